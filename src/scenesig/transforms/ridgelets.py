@@ -1,0 +1,81 @@
+"""The ridgelet transform, and the signature of Le Borgne and O'Connor."""
+
+from functools import partial
+
+from array_api_compat import array_namespace
+
+from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
+from scenesig.transforms.folded import LARGEST_SIDE, folded_signature
+from scenesig.transforms.meyer import meyer_levels
+from scenesig.transforms.pseudo_polar import half_spectrum
+
+
+def ridgelet(images: Array, /) -> Array:
+    """Take the Meyer wavelet transform of each column of the slant stack.
+
+    Parameters
+    ----------
+    images : array of shape (..., n, n)
+        Real images; n is a power of two, at least 8.
+
+    Returns
+    -------
+    array of shape (..., 2n, 2n)
+        Indexed ``[coefficient, angle]``. Rows 0..7 are the coarse approximation, and rows
+        ``2^j..2^(j+1)-1`` the details of level j, from 3 to log2(n).
+    """
+    images = as_real(images)
+    dyadic_side(images)
+    xp = array_namespace(images)
+    return in_batches(lambda batch: xp.concat(_blocks(half_spectrum(batch)), axis=-2), images)
+
+
+def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
+    """Average the absolute ridgelet coefficients over position, by scale and angle.
+
+    Parameters
+    ----------
+    images : array of shape (..., n, n)
+        Real images; n is a power of two, at least 8.
+    angles : int, optional
+        Compute only this many evenly chosen angles of the 2n: a power of two, at least 4.
+        Horizontal, vertical and both diagonals are always among them.
+
+    Returns
+    -------
+    array of shape (..., log2(n) - 1, angles)
+        Coarse to fine, in the angle order of `pseudo_polar_fft`.
+
+    References
+    ----------
+    H. Le Borgne and N. O'Connor, "Ridgelet-based signatures for natural image classification".
+    """
+    images = as_real(images)
+    n = dyadic_side(images)
+    step = slope_step(n, angles)
+    if n <= LARGEST_SIDE:
+        return in_batches(partial(folded_signature, slope_step=step, symmetric=False), images)
+    xp = array_namespace(images)
+
+    def kernel(batch: Array) -> Array:
+        blocks = _blocks(half_spectrum(batch)[..., ::step])
+        return xp.stack([xp.mean(xp.abs(block), axis=-2) for block in blocks], axis=-2)
+
+    return in_batches(kernel, images)
+
+
+def slope_step(n: int, angles: int | None) -> int:
+    """Return the stride through the 2n angles that leaves `angles` of them."""
+    if angles is None:
+        return 1
+    if not 4 <= angles <= 2 * n or angles & (angles - 1):
+        raise ValueError(f"angles must be a power of two from 4 to {2 * n}, got {angles}")
+    return 2 * n // angles
+
+
+def _blocks(spectrum: Array) -> list[Array]:
+    xp = array_namespace(spectrum)
+    return [
+        xp.real(matrix @ spectrum[..., start:stop, :])
+        for start, stop, matrix in tables(spectrum, meyer_levels, spectrum.shape[-2] - 1)
+    ]
