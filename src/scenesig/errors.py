@@ -1,0 +1,45 @@
+"""Failures that a user can put right. Each message names the cause and the way out."""
+
+import importlib
+from types import ModuleType
+
+
+class ScenesigError(Exception):
+    """Base of every error that the command line shows as one message."""
+
+
+class InputError(ScenesigError, ValueError):
+    """A file, folder or array cannot be used as it is."""
+
+
+class UsageError(InputError):
+    """Options are wrong, or do not go together."""
+
+
+class OutputError(ScenesigError):
+    """A result cannot be written, or would replace something that must be kept."""
+
+
+class UnreadableImage(InputError):
+    """One image cannot be read. A run skips it, and counts such files by `reason`."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason, self.detail = reason, detail
+
+    def without_traceback(self) -> "UnreadableImage":
+        """Return a copy to keep, which holds no frames and so no decoder's memory."""
+        return UnreadableImage(self.reason, self.detail)
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.detail}" if self.detail else self.reason
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ScenesigError(
+            f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" in scenesig\'s folder'
+        ) from error

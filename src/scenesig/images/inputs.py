@@ -1,0 +1,72 @@
+"""Images as Python callers pass them: paths, Pillow images and arrays."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from scenesig.errors import InputError
+from scenesig.images.colour import BACKGROUND
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.images.picture import Picture
+from scenesig.images.reader import picture_from_pillow, read_picture
+
+ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Picture
+Images: TypeAlias = Iterable[ImageLike] | NDArray[Any]
+
+_ROUNDING = 1e-3
+
+
+def as_list(images: Images) -> list[ImageLike]:
+    """Return the separate images, refusing one image that is passed as if it were several."""
+    if isinstance(images, str | os.PathLike | Image.Image):
+        raise InputError("expected several images; put a single one in a list: [image]")
+    if isinstance(images, np.ndarray) and images.dtype.kind not in "OU":
+        one_colour_image = images.ndim == 3 and images.shape[-1] in (1, 3, 4)
+        if images.ndim < 3 or one_colour_image:
+            raise InputError(
+                f"expected a batch of images, but shape {images.shape} is that of a single one; "
+                "put it in a list: [image]"
+            )
+    return list(images)
+
+
+def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
+    """Decode a file at the working scale, or take pixels in memory at their own size."""
+    if isinstance(image, Picture):
+        return image
+    if isinstance(image, str | os.PathLike):
+        return read_picture(image, reading)
+    if isinstance(image, Image.Image):
+        return picture_from_pillow(image, reading)
+    pixels = np.asarray(image)
+    if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (3,), (4,)]:
+        raise InputError(
+            f"expected an image of shape (rows, columns) or (rows, columns, 3), got {pixels.shape}"
+        )
+    pixels = np.atleast_3d(_unit_range(pixels))
+    if pixels.shape[2] == 4:
+        opacity = pixels[..., 3:]
+        pixels = pixels[..., :3] * opacity + (1 - opacity) * (BACKGROUND / 255)
+    return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def _unit_range(pixels: NDArray[Any]) -> NDArray[np.float32]:
+    if pixels.dtype.kind == "u":
+        return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype).max)
+    if pixels.dtype.kind not in "bf":
+        raise InputError(
+            f"an image of dtype {pixels.dtype} has no known range; "
+            "convert it to uint8, or to floats in 0 to 1"
+        )
+    if not np.isfinite(pixels).all():
+        raise InputError("the image holds NaN or infinity; fill them, or pass the file's path")
+    if pixels.min() < -_ROUNDING or pixels.max() > 1 + _ROUNDING:
+        raise InputError(
+            f"a float image must span 0 to 1, but this one spans {pixels.min():g} to "
+            f"{pixels.max():g}; divide it by its white level, such as 255"
+        )
+    return np.clip(pixels.astype(np.float32), 0, 1)

@@ -1,0 +1,120 @@
+"""A CSV of paths and labels, as a spreadsheet saves it."""
+
+import csv
+import io
+import os
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from scenesig.atomic import StrPath
+from scenesig.errors import InputError
+from scenesig.images.cells import from_cell, path_from_text
+
+MAX_TABLE_BYTES = 512 * 2**20
+USER = "user"
+
+_HEADER_SEARCH_ROWS = 50
+# What spreadsheets write. Among all known encodings, short Western text is often mistaken.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
+
+
+@dataclass
+class LabelTable:
+    """Every cell of the file, with the header found."""
+
+    path: str
+    delimiter: str
+    rows: list[list[str]]
+    lines: list[int]  # the line of the file on which each row starts
+    header: int  # its position in `rows`
+    columns: dict[str, int]
+
+    def cell(self, row: list[str], column: str) -> str:
+        """Return a cell's text; a missing cell or column is empty."""
+        position = self.columns.get(column, len(row))
+        return from_cell(row[position]) if position < len(row) else ""
+
+    def decided_label(self, row: list[str]) -> str:
+        """Return the row's label if a person decided it, and never one that we guessed."""
+        label = tidy_label(self.cell(row, "label"))
+        decided_by = label_key(self.cell(row, "decided_by"))
+        if "predicted" in self.columns:
+            differs = label_key(label) != label_key(self.cell(row, "predicted"))
+            return label if differs or decided_by == USER else ""
+        if label and decided_by not in ("", USER):
+            raise InputError(
+                f"{self.path} has lost its predicted column, so corrections cannot be told from "
+                "guesses; restore it, or delete decided_by too to use every row"
+            )
+        return label
+
+    def file_of(self, row: list[str]) -> str:
+        """Return the absolute path that a row names; an existing one, if any reading gives it."""
+        text = path_from_text(self.cell(row, "path"))
+        tidy = text.strip().strip('"').replace("\\", "/")
+        spellings = [text, tidy, *(unicodedata.normalize(form, tidy) for form in ("NFC", "NFD"))]
+        folder = os.path.dirname(self.path)
+        paths = [os.path.abspath(os.path.join(folder, spelling)) for spelling in spellings]
+        return next((path for path in paths if os.path.lexists(path)), paths[1])
+
+
+def tidy_label(label: str) -> str:
+    """Drop stray spaces, and compose accents, which macOS stores apart."""
+    return " ".join(unicodedata.normalize("NFC", label).replace("\u200b", "").split())
+
+
+def label_key(label: str) -> str:
+    """Return what all spellings of one label share."""
+    return tidy_label(label).casefold()
+
+
+def read_label_table(path: StrPath) -> LabelTable:
+    """Parse a table in any common encoding and delimiter, with or without a title above it."""
+    text = _read_text(Path(path))
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        table = LabelTable(os.path.abspath(path), delimiter, [], [], -1, {})
+        line = 1
+        try:
+            for row in reader:
+                if not table.columns:
+                    if len(table.rows) == _HEADER_SEARCH_ROWS:
+                        break
+                    table.header, table.columns = len(table.rows), _header_columns(row, path)
+                table.rows.append(row)
+                table.lines.append(line)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            if table.columns:
+                raise InputError(f"{path}, line {line}: {error}; check its quotes") from error
+        if table.columns:
+            return table
+    raise InputError(f"{path} has no header row with the columns path and label")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is neither a folder nor a CSV file; check the name")
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise InputError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, the limit for a table")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{path} is not a text table; in a spreadsheet, save it as CSV UTF-8")
+    return str(match)
+
+
+def _header_columns(row: list[str], path: StrPath) -> dict[str, int]:
+    names = [label_key(cell).strip('"\ufeff').replace(" ", "_") for cell in row]
+    if "path" not in names or "label" not in names:
+        return {}
+    for name in ("path", "label"):
+        if names.count(name) > 1:
+            raise InputError(f"{path} has two columns called {name}; rename one")
+    return {name: names.index(name) for name in names}

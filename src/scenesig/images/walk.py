@@ -1,0 +1,112 @@
+"""The one walk through folders: which files are images, in a stable order."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from scenesig.atomic import StrPath
+from scenesig.errors import InputError
+from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
+
+OWN_FOLDER_MARKER = ".scenesig-links.json"
+OWN_OUTPUT = "scenesig's own output"
+
+_SYSTEM_NAMES = frozenset(
+    {"thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "__macosx", "#recycle", "#snapshot"}
+    | {"@recycle", "@recently-snapshot", "$recycle.bin", "system volume information", "lost+found"}
+)
+# Some of these hold a picture, such as a video's thumbnail or a raster's overviews.
+_SIDECAR_ENDINGS = frozenset({".xmp", ".aae", ".thm", ".ovr", ".msk", ".pp3", ".dop", ".xml"})
+_VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".mts", ".mpg", ".3gp", ".wmv"})
+
+
+@dataclass
+class Found:
+    """Absolute paths worth reading, and how many entries were left out, by reason.
+
+    A broken link or an unreadable folder is among `paths`, so that reading it reports it.
+    """
+
+    paths: list[str] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
+    """Search files and folders; each must exist, and each folder must hold an image."""
+    found, visited = Found(), set[tuple[int, int]]()
+    for root in [roots] if isinstance(roots, str | os.PathLike) else roots:
+        path = os.path.abspath(root)
+        if not os.path.lexists(path):
+            raise InputError(f"{root} does not exist; check the name, or mount its drive")
+        if not os.path.isdir(path):
+            found.paths.append(path)
+            continue
+        before, is_new = len(found.paths), _identity(path) not in visited
+        walk_folder(path, found, visited)
+        inside = path.rstrip(os.sep) + os.sep
+        if is_new and before == len(found.paths):
+            if not any(known.startswith(inside) for known in found.paths):
+                raise InputError(f"{root} holds no images; check the name, or mount its drive")
+    found.paths = list(dict.fromkeys(found.paths))
+    return found
+
+
+def is_litter(name: str) -> bool:
+    """Tell the hidden files and folders that systems leave among photos."""
+    return name.startswith(".") or name.lower() in _SYSTEM_NAMES or name.endswith(".lrdata")
+
+
+def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
+    """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
+    pending, linked = [root], list[str]()
+    while pending or linked:
+        folder = pending.pop() if pending else linked.pop(0)
+        try:
+            identity = _identity(folder)
+            if identity in visited:
+                continue
+            visited.add(identity)
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError:
+            found.paths.append(folder)
+            continue
+        if folder != root and any(entry.name == OWN_FOLDER_MARKER for entry in entries):
+            found.left_out[OWN_OUTPUT] += 1
+            continue
+        below = []
+        for entry in entries:
+            if is_litter(entry.name):
+                found.left_out["hidden or system file"] += 1
+            elif entry.is_dir(follow_symlinks=False):
+                below.append(entry.path)
+            elif entry.is_symlink() and os.path.isdir(entry.path):
+                linked.append(entry.path)
+            elif reason := _reason_to_leave_out(entry):
+                found.left_out[reason] += 1
+            else:
+                found.paths.append(entry.path)
+        pending += reversed(below)
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
+    ending = os.path.splitext(entry.name)[1].lower()
+    if ending in _SIDECAR_ENDINGS:
+        return "sidecar"
+    if ending in _VIDEO_ENDINGS:
+        return "video"
+    if not entry.is_file(follow_symlinks=False) and not os.path.isfile(entry.path):
+        return "pipe or device" if os.path.exists(entry.path) else ""
+    if ending in IMAGE_ENDINGS or ending in RAW_ENDINGS:
+        return ""
+    try:
+        with open(entry.path, "rb") as stream:
+            return "" if format_of(stream.read(HEAD_BYTES)) else "not an image"
+    except OSError:
+        return ""
