@@ -1,0 +1,170 @@
+"""Worker processes that can be lost: a crash or a hang costs one item, never the run."""
+
+import faulthandler
+import logging
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from scenesig.errors import ScenesigError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Task = Callable[[list[Item]], list[Result]]
+
+_THREAD_VARIABLES = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
+_ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_VARIABLES} | {
+    # Otherwise glibc hands each batch's arrays back to the system, and faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
+
+
+class Workers:
+    """Runs a task on batches, in order, with a bounded number of them in flight."""
+
+    losses: tuple[type[BaseException], ...] = (BrokenExecutor,)
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._executor: Any = None
+
+    def map(
+        self,
+        task: Task[Item, Result],
+        batches: Iterable[list[Item]],
+        lost: Callable[[Item, float], Result],
+    ) -> Iterator[list[Result]]:
+        """Yield `task(batch)` for each batch.
+
+        An item that kills its worker gets the result `lost(item, seconds it ran)`.
+        """
+        flight = deque[tuple[list[Item], Future[list[Result]]]]()
+        for batch in batches:
+            flight.append((batch, self._start(task, batch)))
+            if len(flight) > 2 * self.count:
+                yield self._finish(task, flight, lost)
+        while flight:
+            yield self._finish(task, flight, lost)
+
+    def close(self) -> None:
+        """Stop the workers at once. They start again when next needed."""
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
+        """Hand one batch to a worker."""
+        if self._executor is None:
+            from loky import ProcessPoolExecutor
+
+            self._executor = ProcessPoolExecutor(
+                self.count, initializer=_settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
+            )
+        with _interrupts_held():
+            future: Future[list[Result]] = self._executor.submit(task, batch)
+        return future
+
+    def recover(self) -> None:
+        """Get ready for more work after a worker was lost."""
+        self.close()
+
+    def _start(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
+        future = Future[list[Result]]()
+        if not batch:
+            future.set_result([])
+            return future
+        try:
+            return self.submit(task, batch)
+        except self.losses as error:
+            future.set_exception(error)
+            return future
+
+    def _finish(
+        self,
+        task: Task[Item, Result],
+        flight: deque[tuple[list[Item], Future[list[Result]]]],
+        lost: Callable[[Item, float], Result],
+    ) -> list[Result]:
+        if isinstance(flight[0][1].exception(), self.losses):
+            # Any batch in flight may be to blame, so each failed one is redone item by item.
+            failed = [isinstance(future.exception(), self.losses) for _, future in flight]
+            self._restart(task)
+            for position, (batch, _) in enumerate(list(flight)):
+                if failed[position]:
+                    redone = Future[list[Result]]()
+                    redone.set_result([self._run_alone(task, item, lost) for item in batch])
+                    flight[position] = batch, redone
+        return flight.popleft()[1].result()
+
+    def _run_alone(
+        self, task: Task[Item, Result], item: Item, lost: Callable[[Item, float], Result]
+    ) -> Result:
+        start = time.monotonic()
+        try:
+            return self.submit(task, [item]).result()[0]
+        except self.losses:
+            result = lost(item, time.monotonic() - start)
+        self._restart(task)
+        return result
+
+    def _restart(self, task: Task[Item, Result]) -> None:
+        """Start afresh, and make sure that workers can run at all before any file is blamed."""
+        self.recover()
+        try:
+            self.submit(task, []).result()
+        except self.losses as error:
+            raise ScenesigError(
+                "worker processes die as they start; free some memory, or try --jobs 1"
+            ) from error
+
+
+@contextmanager
+def deadline(seconds: float | None) -> Iterator[None]:
+    """End this process if the block overruns, even inside a decoder that never lets Python run."""
+    if seconds is None:
+        yield
+        return
+    faulthandler.dump_traceback_later(seconds, file=_nowhere(), exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@cache
+def _nowhere() -> int:
+    return os.open(os.devnull, os.O_WRONLY)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers inherit the mask, so Ctrl-C cannot catch one half started."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _settle_in(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    logging.disable()
+    os.dup2(_nowhere(), 2)  # C decoders chatter there; the reason reaches the file's row instead
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()

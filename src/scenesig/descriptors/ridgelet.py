@@ -1,0 +1,58 @@
+"""The descriptor of Le Borgne and O'Connor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.images.picture import Floats, Picture
+from scenesig.transforms import line_angles, ridgelet_signature
+from scenesig.transforms.arrays import Array
+from scenesig.transforms.ridgelets import slope_step
+
+
+@dataclass(eq=False)
+class Ridgelet(Descriptor):
+    """The ridgelet signature of the largest central square, in grey.
+
+    Parameters
+    ----------
+    size : 16, 32, 64 or 128. The side that the square is reduced to; gives 96, 256, 640 or
+        1,536 values.
+    angles : compute only this many of the ``2 * size`` angles; a power of two, at least 4.
+    squares : 1, 2 or 3. Describe this many squares along the longer side, one after another.
+    remove_mean : subtract the square's mean first. The paper does not; its border then counts
+        as an edge as strong as the image is bright.
+    """
+
+    name = "ridgelet"
+
+    size: int = 128
+    angles: int | None = None
+    squares: int = 1
+    remove_mean: bool = False
+
+    def blocks(self) -> list[Block]:
+        self.require("size", powers_of_two(16, 128))
+        self.require("angles", [None, *powers_of_two(4, 2 * self.size)])
+        self.require("squares", [1, 2, 3])
+        self.require("remove_mean", [False, True])
+        degrees = line_angles(self.size)[:: slope_step(self.size, self.angles)]
+        names = [
+            f"ridgelet{self.size}_square{square}_scale{scale}_{angle:.1f}deg"
+            for square in range(self.squares)
+            for scale in range(int(np.log2(self.size)) - 1)
+            for angle in degrees
+        ]
+        return [Block(names, magnitudes=True)]
+
+    def prepare(self, picture: Picture) -> Floats:
+        boxes = picture.squares(self.squares)
+        return np.stack([picture.grey_view(self.size, box) for box in boxes])
+
+    def compute(self, batch: Array) -> Array:
+        xp = array_namespace(batch)
+        if self.remove_mean:
+            batch = batch - xp.mean(batch, axis=(-2, -1), keepdims=True)
+        return xp.reshape(ridgelet_signature(batch, angles=self.angles), (batch.shape[0], -1))

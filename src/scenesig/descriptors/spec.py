@@ -1,0 +1,47 @@
+"""From text such as ``ridgelet:size=64+colour`` to a descriptor."""
+
+import re
+from dataclasses import fields
+from typing import Any
+
+from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.ridgelet import Ridgelet
+from scenesig.errors import UsageError
+
+DEFAULT = "ridgelet"
+KINDS: dict[str, type[Descriptor]] = {kind.name: kind for kind in (Ridgelet,)}
+
+_MAX_PARTS = 32
+_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+
+
+def as_descriptor(spec: str | Descriptor) -> Descriptor:
+    """Build and check a descriptor from ``name[:setting=value,...]`` terms joined by ``+``."""
+    if isinstance(spec, Descriptor):
+        return spec.fit()
+    terms = spec.split("+")
+    if len(terms) > _MAX_PARTS:
+        raise UsageError(f"at most {_MAX_PARTS} descriptors can be joined, got {len(terms)}")
+    members = [_parse_term(term) for term in terms]
+    return (members[0] if len(members) == 1 else Joined(members)).fit()
+
+
+def _parse_term(term: str) -> Descriptor:
+    name, _, listed = term.partition(":")
+    kind = KINDS.get(name.strip().lower().replace("_", "-"))
+    if kind is None:
+        raise UsageError(f"there is no descriptor {name!r}; choose from {', '.join(KINDS)}")
+    known = {field.name: field for field in fields(kind)}
+    settings: dict[str, Any] = {}
+    for item in filter(str.strip, re.split(r",|:(?=[\w-]+=)", listed)):
+        key, equals, text = (piece.strip() for piece in item.partition("="))
+        key = key.replace("-", "_")
+        if key not in known or not equals:
+            offer = f"write NAME=VALUE with one of {', '.join(known)}" if known else "it has none"
+            raise UsageError(f"{kind.name} has no setting {item!r}; {offer}")
+        settings[key] = text if known[key].type is str else _parse_value(text)
+    return kind(**settings)
+
+
+def _parse_value(text: str) -> Any:
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else _WORDS.get(text.lower(), text)
