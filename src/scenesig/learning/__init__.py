@@ -1,0 +1,1 @@
+"""Classifiers, their confidence, honest splits, and the model file."""

@@ -1,0 +1,54 @@
+"""Which examples show the same picture: copies, and copies resized, re-saved, toned or mirrored."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from scenesig.images.picture import FINGERPRINT_SIDE, Floats
+from scenesig.learning.rule import Integers
+
+LEAST_CORRELATION = 0.9
+_LEAST_DETAIL = 0.6  # in grey levels; below this, the detail is mostly rounding
+_ROWS = 1024
+
+
+def duplicate_groups(
+    identities: Sequence[Hashable], fingerprints: Sequence[bytes], categories: Integers
+) -> Integers:
+    """Give equal numbers to images with equal identities, or nearly equal fingerprints.
+
+    A likeness that covers most of a category is what the category looks like, and joins nothing.
+    """
+    first_seen: dict[Hashable, int] = {}
+    exact = np.array([first_seen.setdefault(key, row) for row, key in enumerate(identities)])
+    if not fingerprints:
+        return exact
+    near, detail = exact.copy(), _detail(fingerprints)
+    flat, mirrored = (x.reshape(len(x), -1).copy() for x in (detail, detail[..., ::-1]))
+    for start in range(0, len(flat), _ROWS):
+        rows, earlier = slice(start, start + _ROWS), flat[: start + _ROWS].T
+        alike = np.maximum(flat[rows] @ earlier, mirrored[rows] @ earlier) > LEAST_CORRELATION
+        for row in np.flatnonzero(alike.sum(axis=1) > 1):
+            joined = np.unique(near[: start + _ROWS][alike[row]])
+            if len(joined) > 1:
+                near[np.isin(near, joined)] = joined[0]
+    for category in np.unique(categories):
+        members = np.flatnonzero(categories == category)
+        members = members[np.unique(exact[members], return_index=True)[1]]
+        groups, counts = np.unique(near[members], return_counts=True)
+        if counts.max() > 1 and counts.max() > len(members) / 2:
+            near = np.where(near == groups[counts.argmax()], exact, near)
+    return near
+
+
+def _detail(fingerprints: Sequence[bytes]) -> Floats:
+    """Return the mixed difference, at unit length: horizons and walls alone give none."""
+    pixels = np.frombuffer(b"".join(fingerprints), np.uint8).astype(np.float32)
+    detail = np.diff(
+        np.diff(pixels.reshape(-1, FINGERPRINT_SIDE, FINGERPRINT_SIDE), axis=1), axis=2
+    )
+    # A mirror image would negate a mixed difference; one more step along the rows restores it.
+    detail = detail[..., 1:] - detail[..., :-1]
+    size = np.sqrt((detail**2).sum(axis=(1, 2), keepdims=True))
+    unit: Floats = detail / np.where(size > _LEAST_DETAIL * FINGERPRINT_SIDE, size, np.inf)
+    return unit

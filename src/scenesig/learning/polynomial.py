@@ -1,0 +1,109 @@
+"""The ridgelet paper's classifier: a support vector machine with a polynomial kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from scenesig.descriptors.base import Block
+from scenesig.images.picture import Floats
+from scenesig.learning.rule import Doubles, Rule, Scores, TrainingSet, stored
+from scenesig.learning.splits import fold_splits
+
+DEGREE = 3
+COST = 100.0
+_CALIBRATION_FOLDS = 5
+
+
+@dataclass(eq=False)
+class PolynomialSvm(Rule):
+    """Machines with the kernel ``(<x, y> / D + 1)^3`` on D features scaled to -1..1.
+
+    Each row of `sides` is one machine: +1 for the category that a positive margin favours,
+    and -1 for the categories that it was trained against.
+    """
+
+    kind = "polynomial-svm"
+
+    centre: Doubles = stored("features")
+    scale: Doubles = stored("features")
+    vectors: Floats = stored("examples", "features", dtype="float32")
+    coefficients: Doubles = stored("examples", "machines")
+    intercepts: Doubles = stored("machines")
+    sides: Doubles = stored("machines", "categories")
+
+    def score(self, features: Floats) -> Scores:
+        scaled, vectors = (features - self.centre) * self.scale, self.vectors.astype(float)
+        products = scaled @ vectors.T
+        margins = _kernel(products, len(self.centre)) @ self.coefficients + self.intercepts
+        squares = (scaled**2).sum(axis=1)[:, None] + (vectors**2).sum(axis=1) - 2 * products
+        distance = squares.min(axis=1).clip(0) / len(self.centre)
+        if np.count_nonzero(self.sides[0]) == self.sides.shape[1]:  # each is against all others
+            return Scores(
+                margins @ (self.sides if len(self.sides) == 1 else self.sides > 0), distance
+            )
+
+        # Votes choose, as in LIBSVM. They are too coarse for a confidence, so a category scores
+        # its narrowest margin, and the winner is lifted to the top where the two disagree.
+        duels = [margins[:, side != 0] * side[side != 0] for side in self.sides.T]
+        values = np.stack([duel.min(axis=1) for duel in duels], axis=1)
+        winners = np.stack([(duel > 0).sum(axis=1) for duel in duels], axis=1).argmax(axis=1)
+        values[np.arange(len(values)), winners] = values.max(axis=1) + 1e-6
+        return Scores(values, distance)
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return any(
+            np.array_equal(self.sides, _sides(sizes["categories"], x)) for x in (False, True)
+        )
+
+
+def fit_polynomial(
+    examples: TrainingSet, blocks: Sequence[Block], against_all: bool
+) -> tuple[Rule, Scores]:
+    """Return the fitted machines, and each example's scores by machines that never saw it.
+
+    As in the paper, all features are treated alike, whatever their `blocks`.
+    """
+    count = int(examples.categories.max()) + 1
+    values = np.zeros((len(examples.categories), count))
+    distance = np.zeros(len(values))
+    rng = np.random.default_rng(0)
+    for train, test in fold_splits(examples.categories, examples.groups, _CALIBRATION_FOLDS, rng):
+        if len(np.unique(examples.categories[train])) == count:
+            rule = _fit(examples.subset(train), _sides(count, against_all))
+            values[test], distance[test] = rule.score(examples.features[test])
+    return _fit(examples, _sides(count, against_all)), Scores(values, distance)
+
+
+def _sides(count: int, against_all: bool) -> Doubles:
+    unit = np.eye(count)
+    if against_all and count > 2:
+        return 2 * unit - 1
+    return np.array([unit[first] - unit[second] for first, second in combinations(range(count), 2)])
+
+
+def _fit(examples: TrainingSet, sides: Doubles) -> PolynomialSvm:
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    low, high = (np.float64(1) * extreme(examples.features, axis=0) for extreme in (np.min, np.max))
+    scale = np.divide(2, high - low, out=np.zeros_like(low), where=high > low)
+    vectors = ((examples.features - (low + high) / 2) * scale).astype(np.float32)
+    gram = _kernel(vectors.astype(float) @ vectors.astype(float).T, vectors.shape[1])
+    coefficients, intercepts = np.zeros((len(vectors), len(sides))), np.zeros(len(sides))
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for machine, side in enumerate(sides):
+            rows = np.flatnonzero(side[examples.categories])
+            svm = SVC(C=COST, kernel="precomputed", class_weight="balanced")
+            svm.fit(gram[np.ix_(rows, rows)], side[examples.categories[rows]])
+            coefficients[rows[svm.support_], machine] = svm.dual_coef_[0]
+            intercepts[machine] = svm.intercept_[0]
+    used = coefficients.any(axis=1)
+    return PolynomialSvm(
+        (low + high) / 2, scale, vectors[used], coefficients[used], intercepts, sides
+    )
+
+
+def _kernel(products: Doubles, width: int) -> Doubles:
+    return (products / width + 1) ** DEGREE

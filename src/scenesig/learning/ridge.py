@@ -1,0 +1,129 @@
+"""The default classifier: kernel ridge regression, one category against all (a least-squares SVM)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenesig.descriptors.base import Block
+from scenesig.images.picture import Floats
+from scenesig.learning.confidence import fit_sharpness
+from scenesig.learning.kernel import Placed, kernel_and_distances
+from scenesig.learning.rule import Doubles, Integers, Rule, Scores, TrainingSet, stored
+from scenesig.learning.space import Space, fit_space
+from scenesig.learning.splits import even_sample
+from scenesig.learning.tuning import Settings, targets, tune
+
+MOST_CENTRES = 3000
+"""With more examples, all are fitted but only this many are kept, which bounds time and size."""
+
+_MOST_FOR_TUNING = 640
+_JITTER = 1e-4  # well above the rounding of a float32 kernel
+_ROWS = 1024
+
+
+@dataclass(eq=False)
+class KernelRidge(Space, Rule):
+    """Scores are sums over stored examples of a kernel averaged over `orders`."""
+
+    kind = "kernel-ridge"
+
+    orders: Integers = stored("symmetries", "features", dtype="int64")
+    points: Floats = stored("examples", "features", dtype="float32")
+    extra: Floats = stored("examples", dtype="float32")
+    coefficients: Doubles = stored("examples", "categories")
+    intercepts: Doubles = stored("categories")
+
+    def score(self, features: Floats) -> Scores:
+        stored_points = self.points, self.extra
+        kernel, distances = kernel_and_distances(self.place(features), stored_points, self.orders)
+        return Scores(kernel @ self.coefficients + self.intercepts, distances.min(axis=1))
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        are_orders = (np.sort(self.orders) == np.arange(sizes["features"])).all()
+        return bool(
+            are_orders and len(self.orders) <= 8 and self.colour_gate.max() < len(self.scale)
+        )
+
+
+def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Rule, Scores]:
+    """Return the tuned rule, and each example's scores by the rule fitted without its group."""
+    kept = even_sample(examples.categories, MOST_CENTRES)
+    centres = examples.subset(kept)
+    space = fit_space(centres.features, centres.fair_weights(), blocks)
+    most = max(_MOST_FOR_TUNING, 3 * (int(examples.categories.max()) + 1))
+    settings = tune(examples.subset(even_sample(examples.categories, most)), space, blocks)
+    space = space.weighted(settings.weights)
+    placed = space.place(centres.features)
+
+    kernel, nearest = _kernel_to_centres(examples, centres, space, placed, settings)
+    coefficients, left_out = _solve(kernel, kept, settings.ridge, examples)
+    intercepts = fit_sharpness(left_out, examples).offsets
+    rule = KernelRidge(
+        **vars(space),
+        orders=settings.orders,
+        points=placed[0],
+        extra=placed[1],
+        coefficients=coefficients,
+        intercepts=intercepts,
+    )
+    return rule, Scores(left_out + intercepts, nearest)
+
+
+def _kernel_to_centres(
+    examples: TrainingSet, centres: TrainingSet, space: Space, placed: Placed, settings: Settings
+) -> tuple[Floats, Doubles]:
+    """Return the kernel, and each example's distance to the nearest centre of another group."""
+    kernel = np.empty((len(examples.groups), len(centres.groups)), np.float32)
+    nearest = np.empty(len(kernel))
+    for rows in _chunks(len(kernel)):
+        points = space.place(examples.features[rows])
+        kernel[rows], distances = kernel_and_distances(points, placed, settings.orders)
+        others = examples.groups[rows, None] != centres.groups
+        nearest[rows] = distances.min(axis=1, where=others, initial=distances.max())
+    return kernel, nearest
+
+
+def _solve(
+    kernel: Floats, kept: Integers, ridge: float, examples: TrainingSet
+) -> tuple[Doubles, Doubles]:
+    """Return the centres' coefficients and the left-out scores.
+
+    This is ridge regression on Nyström features, which is exact when every example is a centre.
+    """
+    weights, ideal, identity = examples.fair_weights(), targets(examples), np.eye(len(kept))
+    basis = _inverse_root(kernel[kept] + _JITTER * identity)
+    normal = ridge * identity
+    for rows in _chunks(len(kernel)):
+        features = np.sqrt(weights[rows, None]) * kernel[rows] @ basis
+        normal += features.T @ features
+    # In this basis the fit is a plain projection, and an example's leverage a squared length.
+    basis = basis @ _inverse_root(normal)
+    projection = sum(
+        basis.T @ (kernel[rows].T @ (weights[rows, None] * ideal[rows]))
+        for rows in _chunks(len(kernel))
+    )
+    coefficients = basis @ projection
+
+    errors = np.empty_like(ideal)
+    for rows in _chunks(len(kernel)):
+        features = kernel[rows] @ basis
+        leverage = weights[rows] * np.vecdot(features, features)
+        errors[rows] = (ideal[rows] - features @ projection) / (1 - leverage[:, None])
+    for group in examples.shared_groups():
+        features = kernel[group] @ basis
+        remainder = np.eye(len(group)) - features @ features.T * weights[group]
+        errors[group] = np.linalg.solve(remainder, ideal[group] - features @ projection)
+    return coefficients, ideal - errors
+
+
+def _inverse_root(matrix: Doubles) -> Doubles:
+    """Return R with ``R @ R.T`` the inverse of a positive definite matrix."""
+    from scipy.linalg import cholesky, lapack
+
+    root: Doubles = lapack.dtrtri(cholesky(matrix, overwrite_a=True), overwrite_c=True)[0]
+    return root
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _ROWS) for start in range(0, count, _ROWS)]

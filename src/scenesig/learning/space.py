@@ -1,0 +1,109 @@
+"""The space in which images are compared: blocks on one scale, and the symmetries between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenesig.descriptors.base import Block
+from scenesig.images.picture import Floats
+from scenesig.learning.rule import Doubles, Integers, stored
+
+_LOG_FLOOR = 1e-2  # as a share of a feature's mean
+_SPREAD_FLOOR = 1e-2  # as a share of the block's mean variance
+_LEAST_COLOURED = 0.25
+_FARTHEST = 1e6  # keeps squares within float32
+
+
+@dataclass(eq=False)
+class Space:
+    """Maps features to points whose mean squared distance over the examples is 1 in each block."""
+
+    floor: Doubles = stored("features")  # if above 0, the feature becomes log(feature + floor)
+    centre: Doubles = stored("features")
+    scale: Doubles = stored("features")
+    colour_gate: Integers = stored("features", dtype="int64")  # what is 0 if this is unknown; or -1
+    unknown_square: Doubles = stored("features")  # what it then adds to a squared distance
+
+    def place(self, features: Floats) -> tuple[Floats, Floats]:
+        """Return the points, and what the features that each image lacks add to its distances.
+
+        The colours of a grey image are unknown rather than dull. It lies as far from every other
+        as a typical image does, so that they count neither for nor against any category.
+        """
+        points = (_compress(features, self.floor) - self.centre) * self.scale
+        points = points.clip(-_FARTHEST, _FARTHEST, out=points).astype(np.float32)
+        gated = np.flatnonzero(self.colour_gate >= 0)
+        unknown = features[:, self.colour_gate[gated]] == 0
+        points[:, gated] *= ~unknown
+        return points, (unknown @ self.unknown_square[gated]).astype(np.float32)
+
+    def weighted(self, weights: Doubles) -> "Space":
+        """Return this space with each feature's squared differences multiplied by its weight."""
+        scale, squares = self.scale * np.sqrt(weights), self.unknown_square * weights
+        return Space(self.floor, self.centre, scale, self.colour_gate, squares)
+
+
+def spans(blocks: Sequence[Block]) -> list[slice]:
+    """Return the columns of each block."""
+    ends = np.cumsum([len(block.features) for block in blocks]).tolist()
+    return list(map(slice, [0, *ends], ends))
+
+
+def symmetries(blocks: Sequence[Block]) -> Integers:
+    """Return the feature orders for the identity, the mirror, then the other flips and turns.
+
+    If no block has symmetries there is only the identity; a block without them stays as it is.
+    """
+    identity = np.arange(spans(blocks)[-1].stop)
+    mirror, transpose = identity.copy(), identity.copy()
+    for block, span in zip(blocks, spans(blocks), strict=True):
+        if block.mirror is not None and block.transpose is not None:
+            mirror[span], transpose[span] = span.start + block.mirror, span.start + block.transpose
+    orders = [identity]
+    if (mirror != identity).any():
+        for step in range(7):
+            orders.append(orders[-1][transpose if step % 2 else mirror])
+    return np.stack(orders)
+
+
+def fit_space(features: Floats, weights: Doubles, blocks: Sequence[Block]) -> Space:
+    """Fit on weighted examples.
+
+    Features that a symmetry exchanges get the same treatment; otherwise a kernel averaged over
+    the symmetries would not be positive definite.
+    """
+    orders, width = symmetries(blocks), features.shape[1]
+    floor, centre, scale, squares = np.zeros((4, width))
+    space = Space(floor, centre, scale, np.full(width, -1), squares)
+    for block, span in zip(blocks, spans(blocks), strict=True):
+        values, shares, orbit = features[:, span], weights, orders[:, span] - span.start
+        if block.needs_colour:
+            coloured = values[:, 0] != 0
+            if np.average(coloured, weights=weights) < _LEAST_COLOURED:
+                continue
+            values, shares = values[coloured], weights[coloured]
+            space.colour_gate[span] = span.start
+        if block.magnitudes:
+            floor[span] = _LOG_FLOOR * np.average(values, 0, shares)[orbit].mean(axis=0) + 1e-12
+        compressed = _compress(values, floor[span])
+        mean = np.average(compressed, 0, shares)
+        variance = np.average((compressed - mean) ** 2, 0, shares)[orbit].mean(axis=0)
+        variance[variance < (1e-6 * mean[orbit].max(axis=0)) ** 2] = 0  # rounding noise
+        if not variance.any():
+            continue
+        centre[span] = mean[orbit].mean(axis=0)
+        if block.one_unit:
+            evening = (variance + _SPREAD_FLOOR * variance.mean()) ** -0.25
+        else:
+            evening = np.divide(1, np.sqrt(variance), out=np.zeros_like(mean), where=variance > 0)
+        scale[span] = evening / np.sqrt(2 * variance @ evening**2)
+        squares[span] = variance * scale[span] ** 2
+    return space
+
+
+def _compress(features: Floats, floor: Doubles) -> Doubles:
+    values = features.astype(np.float64)
+    if floor.any():
+        np.log(values.clip(0) + floor, out=values, where=floor > 0)
+    return values

@@ -1,0 +1,95 @@
+"""The default classifier's settings, chosen by leaving out each example in turn.
+
+With twenty examples a category, a free search would fit the noise in its own criterion. So there
+are few settings, the criterion is a smooth one, and every step away from the usual values has
+to pay for itself.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scenesig.descriptors.base import Block
+from scenesig.learning.confidence import fit_sharpness
+from scenesig.learning.kernel import squared_distances
+from scenesig.learning.rule import Doubles, Integers, TrainingSet
+from scenesig.learning.space import Space, spans, symmetries
+
+USUAL_DECAY = 0.7  # the kernel is exp(-decay) at the mean squared distance
+USUAL_RIDGE = 0.01
+_STEP_PRICE = 0.75  # in nats over all examples, for each squared step from the usual value
+_RIDGE_STEP, _WEIGHT_STEP = 5.0, 2.0
+_ROUNDS = 3
+
+
+class Settings(NamedTuple):
+    weights: Doubles  # for each feature; they include the kernel's width
+    ridge: float
+    orders: Integers  # the symmetries to average over
+
+
+def tune(examples: TrainingSet, space: Space, blocks: Sequence[Block]) -> Settings:
+    """Choose the symmetry, then the kernel's width, the ridge and each block's weight."""
+    orders, columns = symmetries(blocks), spans(blocks)
+    live = [at for at, span in enumerate(columns) if space.scale[span].any()]
+    weights = np.zeros(len(space.scale))
+    if not live:
+        return Settings(weights, USUAL_RIDGE, orders[:1])
+    distances = np.stack([_distances(examples, space, columns[at], orders) for at in live], axis=1)
+    usual = np.array([blocks[at].weight for at in live])
+
+    def resolve(steps: Doubles) -> tuple[Doubles, float]:
+        shares = usual * _WEIGHT_STEP ** steps[2:]
+        decay = USUAL_DECAY * _WEIGHT_STEP ** steps[0]
+        return decay * shares / shares.sum(), USUAL_RIDGE * _RIDGE_STEP ** steps[1]
+
+    def cost(steps: Doubles, count: int) -> float:
+        shares, ridge = resolve(steps)
+        exponents = -shares.astype(np.float32) @ distances[:count]
+        kernel = np.exp(exponents.clip(min=-60)).mean(axis=0).reshape(-1, len(examples.groups))
+        loss = fit_sharpness(_left_out_scores(kernel.astype(float), ridge, examples), examples).loss
+        return len(kernel) * loss + _STEP_PRICE * (steps @ steps + 2 * (count != 2))
+
+    steps = np.zeros(2 + len(live))
+    best, count = min((cost(steps, count), count) for count in (1, 2, 8) if count <= len(orders))
+    for _ in range(_ROUNDS):
+        before = best
+        for unit in np.eye(len(steps))[: len(steps) if len(live) > 1 else 2]:
+            for trial in (steps + unit, steps - unit):
+                if (trial_cost := cost(trial, count)) < best:
+                    best, steps = trial_cost, trial
+                    break
+        if best == before:
+            break
+    shares, ridge = resolve(steps)
+    for at, share in zip(live, shares, strict=True):
+        weights[columns[at]] = share
+    return Settings(weights, ridge, orders[:count])
+
+
+def targets(examples: TrainingSet) -> Doubles:
+    """Return each example's ideal scores, which sum to 0."""
+    count = examples.categories.max() + 1
+    ideal: Doubles = np.eye(count)[examples.categories] - 1 / count
+    return ideal
+
+
+def _distances(examples: TrainingSet, space: Space, span: slice, orders: Integers) -> Doubles:
+    only = np.zeros(len(space.scale))
+    only[span] = 1
+    points, extra = space.weighted(only).place(examples.features)
+    placed = np.ascontiguousarray(points[:, span]), extra
+    each = squared_distances(placed, placed, orders[:, span] - span.start)
+    return np.stack([distances.ravel() for distances in each])
+
+
+def _left_out_scores(kernel: Doubles, ridge: float, examples: TrainingSet) -> Doubles:
+    """Return each example's scores by the model fitted without its group, from one inverse."""
+    ideal = targets(examples)
+    inverse = np.linalg.inv(kernel + np.diag(ridge / examples.fair_weights()))
+    coefficients = inverse @ ideal
+    errors = coefficients / inverse.diagonal()[:, None]
+    for rows in examples.shared_groups():
+        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
+    return ideal - errors

@@ -1,0 +1,164 @@
+"""Accuracy over repeated splits. All fitting, scaling and tuning happens inside each split."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenesig.descriptors.base import Block
+from scenesig.errors import InputError, UsageError
+from scenesig.learning.model import LEARNERS
+from scenesig.learning.rule import Doubles, Integers, TrainingSet
+from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fold_splits
+
+log = logging.getLogger(__name__)
+
+DEFAULT_FOLDS, DEFAULT_ROUNDS, DEFAULT_DRAWS = 5, 2, 10
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How examples are split: a number of each category to train on, or folds."""
+
+    train_per_class: int | None = None
+    folds: int | None = None
+    repeats: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.train_per_class is not None and self.folds is not None:
+            raise UsageError("give --train-per-class or --folds, not both")
+        for name, least in [("train_per_class", 1), ("folds", 2), ("repeats", 1), ("seed", 0)]:
+            if (value := getattr(self, name)) is not None and value < least:
+                raise UsageError(
+                    f"--{name.replace('_', '-')} must be at least {least}, not {value}"
+                )
+
+    def __str__(self) -> str:
+        if self.train_per_class:
+            return f"{self.train_per_class} a category, {self.repeats or DEFAULT_DRAWS} draws"
+        return f"{self.repeats or DEFAULT_ROUNDS} x {self.folds or DEFAULT_FOLDS} folds"
+
+    def splits(self, examples: TrainingSet, names: Sequence[str]) -> list[Split]:
+        """Return the splits, or name a category that is too small for them."""
+        categories, groups = examples.categories, examples.groups
+        sizes, distinct = np.bincount(categories), distinct_counts(categories, groups)
+        needed = (self.train_per_class or 1) + 1
+        if sizes.min() < needed:
+            raise InputError(
+                f"the category {names[sizes.argmin()]} has {sizes.min()} examples, and testing "
+                f"needs {needed}; add some, or train on fewer"
+            )
+        if distinct.min() < 2:
+            raise InputError(
+                f"the examples of {names[distinct.argmin()]} are copies of one picture, "
+                "so none is left to test on; add others"
+            )
+        for short in np.flatnonzero(distinct < needed):
+            log.warning("%s has only %d different pictures", names[short], distinct[short])
+        rng = np.random.default_rng(self.seed)
+        if self.train_per_class:
+            draws = range(self.repeats or DEFAULT_DRAWS)
+            return [few_shot_split(categories, groups, self.train_per_class, rng) for _ in draws]
+        return [
+            split
+            for _ in range(self.repeats or DEFAULT_ROUNDS)
+            for split in fold_splits(categories, groups, self.folds or DEFAULT_FOLDS, rng)
+        ]
+
+
+class Figure(NamedTuple):
+    """The mean and the standard deviation of a share, over splits."""
+
+    mean: float
+    deviation: float
+
+    @classmethod
+    def of(cls, values: Doubles) -> "Figure":
+        return cls(float(values.mean()), float(values.std(ddof=1)) if len(values) > 1 else 0.0)
+
+    def __str__(self) -> str:
+        return f"{self.mean:.1%} ± {100 * self.deviation:.1f}"
+
+
+class CategoryFigures(NamedTuple):
+    category: str
+    images: int
+    precision: float
+    recall: float
+
+
+@dataclass
+class Evaluation:
+    """The outcome of one protocol with one descriptor."""
+
+    descriptor: str
+    classifier: str
+    protocol: Protocol
+    categories: Sequence[str]
+    images: Integers  # in each category
+    accuracy: Figure
+    balanced_accuracy: Figure
+    confusion: Integers  # [true, predicted], summed over the splits
+
+    def confusion_shares(self) -> Doubles:
+        """Return the confusion matrix with each row as shares of its category."""
+        shares: Doubles = self.confusion / self.confusion.sum(axis=1, keepdims=True).clip(1)
+        return shares
+
+    def per_category(self) -> list[CategoryFigures]:
+        precision = self.confusion.diagonal() / self.confusion.sum(axis=0).clip(1)
+        columns = self.images, precision, self.confusion_shares().diagonal()
+        return list(map(CategoryFigures, self.categories, *(column.tolist() for column in columns)))
+
+    def most_confused(self, least_share: float = 0.1) -> list[tuple[str, str, float]]:
+        """Return (true, predicted, share of the true category), the commonest mistake first."""
+        shares = self.confusion_shares() * (1 - np.eye(len(self.categories)))
+        pairs = [(float(shares[a, b]), a, b) for a, b in np.argwhere(shares >= least_share)]
+        return [(self.categories[a], self.categories[b], x) for x, a, b in sorted(pairs)[::-1]]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "descriptor": self.descriptor,
+            "classifier": self.classifier,
+            "protocol": str(self.protocol),
+            "train_per_class": self.protocol.train_per_class,
+            "seed": self.protocol.seed,
+            "accuracy": self.accuracy._asdict(),
+            "balanced_accuracy": self.balanced_accuracy._asdict(),
+            "categories": list(self.categories),
+            "per_category": [figures._asdict() for figures in self.per_category()],
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def validate(
+    examples: TrainingSet,
+    names: Sequence[str],
+    blocks: Sequence[Block],
+    classifier: str,
+    protocol: Protocol,
+    title: str = "",
+    progress: Callable[[str, int, int], None] = lambda title, done, total: None,
+) -> Evaluation:
+    """Train a fresh classifier on each split, and count its answers on the other side."""
+    splits, count = protocol.splits(examples, names), len(names)
+    total, accuracy, balanced = np.zeros((count, count), np.int64), [], []
+    for done, (train, test) in enumerate(splits):
+        progress(f"Testing {title}", done, len(splits))
+        part = examples.subset(train)
+        present, renumbered = np.unique(part.categories, return_inverse=True)
+        rule, _ = LEARNERS[classifier](part._replace(categories=renumbered), blocks)
+        predicted = present[rule.score_in_batches(examples.features[test]).values.argmax(axis=1)]
+        confusion = np.zeros_like(total)
+        np.add.at(confusion, (examples.categories[test], predicted), 1)
+        tested = confusion.sum(axis=1)
+        accuracy.append(confusion.trace() / len(test))
+        balanced.append(np.mean(confusion.diagonal()[tested > 0] / tested[tested > 0]))
+        total += confusion
+    progress(f"Testing {title}", len(splits), len(splits))
+    figures = Figure.of(np.array(accuracy)), Figure.of(np.array(balanced))
+    images = np.bincount(examples.categories)
+    return Evaluation(title, classifier, protocol, names, images, *figures, total)
