@@ -1,0 +1,40 @@
+"""Sort photos and aerial imagery into scene categories taught with about twenty examples each."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scenesig.collection import Extractor
+    from scenesig.errors import ScenesigError, UnreadableImage
+    from scenesig.images.options import Reading
+    from scenesig.images.reader import read_image
+    from scenesig.learning.classifier import SceneClassifier
+
+__all__ = [
+    "Extractor",
+    "Reading",
+    "SceneClassifier",
+    "ScenesigError",
+    "UnreadableImage",
+    "read_image",
+]
+
+# Imported on first use, so that a command which needs none of them starts at once.
+_HOMES = {
+    "Extractor": "collection",
+    "Reading": "images.options",
+    "SceneClassifier": "learning.classifier",
+    "ScenesigError": "errors",
+    "UnreadableImage": "errors",
+    "read_image": "images.reader",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from scenesig.cli import options
+
+
+def command(
+    out: Annotated[Path, Option("--out", metavar="DIR", help="Work in this folder.")] = Path(
+        "scenesig-demo"
+    ),
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Draw a small synthetic collection, and run the whole job on it."""
+    from scenesig.cli import run
+    from scenesig.cli.terminal import log, printable
+    from scenesig.outputs import ClassificationReport, write_table
+    from scenesig.workflows import classify, train
+    from scenesig.workflows.demo import draw_collection
+
+    table, report = out / "labels.csv", out / "report.html"
+    with run.running(jobs, quiet) as extractor:
+        log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
+        examples, photos = draw_collection(out)
+        run.check_outputs([table, report], force)
+        training = train(examples, extractor=extractor)
+        log.info("Learnt %s", training)
+        page = ClassificationReport()
+        rows = list(page.watch(classify(photos, training, extractor=extractor)))
+        write_table(rows, table, force=force)
+        page.write(report, title="Demo on synthetic scenes", extractor=extractor, force=force)
+    right = sum(Path(row.path).name.startswith(f"{row.label}-") for row in rows)
+    print(
+        f"\n{right} of {len(rows)} other synthetic pictures got the right label. "
+        "Real photos are harder.\n"
+        f"  Results: {printable(str(table))}\n"
+        f"  Report:  {printable(str(report))}  (open it in a browser)\n\n"
+        "For your own photos, put about 20 of each category in EXAMPLES/<category>/ and run:\n"
+        "  scenesig classify PHOTOS --examples EXAMPLES --out labels.csv --report report.html"
+    )

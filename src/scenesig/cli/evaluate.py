@@ -1,0 +1,99 @@
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from scenesig.cli import options
+from scenesig.errors import UsageError
+
+if TYPE_CHECKING:
+    from scenesig.workflows import Evaluation
+
+_WIDEST_MATRIX = 30
+
+
+def command(
+    examples: options.ExamplesArgument,
+    train_per_class: Annotated[
+        str | None,
+        Option(
+            metavar="N",
+            help="Train on N of each category and test on the rest; 5,10,20 gives a curve.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="N", help="Or cross-validate. [default: 5]")
+    ] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="[default: 10 draws, or 2 rounds of folds]")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Decides the splits.")] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
+    report: options.Report = None,
+    descriptors: options.Descriptors = None,
+    classifier: options.Classifier = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Measure accuracy on repeated, seeded splits of the examples."""
+    from scenesig.cli import run
+    from scenesig.descriptors.spec import DEFAULT
+    from scenesig.outputs import write_evaluation_report
+    from scenesig.workflows import evaluate
+
+    try:
+        sizes = None if train_per_class is None else list(map(int, train_per_class.split(",")))
+    except ValueError:
+        raise UsageError(f"--train-per-class takes numbers, got {train_per_class!r}") from None
+    with run.running(jobs, quiet) as extractor:
+        run.check_outputs([report], force, examples=examples)
+        evaluations = evaluate(
+            examples,
+            descriptors or DEFAULT,
+            classifier=classifier or "default",
+            train_per_class=sizes,
+            folds=folds,
+            repeats=repeats,
+            seed=seed,
+            reading=run.parse_reading(bands, value_range),
+            extractor=extractor,
+        )
+        if as_json:
+            print(json.dumps({"results": [result.as_json() for result in evaluations]}))
+        else:
+            _print_tables(evaluations)
+        if report:
+            write_evaluation_report(evaluations, report, force=force)
+
+
+def _print_tables(evaluations: list["Evaluation"]) -> None:
+    from scenesig.cli.terminal import emit_table, print_aligned
+
+    if not sys.stdout.isatty():
+        names = ["accuracy", "accuracy_deviation", "balanced_accuracy", "balanced_deviation"]
+        rows = [(x.descriptor, x.protocol, *x.accuracy, *x.balanced_accuracy) for x in evaluations]
+        emit_table(rows, ["descriptor", "protocol", *names])
+        return
+    if len(evaluations) == 1:
+        (result,) = evaluations
+        shown = min(len(result.categories), _WIDEST_MATRIX)
+        lines = [["", "category", "images", "precision", "recall", *map(str, range(1, shown + 1))]]
+        figures = zip(result.per_category(), result.confusion_shares(), strict=True)
+        for number, ((name, images, precision, recall), shares) in enumerate(figures, 1):
+            cells = [f"{100 * x:.0f}" if x >= 0.005 else "." for x in shares[:shown]]
+            lines.append(
+                [f"{number}", name, f"{images}", f"{precision:.1%}", f"{recall:.1%}", *cells]
+            )
+        print_aligned(lines)
+        print("Numbered columns: per cent of each category that got that category's label.\n")
+    emit_table(
+        [
+            (x.descriptor, x.protocol, str(x.accuracy), str(x.balanced_accuracy))
+            for x in evaluations
+        ],
+        ["descriptor", "protocol", "accuracy", "balanced accuracy"],
+    )

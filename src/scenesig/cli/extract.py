@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from scenesig.cli import options
+
+
+def command(
+    paths: options.Paths,
+    out: Annotated[Path, Option("--out", metavar="FILE.npz", help="Write the arrays here.")],
+    descriptor: options.Descriptor = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Save every image's features as the NumPy arrays paths, features and feature_names."""
+    from scenesig.cli import run
+    from scenesig.descriptors.spec import DEFAULT, as_descriptor
+    from scenesig.images.walk import find_images
+    from scenesig.outputs import write_features
+    from scenesig.workflows import extract
+
+    describer, reading = as_descriptor(descriptor or DEFAULT), run.parse_reading(bands, value_range)
+    with run.running(jobs, quiet) as extractor:
+        found = find_images(paths)
+        run.check_outputs([out], force, found.paths, size=8 * len(found.paths) * describer.width())
+        rows = extract(found, describer, reading=reading, extractor=extractor)
+        write_features(rows, out, describer.get_feature_names_out(), force=force)

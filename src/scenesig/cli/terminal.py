@@ -1,0 +1,107 @@
+"""What a person sees: results on standard output, and everything else on standard error."""
+
+import io
+import logging
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from scenesig.images.cells import readable
+
+if TYPE_CHECKING:
+    from scenesig.collection.extractor import Progress
+
+log = logging.getLogger("scenesig")
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters in a name that would act on the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], readable(text))
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+def show_messages(quiet: bool) -> None:
+    """Send the library's messages to standard error."""
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator["Progress"]:
+    """Yield a callback that draws a bar on a terminal, and clears it when its step is done."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda title, done, total: None
+        return
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("")
+
+    def update(title: str, done: int, total: int) -> None:
+        if done == 0:
+            bar.reset(task, total=total, description=printable(title))
+            bar.start()
+        bar.update(task, completed=done)
+        if done == total:
+            bar.stop()
+
+    try:
+        yield update
+    finally:
+        bar.stop()
+
+
+def emit_table(
+    rows: Iterable[Sequence[Any]],
+    columns: Sequence[str],
+    out: Path | None = None,
+    force: bool = False,
+) -> None:
+    """Write rows to a file; or aligned to a terminal; or as CSV to a pipe."""
+    from scenesig.outputs.tables import as_text, write_csv, write_table
+
+    if out is not None:
+        write_table(rows, out, columns, force=force)
+    elif sys.stdout.isatty():
+        print_aligned([columns, *([as_text(value) for value in row] for row in rows)])
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        write_csv(rows, columns, sys.stdout)
+    sys.stdout.flush()
+
+
+def print_aligned(rows: Sequence[Sequence[str]]) -> None:
+    """Print a table in columns, with its first row underlined."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def by_reason(counts: Counter[str]) -> str:
+    """Spell a total with its parts, as in ``3 (video: 2, sidecar: 1)``."""
+    parts = ", ".join(f"{reason}: {count:,}" for reason, count in counts.most_common())
+    return f"{counts.total():,} ({parts})" if counts.total() else "0"

@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from scenesig.cli import options
+
+_MOST_CONFUSIONS, _MOST_SUSPECTS = 5, 20
+
+
+def command(
+    examples: options.ExamplesArgument,
+    out: Annotated[Path, Option("--out", metavar="FILE", help="Write the model here.")],
+    descriptor: options.Descriptor = None,
+    classifier: options.Classifier = None,
+    bands: options.Bands = None,
+    value_range: options.Range = None,
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Learn from examples, save the model, and say what accuracy to expect."""
+    from scenesig.cli import run
+    from scenesig.cli.terminal import printable
+    from scenesig.descriptors.spec import DEFAULT
+    from scenesig.outputs import write_model
+    from scenesig.workflows import train
+
+    with run.running(jobs, quiet) as extractor:
+        run.check_outputs([out], force, examples=examples)
+        training = train(
+            examples,
+            descriptor or DEFAULT,
+            classifier=classifier or "default",
+            reading=run.parse_reading(bands, value_range),
+            extractor=extractor,
+        )
+        write_model(training.classifier, out, force=force)
+        lines = [f"Learnt {training}, and saved the model as {out}."]
+        if expected := training.expected_accuracy(extractor.progress):
+            lines.append(
+                f"Expected accuracy on images like these: {expected.balanced_accuracy} "
+                f"(balanced, over {expected.protocol})."
+            )
+            if confusions := expected.most_confused()[:_MOST_CONFUSIONS]:
+                lines.append("Categories that it confuses:")
+                lines += [f"  {share:.0%} of {a} is taken for {b}" for a, b, share in confusions]
+        else:
+            lines.append("No accuracy can be estimated: a category holds copies of one picture.")
+        if suspects := training.suspects():
+            lines.append("Examples that look mislabelled:")
+            lines += [f"  {suspect}" for suspect in suspects[:_MOST_SUSPECTS]]
+        if len(suspects) > _MOST_SUSPECTS:
+            lines.append(f"  and {len(suspects) - _MOST_SUSPECTS:,} more")
+        print(*map(printable, lines), sep="\n")

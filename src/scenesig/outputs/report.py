@@ -1,0 +1,136 @@
+"""Self-contained HTML reports, of bounded size however large the run."""
+
+import base64
+import heapq
+import os
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from scenesig.atomic import StrPath
+from scenesig.collection import Extractor
+from scenesig.collection.extractor import extractor_or_new
+from scenesig.images.cells import readable
+from scenesig.images.label_table import USER
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.outputs.guard import guarded
+from scenesig.workflows import Evaluation, Row
+
+THUMBNAIL_SIDE = 144
+MOST_PER_CATEGORY = 24
+MOST_IN_CATEGORIES = 960
+MOST_DOUBTFUL = 72
+MOST_SKIPPED = 500
+
+
+class ClassificationReport:
+    """Gathers a bounded sample of the rows that pass through `watch`."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, str]]()  # by label and status
+        self._samples = defaultdict[str, list[tuple[float, Row]]](list)
+        self._doubtful: list[tuple[float, Row]] = []
+        self._skipped: list[Row] = []
+
+    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Yield the rows unchanged, so that a table can be written from the same pass."""
+        for row in rows:
+            self._counts[row.label, row.status] += 1
+            if row.confidence is None:
+                if len(self._skipped) < MOST_SKIPPED:
+                    self._skipped.append(row)
+            else:
+                if row.decided_by != USER:
+                    doubt = (row.status == "unsure") - row.confidence
+                    _keep_largest(self._doubtful, doubt, row, MOST_DOUBTFUL)
+                if row.status == "ok":
+                    # Drawn by a hash of the name: as fair as chance, and the same on every run.
+                    lot = zlib.crc32(os.fsencode(row.path)) - (row.decided_by == USER) * 2**32
+                    _keep_largest(self._samples[row.label], lot, row, MOST_PER_CATEGORY)
+            yield row
+
+    def totals(self) -> Counter[str]:
+        """Return the number of rows seen, by status."""
+        totals = Counter[str]()
+        for (_, status), count in self._counts.items():
+            totals[status] += count
+        return totals
+
+    def write(
+        self,
+        path: StrPath,
+        reading: Reading = AS_STORED,
+        *,
+        title: str = "Scene categories",
+        extractor: Extractor | None = None,
+        force: bool = False,
+    ) -> None:
+        """Write the page; `reading` is the model's, so that it shows what the model saw."""
+        labels = sorted({label for label, status in self._counts if status != "skipped"})
+        each = max(1, MOST_IN_CATEGORIES // max(1, len(labels)))
+        categories: list[dict[str, Any]] = [
+            {
+                "label": label,
+                "ok": self._counts[label, "ok"],
+                "unsure": self._counts[label, "unsure"],
+                "rows": sorted(
+                    (row for _, row in heapq.nlargest(each, self._samples[label])),
+                    key=lambda row: -(row.confidence or 0),
+                ),
+            }
+            for label in labels
+        ]
+        doubtful = [row for _, row in sorted(self._doubtful, reverse=True)]
+        shown = doubtful + [row for category in categories for row in category["rows"]]
+        write_page(
+            path,
+            "classification.html",
+            force,
+            title=title,
+            totals=self.totals(),
+            categories=categories,
+            doubtful=doubtful,
+            skipped=self._skipped,
+            thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor),
+        )
+
+
+def write_evaluation_report(
+    evaluations: Sequence[Evaluation], path: StrPath, *, force: bool = False
+) -> None:
+    """Write each descriptor's accuracy, per-category figures and confusion matrix."""
+    write_page(path, "evaluation.html", force, title="Accuracy", evaluations=evaluations)
+
+
+def embed_thumbnails(
+    paths: Iterable[str], reading: Reading, extractor: Extractor | None
+) -> dict[str, str]:
+    """Return a data address for each file."""
+    with extractor_or_new(extractor) as extractor:
+        jpegs = extractor.thumbnails(paths, reading, THUMBNAIL_SIDE)
+    return {p: "data:image/jpeg;base64," + base64.b64encode(x).decode() for p, x in jpegs.items()}
+
+
+def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None:
+    """Fill a template, in which every value is escaped, and write it."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scenesig.outputs"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "count": "{:,}".format,
+        "percent": lambda share, digits=0: f"{share:.{digits}%}",
+        "basename": os.path.basename,
+    }
+    with guarded(path, force) as temporary:
+        temporary.write_text(readable(environment.get_template(template).render(values)), "utf-8")
+
+
+def _keep_largest(heap: list[tuple[float, Row]], key: float, row: Row, most: int) -> None:
+    (heapq.heappush if len(heap) < most else heapq.heappushpop)(heap, (key, row))

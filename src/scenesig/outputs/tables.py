@@ -1,0 +1,72 @@
+"""Rows as CSV or JSON Lines, streamed."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from scenesig.atomic import StrPath
+from scenesig.images.cells import path_to_text, readable, to_cell
+from scenesig.outputs.guard import guarded
+
+PATH_COLUMNS = ("path", "query")
+_DECIMALS = 4
+
+
+def write_table(
+    rows: Iterable[Sequence[Any]],
+    path: StrPath,
+    columns: Sequence[str] | None = None,
+    *,
+    force: bool = False,
+) -> None:
+    """Write rows to a CSV file, or to JSON Lines if its name ends in ``.jsonl``.
+
+    `columns` are by default the fields of the rows, which are then named tuples. An existing file
+    is replaced only if it is an unedited result of ours, or with `force`.
+    """
+    write = write_json_lines if Path(path).suffix.lower() == ".jsonl" else write_csv
+    with guarded(path, force) as temporary, temporary.open("w", -1, "utf-8", newline="") as stream:
+        if columns is None:
+            rest = iter(rows)
+            first = next(rest, None)
+            columns = getattr(first, "_fields", ())
+            rows = [] if first is None else chain([first], rest)
+        write(rows, columns, stream)
+
+
+def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]) -> None:
+    """Write CSV in which no text can be taken for a formula."""
+    plain = csv.writer(stream, lineterminator="\n")
+    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    plain.writerow(map(to_cell, columns))
+    for row in rows:
+        cells = [to_cell(x) if isinstance(x, str) else as_text(x) for x in _values(row, columns)]
+        # Spreadsheets also split at these, and what follows could start a formula.
+        risky = any(mark in cell for cell in cells for mark in ";\t\r")
+        (quoted if risky else plain).writerow(cells)
+
+
+def write_json_lines(
+    rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]
+) -> None:
+    """Write one JSON object for each row."""
+    for row in rows:
+        values = [round(x, _DECIMALS) if isinstance(x, float) else x for x in _values(row, columns)]
+        stream.write(json.dumps(dict(zip(columns, values, strict=True)), ensure_ascii=False) + "\n")
+
+
+def as_text(value: Any) -> str:
+    """Spell one value of a row."""
+    if isinstance(value, float):
+        return f"{value:.{_DECIMALS}f}"
+    return "" if value is None else str(value)
+
+
+def _values(row: Sequence[Any], columns: Sequence[str]) -> list[Any]:
+    return [
+        readable(path_to_text(x) if column in PATH_COLUMNS else x) if isinstance(x, str) else x
+        for column, x in zip(columns, row, strict=True)
+    ]

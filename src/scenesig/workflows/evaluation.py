@@ -1,0 +1,67 @@
+"""How accurate a descriptor and a classifier are on some examples."""
+
+from collections.abc import Sequence
+
+from scenesig.collection import Extractor
+from scenesig.collection.extractor import extractor_or_new
+from scenesig.descriptors import Descriptor, Joined, as_descriptor
+from scenesig.descriptors.spec import DEFAULT
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.learning.model import check_classifier
+from scenesig.learning.validation import Evaluation, Protocol, validate
+from scenesig.workflows.examples import Paths, describe_examples
+
+__all__ = ["Evaluation", "evaluate"]
+
+
+def evaluate(
+    examples: Paths,
+    descriptors: Sequence[str | Descriptor] | str | Descriptor = DEFAULT,
+    *,
+    classifier: str = "default",
+    train_per_class: int | Sequence[int] | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
+    reading: Reading = AS_STORED,
+    extractor: Extractor | None = None,
+) -> list[Evaluation]:
+    """Train and test on repeated seeded splits, which are the same for every descriptor.
+
+    Parameters
+    ----------
+    examples : folders with a folder per category, or label tables.
+    descriptors : one, or several to compare.
+    train_per_class : train on this many of each category and test on the rest; several numbers
+        give a learning curve.
+    folds : or cross-validate; 5 folds is the default.
+    repeats : by default 10 draws, or 2 rounds of folds.
+
+    Returns
+    -------
+    An evaluation for each descriptor and each number of examples.
+    """
+    specs = [descriptors] if isinstance(descriptors, str | Descriptor) else descriptors
+    resolved = [as_descriptor(spec) for spec in specs]
+    sizes = train_per_class if isinstance(train_per_class, Sequence) else [train_per_class]
+    protocols = [Protocol(size, folds, repeats, seed) for size in sizes]
+    check_classifier(classifier)
+    evaluations = []
+    with extractor_or_new(extractor) as extractor:
+        described = describe_examples(examples, Joined(resolved), reading, extractor)
+        for spec, descriptor in zip(specs, resolved, strict=True):
+            name = spec if isinstance(spec, str) else descriptor.spec()
+            training_set = described.training_set(descriptor)
+            evaluations += [
+                validate(
+                    training_set,
+                    described.categories,
+                    descriptor.blocks(),
+                    classifier,
+                    protocol,
+                    name,
+                    extractor.progress,
+                )
+                for protocol in protocols
+            ]
+    return evaluations

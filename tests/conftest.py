@@ -1,0 +1,63 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from scenesig.workflows.demo import draw_collection
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """No test touches the state or the index of the person who runs it."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        patch.setenv("SCENESIG_INDEX", str(home / "index.sqlite"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def collection(tmp_path_factory):
+    return draw_collection(tmp_path_factory.mktemp("collection"), examples=10, photos=5)
+
+
+@pytest.fixture(scope="session")
+def examples(collection):
+    """Four categories of ten synthetic scenes. Shared by all tests, so only to be read."""
+    return collection[0]
+
+
+@pytest.fixture(scope="session")
+def photos(collection):
+    """Twenty other scenes, each named for its category. Only to be read."""
+    return collection[1]
+
+
+@pytest.fixture(scope="session")
+def model_file(examples, tmp_path_factory):
+    from scenesig.workflows import train
+
+    path = tmp_path_factory.mktemp("model") / "scenes.model"
+    train(examples).classifier.save(path)
+    return path
+
+
+@pytest.fixture
+def scenesig(tmp_path):
+    """Run the real command in the test's folder, and require an exit status."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "scenesig", *map(os.fspath, arguments)]
+        done = subprocess.run(
+            command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=300, **options
+        )
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
