@@ -1,6 +1,6 @@
 """The definitions in docs/descriptors.md, written out literally and slowly."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -56,3 +56,46 @@ def block_means(coefficients):
 
 def ridgelet_signature(image):
     return block_means(ridgelet(image))
+
+
+def dft(image):
+    down, along = (np.exp(-2j * np.pi * np.outer(range(n), range(n)) / n) for n in image.shape)
+    return down @ image @ along
+
+
+def phase(image):
+    spectrum = np.round(dft(image), 11)
+    angles = -np.angle(dft(image))
+    return np.where(spectrum.imag == 0, np.pi * (spectrum.real < 0), angles)
+
+
+def splits(total, parts):
+    """Every way to write a whole number as a sum of so many of its own sign."""
+    choices = range(0, total + 1) if total >= 0 else range(total, 1)
+    return [terms for terms in product(choices, repeat=parts) if sum(terms) == total]
+
+
+def structure(image, parts, centred=False):
+    phi, (rows, columns) = phase(image), image.shape
+    down, along = (range(-(n // 2) * centred, n // 2 + 1) for n in image.shape)
+
+    def polyphase(a, b):
+        terms = sum(phi[m % rows, n % columns] for m, n in zip(a, b, strict=True))
+        return terms - phi[sum(a) % rows, sum(b) % columns]
+
+    def total(m, n):
+        return sum(polyphase(a, b) for a, b in product(splits(m, parts), splits(n, parts)))
+
+    return np.array([[total(m, n) for n in along] for m in down])
+
+
+def printed_structure(image, parts):
+    phi = phase(image)
+    result = np.zeros([n // 2 + 1 for n in image.shape])
+    for m, n in np.ndindex(result.shape):
+        if parts == 2:
+            result[m, n] = 2 * phi[:m, :n].sum() - (m + n - 1) * phi[m, n]
+        else:
+            weighted = sum((m + 1 - a) * (n + 1 - b) * phi[a, b] for a, b in np.ndindex(m, n))
+            result[m, n] = 3 * weighted - (m + 1) * (m + 2) * (n + 1) * (n + 2) / 4 * phi[m, n]
+    return result

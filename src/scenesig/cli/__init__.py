@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from scenesig.cli import classify, demo, evaluate, extract, train
+from scenesig.cli import classify, demo, evaluate, extract, plot, train
 from scenesig.errors import ScenesigError, UsageError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (demo, classify, train, evaluate, extract):
+for module in (demo, classify, train, evaluate, extract, plot):
     app.command(module.__name__.rpartition(".")[2])(module.command)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.descriptors.tiles import without_mean
 from scenesig.images.picture import Floats, Picture
 from scenesig.transforms import line_angles, ridgelet_signature
 from scenesig.transforms.arrays import Array
@@ -54,5 +55,5 @@ class Ridgelet(Descriptor):
     def compute(self, batch: Array) -> Array:
         xp = array_namespace(batch)
         if self.remove_mean:
-            batch = batch - xp.mean(batch, axis=(-2, -1), keepdims=True)
+            batch = without_mean(batch)
         return xp.reshape(ridgelet_signature(batch, angles=self.angles), (batch.shape[0], -1))

@@ -5,11 +5,19 @@ from dataclasses import fields
 from typing import Any
 
 from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.edge_histogram import EdgeHistogram
+from scenesig.descriptors.gist import Gist
+from scenesig.descriptors.high_order import HighOrder
+from scenesig.descriptors.homogeneous_texture import HomogeneousTexture
+from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
 from scenesig.errors import UsageError
 
 DEFAULT = "ridgelet"
-KINDS: dict[str, type[Descriptor]] = {kind.name: kind for kind in (Ridgelet,)}
+KINDS: dict[str, type[Descriptor]] = {
+    kind.name: kind
+    for kind in (Ridgelet, HighOrder, PhaseCoupling, Gist, EdgeHistogram, HomogeneousTexture)
+}
 
 _MAX_PARTS = 32
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}

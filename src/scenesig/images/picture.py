@@ -87,6 +87,11 @@ def resample(plane: Floats, shape: tuple[int, int], box: Box | None = None) -> F
     return np.asarray(image)
 
 
+def to_thirds(grey: Floats) -> NDArray[np.int16]:
+    """Return grey as the sum of three 8-bit channels, in which equal values are exactly equal."""
+    return np.rint(grey * 765).astype(np.int16)
+
+
 def to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Round pixels in 0 to 1 to 8 bits; 8-bit pixels pass through."""
     return pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)

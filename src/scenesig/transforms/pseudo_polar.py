@@ -76,6 +76,16 @@ def half_spectrum(batch: Array) -> Array:
     )
 
 
+def half_spectrum_adjoint(spectrum: Array) -> Array:
+    """Apply the transpose of `half_spectrum`, taken as a map between real vector spaces."""
+    xp, fft, n = array_namespace(spectrum), fft_for(spectrum), spectrum.shape[-1] // 2
+    centring = tables(spectrum, _centring, n)
+    across = _chirp_transform(xp.conj(spectrum[..., :n])) * centring
+    down = xp.conj(_chirp_transform(xp.conj(spectrum[..., n:]))) * centring
+    across, down = (xp.real(fft.fft(x, n=2 * n, axis=-2))[..., :n, :] for x in (across, down))
+    return across + xp.matrix_transpose(down)
+
+
 def _chirp_transform(rows: Array) -> Array:
     """Return ``sum_v rows[k, v] exp(2 pi i k l v / n^2)`` for each k and l, by Bluestein's FFTs."""
     fft, n = fft_for(rows), rows.shape[-1]

@@ -1,0 +1,68 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from scenesig.cli import options
+from scenesig.errors import UsageError
+
+
+class Kind(StrEnum):
+    transforms = "transforms"
+    signature = "signature"
+    reconstructions = "reconstructions"
+    spectra = "spectra"
+    surfaces = "surfaces"
+    slices = "slices"
+
+
+def command(
+    kind: Annotated[Kind, Argument(metavar="KIND", help=", ".join(Kind))],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="An image, or categories.")],
+    out: Annotated[Path, Option("--out", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    bands: options.Bands = None,
+    value_range: options.Range = None,
+    jobs: options.Jobs = None,
+    force: options.Force = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Draw a figure from one of the two papers.
+
+    \b
+    Of one image:
+      transforms       its Radon and ridgelet transforms
+      signature        its ridgelet signature, by angle and scale
+      reconstructions  what its phase, TOSS and FOSS restore
+    Of categories (EXAMPLES, or one folder of images for each):
+      spectra          the mean power spectrum
+      surfaces         the mean TOSS and FOSS
+      slices           their radial and normal slices
+    """
+    from scenesig.cli import run
+    from scenesig.outputs import plots
+    from scenesig.workflows import averages
+
+    of_image = {
+        Kind.transforms: plots.plot_transforms,
+        Kind.signature: plots.plot_signature,
+        Kind.reconstructions: plots.plot_reconstructions,
+    }
+    of_categories = {
+        Kind.spectra: (averages.mean_power_spectra, plots.plot_spectra),
+        Kind.surfaces: (averages.mean_surfaces, plots.plot_surfaces),
+        Kind.slices: (averages.mean_surfaces, plots.plot_slices),
+    }
+    plots.check_ending(out)
+    reading = run.parse_reading(bands, value_range)
+    with run.running(jobs, quiet) as extractor:
+        if kind in of_image:
+            if len(paths) > 1 or paths[0].is_dir():
+                raise UsageError(f"plot {kind} takes one image file")
+            run.check_outputs([out], force, paths)
+            figure = of_image[kind](extractor.picture(paths[0], reading))
+        else:
+            run.check_outputs([out], force, [*paths, *averages.labelled_files(paths)])
+            average, draw = of_categories[kind]
+            figure = draw(average(paths, reading=reading, extractor=extractor))
+        plots.write_figure(figure, out, force=force)

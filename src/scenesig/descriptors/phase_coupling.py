@@ -1,0 +1,68 @@
+"""High-order phase statistics that do not depend on where things are in a tile."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+
+from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.descriptors.tiles import cut_tiles, without_mean
+from scenesig.images.picture import Floats, Picture
+from scenesig.transforms import phase_coupling
+from scenesig.transforms.arrays import Array, in_batches, tables
+
+_SIDE = 256
+_RINGS = 4
+
+
+@dataclass(eq=False)
+class PhaseCoupling(Descriptor):
+    """The phase coupling of windowed tiles, averaged over four octave rings: 32 values.
+
+    Parameters
+    ----------
+    tile : the side of the tiles of the 256 x 256 grey image; a power of two from 32 to 256.
+    """
+
+    name = "phase-coupling"
+
+    tile: int = 64
+
+    def blocks(self) -> list[Block]:
+        self.require("tile", powers_of_two(32, _SIDE))
+        names = [
+            f"coupling{self.tile}_{summary}_{part}_order{order}_ring{ring}"
+            for summary in ("mean", "deviation")
+            for part in ("real", "modulus")
+            for order in (3, 4)
+            for ring in range(_RINGS)
+        ]
+        return [Block(names)]
+
+    def prepare(self, picture: Picture) -> Floats:
+        return picture.grey_view(_SIDE)
+
+    def compute(self, batch: Array) -> Array:
+        return in_batches(self._kernel, batch)
+
+    def _kernel(self, batch: Array) -> Array:
+        xp = array_namespace(batch)
+        # In float64 the mean of a flat tile is exact, so no noise is left to be given a phase.
+        tiles = xp.astype(
+            without_mean(cut_tiles(xp.astype(batch, xp.float64), self.tile)), batch.dtype
+        )
+        window, rings = tables(batch, _window_and_rings, self.tile)
+        coupling = xp.reshape(phase_coupling(tiles * window), (*tiles.shape[:2], 2, -1))
+        values = xp.concat([xp.real(coupling), xp.abs(coupling)], axis=2) @ rings
+        summaries = xp.stack([xp.mean(values, axis=1), xp.std(values, axis=1)], axis=1)
+        return xp.reshape(summaries, (batch.shape[0], -1))
+
+
+def _window_and_rings(side: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    hann = np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2
+    radius = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))[..., None]
+    outer = 0.5 / 2.0 ** np.arange(_RINGS)[::-1]
+    rings = ((radius > outer / 2) & (radius <= outer)).astype(float)
+    rings[:, 1:-1] *= 2  # these columns stand for their mirror images too
+    return np.outer(hann, hann), (rings / rings.sum(axis=(0, 1))).reshape(-1, _RINGS)
