@@ -19,7 +19,7 @@ Examples = Annotated[
 ]
 Model = Annotated[Path | None, Option("--model", metavar="FILE", help="A model from train.")]
 Descriptor = Annotated[
-    str | None, Option("--descriptor", metavar="SPEC", help=f"{_DESCRIPTOR} [default: ridgelet]")
+    str | None, Option("--descriptor", metavar="SPEC", help=f"{_DESCRIPTOR} [default: scene]")
 ]
 Descriptors = Annotated[
     list[str] | None,

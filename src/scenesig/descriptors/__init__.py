@@ -1,22 +1,32 @@
 """Stateless scikit-learn transformers from images to features."""
 
 from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.colour import Colour
+from scenesig.descriptors.covariance import Covariance
 from scenesig.descriptors.edge_histogram import EdgeHistogram
 from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
 from scenesig.descriptors.homogeneous_texture import HomogeneousTexture
+from scenesig.descriptors.patterns import Patterns
 from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
+from scenesig.descriptors.ridgelet_pyramid import RidgeletPyramid
+from scenesig.descriptors.scene import Scene
 from scenesig.descriptors.spec import as_descriptor
 
 __all__ = [
+    "Colour",
+    "Covariance",
     "Descriptor",
     "EdgeHistogram",
     "Gist",
     "HighOrder",
     "HomogeneousTexture",
     "Joined",
+    "Patterns",
     "PhaseCoupling",
     "Ridgelet",
+    "RidgeletPyramid",
+    "Scene",
     "as_descriptor",
 ]

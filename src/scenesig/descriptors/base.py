@@ -140,19 +140,24 @@ class Descriptor(Parameters):
 
 
 @dataclass(eq=False)
-class Joined(Descriptor):
-    """Several descriptors side by side, from one decoding of each image."""
-
-    members: Sequence[Descriptor]
-
-    def parts(self) -> list[Descriptor]:
-        return [part for member in self.members for part in member.parts()]
+class Recipe(Descriptor):
+    """A descriptor that is nothing but its `parts`, side by side, from one decoding."""
 
     def blocks(self) -> list[Block]:
         return [block for part in self.parts() for block in part.blocks()]
 
     def spec(self) -> str:
         return "+".join(self.part_specs())
+
+
+@dataclass(eq=False)
+class Joined(Recipe):
+    """Any descriptors, side by side."""
+
+    members: Sequence[Descriptor]
+
+    def parts(self) -> list[Descriptor]:
+        return [part for member in self.members for part in member.parts()]
 
     def title(self) -> str:
         return "+".join(member.title() for member in self.members)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenesig.descriptors.base import Block, Descriptor
-from scenesig.images.picture import Floats, Picture, resample, to_thirds
+from scenesig.images.picture import Floats, Picture, to_thirds
+from scenesig.images.resize import resize
 from scenesig.transforms.arrays import Array
 
 _KINDS = ("vertical", "horizontal", "45deg", "135deg", "undirected")
@@ -35,7 +36,7 @@ class EdgeHistogram(Descriptor):
         if min(grey.shape) < _SHORTEST_SIDE:
             zoom = _SHORTEST_SIDE / min(grey.shape)
             rows, columns = (min(int(side * zoom + 0.5), _LONGEST_SIDE) for side in grey.shape)
-            grey = resample(grey, (rows, columns))
+            grey = resize(grey, (rows, columns))
         rows, columns = grey.shape
         half = max(1, min(math.isqrt(rows * columns // _BLOCKS), rows, columns) // 2)
         down, along = rows // (2 * half), columns // (2 * half)

@@ -8,7 +8,7 @@ from array_api_compat import array_namespace
 
 from scenesig.descriptors.base import Block, Descriptor
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, fft_for, in_batches, tables
+from scenesig.transforms.arrays import Array, fft_for, in_batches, rectify, tables
 from scenesig.transforms.resampling import bilinear_taps, sample
 
 _SIDE = 128
@@ -47,7 +47,7 @@ def _kernel(batch: Array) -> Array:
     points = len(_RADII) * len(_DEGREES)
     mean = radial @ power @ angular / points
     variance = radial**2 @ power**2 @ angular**2 / points - mean**2
-    channels = xp.stack([mean, xp.sqrt(xp.clip(variance, 0, None))], axis=1)
+    channels = xp.stack([mean, xp.sqrt(rectify(variance))], axis=1)
     moments = xp.stack([xp.mean(pixels, axis=(1, 2)), xp.std(pixels, axis=(1, 2))], axis=1)
     return xp.concat([moments, xp.reshape(xp.log1p(channels), (count, -1))], axis=1)
 

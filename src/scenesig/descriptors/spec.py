@@ -5,18 +5,35 @@ from dataclasses import fields
 from typing import Any
 
 from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.colour import Colour
+from scenesig.descriptors.covariance import Covariance
 from scenesig.descriptors.edge_histogram import EdgeHistogram
 from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
 from scenesig.descriptors.homogeneous_texture import HomogeneousTexture
+from scenesig.descriptors.patterns import Patterns
 from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
+from scenesig.descriptors.ridgelet_pyramid import RidgeletPyramid
+from scenesig.descriptors.scene import Scene
 from scenesig.errors import UsageError
 
-DEFAULT = "ridgelet"
+DEFAULT = "scene"
 KINDS: dict[str, type[Descriptor]] = {
     kind.name: kind
-    for kind in (Ridgelet, HighOrder, PhaseCoupling, Gist, EdgeHistogram, HomogeneousTexture)
+    for kind in (
+        Scene,
+        Covariance,
+        Patterns,
+        RidgeletPyramid,
+        Colour,
+        Ridgelet,
+        HighOrder,
+        PhaseCoupling,
+        Gist,
+        EdgeHistogram,
+        HomogeneousTexture,
+    )
 }
 
 _MAX_PARTS = 32

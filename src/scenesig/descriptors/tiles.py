@@ -1,6 +1,8 @@
-"""Cutting a batch of square images into tiles."""
+"""Cutting, halving and shifting a batch of square images."""
 
-from array_api_compat import array_namespace
+from collections.abc import Callable
+
+from array_api_compat import array_namespace, device
 
 from scenesig.transforms.arrays import Array
 
@@ -15,6 +17,24 @@ def cut_tiles(batch: Array, side: int) -> Array:
 def without_mean(tiles: Array) -> Array:
     """Subtract each tile's mean."""
     return tiles - array_namespace(tiles).mean(tiles, axis=(-2, -1), keepdims=True)
+
+
+def shifter(batch: Array) -> Callable[[int, int], Array]:
+    """Return a function that gives each pixel's neighbour at an offset of at most 1.
+
+    The results are contiguous, which makes arithmetic on them several times faster than on
+    slices. In return, a neighbour that is off the image is some other pixel, to be ignored.
+    """
+    xp, side = array_namespace(batch), batch.shape[-1]
+    margin = xp.zeros(side + 1, dtype=batch.dtype, device=device(batch))
+    flat = xp.concat([margin, xp.reshape(batch, (-1,)), margin])
+    length = flat.shape[0] - 2 * (side + 1)
+
+    def moved(down: int, right: int) -> Array:
+        start = (1 + down) * side + 1 + right
+        return xp.reshape(flat[start : start + length], batch.shape)
+
+    return moved
 
 
 def halve(batch: Array) -> Array:

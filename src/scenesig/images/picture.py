@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from scenesig.images.resize import Box, resize
+
 Floats = NDArray[np.float32]
-Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 WORKING_SIDE = 256
 """Files are decoded to at least this shorter side, whichever descriptors are to run."""
@@ -16,6 +17,7 @@ WORKING_SIDE = 256
 FINGERPRINT_SIDE = 16
 _SMALLEST_SIDE = 16
 _LEAST_CONTRAST = 1 / 255
+_OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 
 
 class Picture:
@@ -27,31 +29,34 @@ class Picture:
     def __init__(self, pixels: NDArray[Any], size: tuple[int, int] | None = None) -> None:
         self.pixels = pixels
         self.size = size or (int(pixels.shape[0]), int(pixels.shape[1]))
+        self._white = np.float32(255 if pixels.dtype == np.uint8 else 1)
         self._views: dict[tuple[int, Box | None], Floats] = {}
 
     @cached_property
-    def planes(self) -> Floats:
-        """The one or three channels, as (channels, rows, columns) in 0 to 1."""
-        planes = np.moveaxis(np.atleast_3d(self.pixels), -1, 0).astype(np.float32, order="C")
-        if self.pixels.dtype == np.uint8:
-            planes /= 255
-        return planes
+    def _values(self) -> Floats:
+        return np.ascontiguousarray(self.pixels, np.float32)
 
     @cached_property
     def grey(self) -> Floats:
-        """The plain mean of the channels."""
-        if len(self.planes) == 1:
-            return self.planes.reshape(self.planes.shape[1:])
-        red, green, blue = self.planes
-        # In this form three equal channels give that very value, as a grey file does.
-        mean: Floats = green + ((red - green) + (blue - green)) / np.float32(3)
-        return mean
+        """The plain mean of the channels, in 0 to 1."""
+        if self.pixels.ndim == 2:
+            return self._values / self._white
+        total: Floats = self._values.reshape(-1, 3) @ np.ones(3, np.float32)
+        total /= 3 * self._white
+        return total.reshape(self.pixels.shape[:2])
 
     def grey_view(self, side: int, box: Box | None = None) -> Floats:
         """Return the whole frame, or a box in it, resampled to a grey square."""
         if (side, box) not in self._views:
-            self._views[side, box] = resample(self.grey, (side, side), box)
+            self._views[side, box] = resize(self.grey, (side, side), box)
         return self._views[side, box]
+
+    def opponent_view(self, side: int) -> Floats:
+        """Return the whole frame as three squares: grey, red less green, and yellow less blue."""
+        small = resize(self._values, (side, side)) / self._white
+        if small.ndim == 2:
+            return np.stack([small, 0 * small, 0 * small])
+        return (_OPPONENTS @ small.reshape(-1, 3).T).reshape(3, side, side)
 
     def squares(self, count: int = 1) -> list[Box]:
         """Return largest squares: the central one, or several spread from end to end."""
@@ -63,8 +68,8 @@ class Picture:
 
     def rgb(self) -> Floats:
         """Return (rows, columns, 3) in 0 to 1."""
-        shape = (*self.pixels.shape[:2], 3)
-        return np.array(np.broadcast_to(np.moveaxis(self.planes, 0, -1), shape), order="C")
+        values = self._values if self.pixels.ndim == 3 else np.dstack([self._values] * 3)
+        return values / self._white
 
     def to_pillow(self) -> Image.Image:
         """Return an 8-bit copy for display."""
@@ -72,7 +77,7 @@ class Picture:
 
     def fingerprint(self) -> bytes:
         """Return a tiny grey copy, by which the same picture is known in another file."""
-        return to_bytes(resample(self.grey_view(128), (FINGERPRINT_SIDE,) * 2)).tobytes()
+        return to_bytes(resize(self.grey_view(128), (FINGERPRINT_SIDE,) * 2)).tobytes()
 
     def caveat(self) -> str:
         """Say why no label for this picture can be trusted, if there is such a reason."""
@@ -81,15 +86,10 @@ class Picture:
         return "blank image" if self.grey_view(128).std() < _LEAST_CONTRAST else ""
 
 
-def resample(plane: Floats, shape: tuple[int, int], box: Box | None = None) -> Floats:
-    """Resize with a triangle filter, widened against aliasing when it reduces."""
-    image = Image.fromarray(plane).resize(shape[::-1], Image.Resampling.BILINEAR, box)
-    return np.asarray(image)
-
-
 def to_thirds(grey: Floats) -> NDArray[np.int16]:
     """Return grey as the sum of three 8-bit channels, in which equal values are exactly equal."""
-    return np.rint(grey * 765).astype(np.int16)
+    # Halving an image makes sixty-fourths. Rounding just past the half leaves them no ties.
+    return (grey * 765 + (0.5 + 1 / 128)).astype(np.int16)
 
 
 def to_bytes(pixels: NDArray[Any]) -> NDArray[np.uint8]:

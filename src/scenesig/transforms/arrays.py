@@ -38,6 +38,12 @@ def dyadic_side(images: Array, *, smallest: int = 8) -> int:
     return int(rows)
 
 
+def rectify(array: Array) -> Array:
+    """Return `array` with negative values set to 0."""
+    xp = array_namespace(array)
+    return xp.maximum(array, xp.zeros_like(array))  # NumPy vectorises this, but not a scalar bound
+
+
 def fft_for(array: Array) -> Any:
     """Return the fastest FFT module for this kind of array."""
     if is_numpy_array(array):

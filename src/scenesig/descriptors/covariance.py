@@ -1,0 +1,170 @@
+"""Which edges and ridges occur side by side, and where: the strongest block of `scene`."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+
+from scenesig.descriptors.base import Block, Descriptor
+from scenesig.descriptors.log_covariance import (
+    SIDES,
+    log_covariance,
+    pooled_names,
+    pooled_order,
+    position_channels,
+)
+from scenesig.descriptors.symmetry import (
+    COMPASS,
+    NEIGHBOURS,
+    Flip,
+    Vector,
+    mirror,
+    order_of,
+    transpose,
+)
+from scenesig.descriptors.tiles import halve, shifter
+from scenesig.images.picture import Floats, Picture
+from scenesig.transforms.arrays import Array, in_batches, tables
+
+_SIDE = 128
+_CELLS = 32
+_CORNERS: list[Vector] = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+_LINES = NEIGHBOURS[:4]
+_ROOT2 = 2**0.5
+_FAINT = 0.01  # a response below which local normalisation fades out
+_NOISE = 1e-3  # keeps the square root from magnifying rounding
+_CEILING, _OCTAVES = 64.0, 16
+
+
+class _Channel(NamedTuple):
+    kind: str
+    direction: Vector = (0, 0)
+    corner: Vector = (0, 0)
+
+    def flipped(self, flip: Flip) -> "_Channel":
+        down, right = direction = flip(self.direction)
+        if self.kind in ("ridge", "valley") and direction not in _LINES:
+            direction = -down, -right
+        return _Channel(self.kind, direction, flip(self.corner))
+
+    def name(self) -> str:
+        parts = [self.kind, COMPASS.get(self.direction, ""), COMPASS.get(self.corner, "")]
+        return "-".join(filter(None, parts))
+
+
+_CHANNELS = [
+    *(_Channel("edge", direction, corner) for corner in _CORNERS for direction in NEIGHBOURS),
+    *(_Channel(kind, direction) for kind in ("ridge", "valley") for direction in _LINES),
+    *(_Channel("wide", direction) for direction in NEIGHBOURS),
+    _Channel("grey"),
+    _Channel("contrast"),
+    *(_Channel("towards", side) for side in SIDES),
+]
+
+
+@dataclass(eq=False)
+class Covariance(Descriptor):
+    """The log-covariance of 54 local measurements over the whole frame: 1,539 values.
+
+    At each of 31 x 31 places: edges in 8 directions in 2 x 2 neighbouring cells, bright and dark
+    ridges, edges at half resolution, brightness, contrast, and the place itself.
+    """
+
+    name = "covariance"
+
+    def blocks(self) -> list[Block]:
+        return [_block()]
+
+    def prepare(self, picture: Picture) -> Floats:
+        return picture.grey_view(_SIDE)
+
+    def compute(self, batch: Array) -> Array:
+        return in_batches(_kernel, batch)
+
+
+@cache
+def _block() -> Block:
+    def order(flip: Flip) -> NDArray[np.int64]:
+        return pooled_order(order_of(_CHANNELS, lambda channel: channel.flipped(flip)))
+
+    names = pooled_names("covariance", [channel.name() for channel in _CHANNELS])
+    return Block(names, 6, one_unit=True, mirror=order(mirror), transpose=order(transpose))
+
+
+def _kernel(batch: Array) -> Array:
+    xp, count = array_namespace(batch), batch.shape[0]
+    to_cells, wide_pool, ridge_pool, around, positions = tables(batch, _pooling)
+    cells = _edges(batch, to_cells)
+    spans = {-1: slice(0, -1), 1: slice(1, None)}
+    edges = xp.concat([cells[:, :, spans[down], spans[right]] for down, right in _CORNERS], axis=1)
+    ridges, grey = _ridges_and_grey(batch, ridge_pool, around)
+    groups = [edges, ridges, _edges(halve(batch), wide_pool)]
+    groups = [xp.reshape(group, (count, group.shape[1], -1)) for group in groups]
+    strengths = [xp.mean(group, axis=1, keepdims=True) + _FAINT for group in groups]
+    for group, strength in zip(groups, strengths, strict=True):
+        group *= 1 / strength
+        group += _NOISE
+    others = [xp.reshape(grey, (count, 1, -1)), 0.3 * xp.log(strengths[0])]
+    others.append(xp.broadcast_to(positions, (count, *positions.shape[1:])))
+    return log_covariance(xp.concat([*map(xp.sqrt, groups), *others], axis=1), _CEILING, _OCTAVES)
+
+
+def _edges(batch: Array, pool: Array) -> Array:
+    """Split the gradient of each 2 x 2 block between the two nearest of the 8 directions."""
+    xp, moved = array_namespace(batch), shifter(batch)
+    falling, rising = moved(1, 1) - moved(0, 0), moved(0, 1) - moved(1, 0)
+    # How steeply brightness rises towards each side, or 0 where it falls.
+    zero, towards = xp.zeros_like(falling), {}
+    for (down, right), slope in [((1, 0), falling - rising), ((0, 1), falling + rising)]:
+        towards[down, right] = xp.maximum(slope, zero)
+        towards[-down, -right] = towards[down, right] - slope
+    # A diagonal takes what two sides have in common, and each side keeps the rest.
+    pooled = {side: _pool(slope, pool) for side, slope in towards.items()}
+    for down, right in _CORNERS:
+        shared = _pool(xp.minimum(towards[down, 0], towards[0, right]), pool)
+        pooled[down, right] = _ROOT2 * shared
+        pooled[down, 0] -= shared
+        pooled[0, right] -= shared
+    return xp.stack([pooled[direction] for direction in NEIGHBOURS], axis=1)
+
+
+def _ridges_and_grey(batch: Array, pool: Array, around: Array) -> tuple[Array, Array]:
+    """Pool by how much each pixel is above, then below, its two neighbours along each line."""
+    xp, moved = array_namespace(batch), shifter(batch)
+    twice, sizes, bends = 2 * moved(0, 0), [], []
+    # The signed bends are linear, so they come from the image pooled at three offsets.
+    across = {right: batch @ around[1 + right].T for right in (-1, 0, 1)}
+    grey = pool @ across[0]
+    for down, right in _LINES:
+        gain = 0.5 / (down**2 + right**2) ** 0.5
+        sizes.append(gain * _pool(xp.abs(twice - moved(down, right) - moved(-down, -right)), pool))
+        ends = around[1 + down] @ across[right] + around[1 - down] @ across[-right]
+        bends.append(gain * (2 * grey - ends))
+    size, bend = xp.stack(sizes, axis=1), xp.stack(bends, axis=1)
+    return xp.concat([size + bend, size - bend], axis=1), grey
+
+
+def _pool(planes: Array, pool: Array) -> Array:
+    xp, side = array_namespace(planes), planes.shape[-1]
+    return pool @ xp.reshape(xp.reshape(planes, (-1, side)) @ pool.T, (-1, side, pool.shape[0]))
+
+
+def _pooling() -> tuple[Any, ...]:
+    """Return tent weights from pixels to cells; they are 0 where a neighbour is off the image."""
+
+    def cells(samples: int, spacing: int, padding: tuple[int, int]) -> NDArray[np.float64]:
+        width = _SIDE // _CELLS
+        centres = (np.arange(_CELLS) - (_CELLS - 1) / 2) * width
+        places = (np.arange(samples) - (samples - 1) / 2) * spacing
+        tent = np.maximum(0, 1 - abs(centres[:, None] - places) / width)
+        return np.pad(tent / tent.sum(axis=1, keepdims=True), ((0, 0), padding))
+
+    wide, ridge = (
+        (pool[1:] + pool[:-1]) / 2  # between the cells, where four of them meet
+        for pool in (cells(_SIDE // 2 - 1, 2, (0, 1)), cells(_SIDE - 2, 1, (1, 1)))
+    )
+    around = tuple(np.roll(ridge, shift, axis=1) for shift in (-1, 0, 1))
+    return cells(_SIDE - 1, 1, (0, 1)), wide, ridge, around, position_channels(_CELLS - 1)

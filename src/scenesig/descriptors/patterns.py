@@ -1,0 +1,101 @@
+"""Histograms of local ternary patterns (Tan and Triggs)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, device
+from numpy.typing import NDArray
+
+from scenesig.descriptors.base import Block, Descriptor
+from scenesig.descriptors.symmetry import (
+    COMPASS,
+    NEIGHBOURS,
+    Flip,
+    cell_order,
+    mirror,
+    nested_order,
+    order_of,
+    transpose,
+)
+from scenesig.descriptors.tiles import halve
+from scenesig.images.picture import Picture, to_thirds
+from scenesig.transforms.arrays import Array, in_batches, tables
+
+# At 256, patterns tell how a file was compressed and resized, rather than what it shows.
+_SIDE = 128
+_THRESHOLD = 15  # five grey levels, in thirds
+_GRID = 2
+_ARCS = [
+    frozenset(NEIGHBOURS[(first + step) % 8] for step in range(length))
+    for length in range(9)
+    for first in range(8 if 0 < length < 8 else 1)
+]
+_BINS = len(_ARCS) + 1  # the last is for every pattern that is not one unbroken arc
+
+
+@dataclass(eq=False)
+class Patterns(Descriptor):
+    """Which neighbours are clearly brighter than a pixel, and which darker, counted by quadrant.
+
+    Parameters
+    ----------
+    scales : 1, 2 or 3. Count at 128 pixels, then also at 64 and 32; 472 values for each.
+    """
+
+    name = "patterns"
+
+    scales: int = 3
+
+    def blocks(self) -> list[Block]:
+        self.require("scales", [1, 2, 3])
+
+        def order(flip: Flip) -> NDArray[np.int64]:
+            arcs = np.append(order_of(_ARCS, lambda arc: frozenset(map(flip, arc))), len(_ARCS))
+            return nested_order(np.arange(2 * self.scales), cell_order(_GRID, flip), arcs)
+
+        arcs = ["-".join(COMPASS[x] for x in NEIGHBOURS if x in arc) or "none" for arc in _ARCS]
+        names = [
+            f"patterns{_SIDE >> scale}_{sign}_quadrant{quadrant}_{arc}"
+            for scale in range(self.scales)
+            for sign in ("brighter", "darker")
+            for quadrant in range(_GRID**2)
+            for arc in [*arcs, "broken"]
+        ]
+        return [Block(names, one_unit=True, mirror=order(mirror), transpose=order(transpose))]
+
+    def prepare(self, picture: Picture) -> NDArray[Any]:
+        return to_thirds(picture.grey_view(_SIDE))
+
+    def compute(self, batch: Array) -> Array:
+        return in_batches(self._kernel, batch)
+
+    def _kernel(self, batch: Array) -> Array:
+        xp = array_namespace(batch)
+        counts = [_histograms(batch)]
+        for _ in range(1, self.scales):
+            batch = halve(xp.astype(batch, xp.float32))  # quarters of whole numbers are exact
+            counts.append(_histograms(batch))
+        return xp.sqrt(xp.concat(counts, axis=1))
+
+
+def _histograms(batch: Array) -> Array:
+    xp, count, side = array_namespace(batch), batch.shape[0], batch.shape[-1] - 2
+    both = xp.stack([batch, -batch], axis=1)
+    limit = both[..., 1:-1, 1:-1] + _THRESHOLD
+    codes = xp.zeros(limit.shape, dtype=xp.uint8, device=device(batch))
+    for down, right in NEIGHBOURS:
+        codes += codes
+        codes += both[..., 1 + down : 1 + down + side, 1 + right : 1 + right + side] > limit
+    quadrants = xp.reshape(xp.arange(8 * count, device=device(batch)), (2 * count, 2, 1, 2, 1))
+    slots = xp.reshape(codes, (2 * count, 2, side // 2, 2, side // 2)) + 256 * quadrants
+    tally = xp.astype(xp.bincount(xp.reshape(slots, (-1,)), minlength=2048 * count), xp.float32)
+    binned = xp.reshape(tally, (-1, 256)) @ tables(tally, _bins_of_codes)
+    return xp.reshape(binned, (count, -1)) / (side // 2) ** 2
+
+
+def _bins_of_codes() -> NDArray[np.float64]:
+    bins = np.full(256, len(_ARCS))
+    for position, arc in enumerate(_ARCS):
+        bins[sum(128 >> NEIGHBOURS.index(neighbour) for neighbour in arc)] = position
+    return np.eye(_BINS)[bins]

@@ -1,0 +1,80 @@
+"""Ridgelet signatures of tiles: the local analysis that the ridgelet paper leaves open."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from scenesig.descriptors.base import Block, Descriptor
+from scenesig.descriptors.contrast import normalise_contrast
+from scenesig.descriptors.symmetry import cell_order, mirror, nested_order, transpose
+from scenesig.descriptors.tiles import cut_tiles, without_mean
+from scenesig.images.picture import Floats, Picture
+from scenesig.transforms.arrays import Array, in_batches
+from scenesig.transforms.folded import folded_signature
+
+_SIDE = 128
+_GRIDS = (1, 2, 4)
+_ANGLES_PER_BIN = 4
+_FLOOR = 1e-2
+
+
+@dataclass(eq=False)
+class RidgeletPyramid(Descriptor):
+    """Log signatures of the whole frame, and of 2 x 2 and 4 x 4 tiles, at even local contrast.
+
+    The grid of pixels and slopes is symmetric about the centre, so that a flip or a quarter turn
+    only reorders the 2,048 values.
+
+    Parameters
+    ----------
+    coarsest : 1, 2 or 4. Leave out the grids coarser than this.
+    angles : 16, 32 or 64 bins of angle for the whole frame; half as many at each finer grid.
+    """
+
+    name = "ridgelet-pyramid"
+
+    coarsest: int = 1
+    angles: int = 64
+
+    def blocks(self) -> list[Block]:
+        self.require("coarsest", _GRIDS)
+        self.require("angles", [16, 32, 64])
+        names: list[str] = []
+        mirrored, transposed = [], []
+        for grid in self._grids():
+            scales, bins = (
+                np.arange((_SIDE // grid).bit_length() - 2),
+                np.arange(self.angles // grid),
+            )
+            within_panels = bins.reshape(2, -1)[:, ::-1].ravel()
+            mirrored.append(
+                len(names) + nested_order(cell_order(grid, mirror), scales, within_panels)
+            )
+            transposed.append(
+                len(names) + nested_order(cell_order(grid, transpose), scales, bins[::-1])
+            )
+            names += [
+                f"pyramid{grid}_row{row}_column{column}_scale{scale}_angle{angle}of{len(bins)}"
+                for row, column, scale, angle in np.ndindex(grid, grid, len(scales), len(bins))
+            ]
+        return [Block(names, mirror=np.concatenate(mirrored), transpose=np.concatenate(transposed))]
+
+    def prepare(self, picture: Picture) -> Floats:
+        return picture.grey_view(_SIDE)
+
+    def compute(self, batch: Array) -> Array:
+        return in_batches(self._kernel, batch)
+
+    def _grids(self) -> list[int]:
+        return [grid for grid in _GRIDS if grid >= self.coarsest]
+
+    def _kernel(self, batch: Array) -> Array:
+        xp, even, levels = array_namespace(batch), normalise_contrast(batch), []
+        step = 2 * _SIDE // (self.angles * _ANGLES_PER_BIN)
+        for side in (_SIDE // grid for grid in self._grids()):
+            tiles = xp.reshape(without_mean(cut_tiles(even, side)), (-1, side, side))
+            signatures = folded_signature(tiles, step, symmetric=True)
+            bins = xp.reshape(signatures, (batch.shape[0], -1, _ANGLES_PER_BIN))
+            levels.append(xp.log(xp.mean(bins, axis=2) + _FLOOR))
+        return xp.concat(levels, axis=1)
