@@ -1,6 +1,6 @@
 """Failures that a user can put right. Each message names the cause and the way out."""
 
-import importlib
+import importlib.util
 from types import ModuleType
 
 
@@ -35,11 +35,15 @@ class UnreadableImage(InputError):
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say which extra provides it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
+def require_extra(modules: list[str], extra: str, purpose: str) -> None:
+    """Say which extra provides optional modules that are missing, without importing them."""
+    if not all(map(importlib.util.find_spec, modules)):
         raise ScenesigError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" in scenesig\'s folder'
-        ) from error
+        )
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra provides it."""
+    require_extra([module], extra, purpose)
+    return importlib.import_module(module)

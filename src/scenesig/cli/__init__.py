@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from scenesig.cli import classify, demo, evaluate, extract, plot, train
+from scenesig.cli import classify, demo, evaluate, extract, index, plot, search, train
+from scenesig.cli.options import with_common
 from scenesig.errors import ScenesigError, UsageError
 
 app = typer.Typer(
@@ -17,8 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (demo, classify, train, evaluate, extract, plot):
-    app.command(module.__name__.rpartition(".")[2])(module.command)
+for module in (demo, classify, train, evaluate, extract, index, search, plot):
+    app.command(module.__name__.rpartition(".")[2])(with_common(module.command))
 
 
 def _show_version(wanted: bool) -> None:

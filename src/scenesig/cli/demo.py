@@ -3,35 +3,38 @@ from typing import Annotated
 
 from typer import Option
 
-from scenesig.cli import options
+from scenesig.cli.options import Common
 
 
 def command(
+    common: Common,
     out: Annotated[Path, Option("--out", metavar="DIR", help="Work in this folder.")] = Path(
         "scenesig-demo"
     ),
-    jobs: options.Jobs = None,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> None:
     """Draw a small synthetic collection, and run the whole job on it."""
     from scenesig.cli import run
     from scenesig.cli.terminal import log, printable
     from scenesig.outputs import ClassificationReport, write_table
-    from scenesig.workflows import classify, train
+    from scenesig.workflows import classify
     from scenesig.workflows.demo import draw_collection
 
     table, report = out / "labels.csv", out / "report.html"
-    with run.running(jobs, quiet) as extractor:
+    with run.running(common) as extractor:
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)
-        run.check_outputs([table, report], force)
-        training = train(examples, extractor=extractor)
-        log.info("Learnt %s", training)
+        run.check_outputs([table, report], common)
+        training = run.learn([examples], None, None, common, extractor)
         page = ClassificationReport()
         rows = list(page.watch(classify(photos, training, extractor=extractor)))
-        write_table(rows, table, force=force)
-        page.write(report, title="Demo on synthetic scenes", extractor=extractor, force=force)
+        write_table(rows, table, force=common.force)
+        page.write(
+            report,
+            common.reading(),
+            title="Demo on synthetic scenes",
+            extractor=extractor,
+            force=common.force,
+        )
     right = sum(Path(row.path).name.startswith(f"{row.label}-") for row in rows)
     print(
         f"\n{right} of {len(rows)} other synthetic pictures got the right label. "

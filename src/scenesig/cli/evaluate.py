@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from scenesig.cli import options
+from scenesig.cli.options import Common
 from scenesig.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ _WIDEST_MATRIX = 30
 
 
 def command(
+    common: Common,
     examples: options.ExamplesArgument,
     train_per_class: Annotated[
         str | None,
@@ -33,11 +35,6 @@ def command(
     report: options.Report = None,
     descriptors: options.Descriptors = None,
     classifier: options.Classifier = None,
-    bands: options.Bands = None,
-    value_range: options.Range = None,
-    jobs: options.Jobs = None,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> None:
     """Measure accuracy on repeated, seeded splits of the examples."""
     from scenesig.cli import run
@@ -49,8 +46,8 @@ def command(
         sizes = None if train_per_class is None else list(map(int, train_per_class.split(",")))
     except ValueError:
         raise UsageError(f"--train-per-class takes numbers, got {train_per_class!r}") from None
-    with run.running(jobs, quiet) as extractor:
-        run.check_outputs([report], force, examples=examples)
+    with run.running(common) as extractor:
+        run.check_outputs([report], common, examples=examples)
         evaluations = evaluate(
             examples,
             descriptors or DEFAULT,
@@ -59,7 +56,7 @@ def command(
             folds=folds,
             repeats=repeats,
             seed=seed,
-            reading=run.parse_reading(bands, value_range),
+            reading=common.reading(),
             extractor=extractor,
         )
         if as_json:
@@ -67,7 +64,7 @@ def command(
         else:
             _print_tables(evaluations)
         if report:
-            write_evaluation_report(evaluations, report, force=force)
+            write_evaluation_report(evaluations, report, force=common.force)
 
 
 def _print_tables(evaluations: list["Evaluation"]) -> None:

@@ -4,17 +4,14 @@ from typing import Annotated
 from typer import Option
 
 from scenesig.cli import options
+from scenesig.cli.options import Common
 
 
 def command(
+    common: Common,
     paths: options.Paths,
     out: Annotated[Path, Option("--out", metavar="FILE.npz", help="Write the arrays here.")],
     descriptor: options.Descriptor = None,
-    bands: options.Bands = None,
-    value_range: options.Range = None,
-    jobs: options.Jobs = None,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> None:
     """Save every image's features as the NumPy arrays paths, features and feature_names."""
     from scenesig.cli import run
@@ -23,9 +20,9 @@ def command(
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
 
-    describer, reading = as_descriptor(descriptor or DEFAULT), run.parse_reading(bands, value_range)
-    with run.running(jobs, quiet) as extractor:
+    describer, reading = as_descriptor(descriptor or DEFAULT), common.reading()
+    with run.running(common) as extractor:
         found = find_images(paths)
-        run.check_outputs([out], force, found.paths, size=8 * len(found.paths) * describer.width())
+        run.check_outputs([out], common, found.paths, size=8 * len(found.paths) * describer.width())
         rows = extract(found, describer, reading=reading, extractor=extractor)
-        write_features(rows, out, describer.get_feature_names_out(), force=force)
+        write_features(rows, out, describer.get_feature_names_out(), force=common.force)

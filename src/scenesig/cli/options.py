@@ -1,9 +1,19 @@
 """The arguments and options that commands share, declared once."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+from scenesig.errors import UsageError
+
+if TYPE_CHECKING:
+    from scenesig.collection.extractor import Extractor, Progress
+    from scenesig.images.options import Reading
 
 _EXAMPLES = "A folder with a sub-folder for each category, or a CSV with path and label columns."
 _DESCRIPTOR = "What to measure, such as gist or ridgelet:size=64+colour."
@@ -44,23 +54,94 @@ Table = Annotated[
 Report = Annotated[
     Path | None, Option("--report", metavar="FILE.html", help="Also write a self-contained page.")
 ]
-Bands = Annotated[
-    str | None,
-    Option("--bands", metavar="R,G,B", help="One or three bands to read, counted from 1."),
-]
-Range = Annotated[
-    str | None,
-    Option(
-        "--range",
-        metavar="LOW,HIGH",
-        help="The values for black and white in files of more than 8 bits.",
-    ),
-]
-Jobs = Annotated[
-    int | None,
-    Option("--jobs", min=1, max=1024, metavar="N", help="Worker processes. [default: all cores]"),
-]
-Force = Annotated[
-    bool, Option("--force", help="Replace an output that was edited, or is not one of ours.")
-]
-Quiet = Annotated[bool, Option("--quiet", help="No progress or summary; only problems.")]
+
+
+@dataclass(frozen=True)
+class Common:
+    """The options that every command takes: how files are read, and where the work is done."""
+
+    bands: Annotated[
+        str | None,
+        Option("--bands", metavar="R,G,B", help="One or three bands to read, counted from 1."),
+    ] = None
+    value_range: Annotated[
+        str | None,
+        Option(
+            "--range", metavar="LOW,HIGH", help="Black and white, in files of more than 8 bits."
+        ),
+    ] = None
+    jobs: Annotated[
+        int | None,
+        Option(
+            "--jobs", min=1, max=1024, metavar="N", help="Worker processes. [default: all cores]"
+        ),
+    ] = None
+    index: Annotated[
+        Path | None,
+        Option(
+            "--index",
+            metavar="FILE",
+            help="Keep features here. [default: SCENESIG_INDEX, or in your cache folder]",
+        ),
+    ] = None
+    no_index: Annotated[bool, Option("--no-index", help="Neither use nor keep any features.")] = (
+        False
+    )
+    device: Annotated[str, Option("--device", metavar="NAME", help="cpu, cuda or cuda:N.")] = "cpu"
+    scheduler: Annotated[
+        str | None, Option("--scheduler", metavar="ADDRESS", help="Describe on this Dask cluster.")
+    ] = None
+    force: Annotated[
+        bool, Option("--force", help="Replace an output that was edited, or is not one of ours.")
+    ] = False
+    quiet: Annotated[bool, Option("--quiet", help="No progress or summary; only problems.")] = False
+
+    def reading(self, base: "Reading | None" = None) -> "Reading":
+        """Return a model's way of reading, or the usual one, with --bands and --range applied."""
+        from scenesig.images.options import AS_STORED, Reading
+
+        base = base or AS_STORED
+        return Reading(
+            _numbers(self.bands, int, "--bands takes numbers, such as 4,3,2") or base.bands,
+            _numbers(self.value_range, float, "--range takes LOW,HIGH, such as 0,3000")
+            or base.value_range,
+        )
+
+    def index_path(self) -> Path | None:
+        from scenesig.collection.database import default_index_path
+
+        if self.index and self.no_index:
+            raise UsageError("give --index or --no-index, not both")
+        return None if self.no_index else self.index or default_index_path()
+
+    def extractor(self, progress: "Progress") -> "Extractor":
+        from scenesig.collection import Extractor
+
+        return Extractor(
+            self.jobs,
+            index=self.index_path(),
+            device=self.device,
+            scheduler=self.scheduler,
+            progress=progress,
+        )
+
+
+def with_common(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a command whose first parameter, a `Common`, is spread out into options."""
+    shared = inspect.signature(Common).parameters
+
+    @functools.wraps(command)
+    def spread(**values: Any) -> None:
+        command(Common(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared.values()]
+    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread
+
+
+def _numbers(text: str | None, kind: type, usage: str) -> Any:
+    try:
+        return None if text is None else tuple(map(kind, text.split(",")))
+    except ValueError:
+        raise UsageError(f"{usage}; got {text!r}") from None

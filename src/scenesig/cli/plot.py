@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from scenesig.cli import options
+from scenesig.cli.options import Common
 from scenesig.errors import UsageError
 
 
@@ -18,14 +18,10 @@ class Kind(StrEnum):
 
 
 def command(
+    common: Common,
     kind: Annotated[Kind, Argument(metavar="KIND", help=", ".join(Kind))],
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="An image, or categories.")],
     out: Annotated[Path, Option("--out", metavar="FILE", help="A .png, .svg or .pdf file.")],
-    bands: options.Bands = None,
-    value_range: options.Range = None,
-    jobs: options.Jobs = None,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> None:
     """Draw a figure from one of the two papers.
 
@@ -54,15 +50,15 @@ def command(
         Kind.slices: (averages.mean_surfaces, plots.plot_slices),
     }
     plots.check_ending(out)
-    reading = run.parse_reading(bands, value_range)
-    with run.running(jobs, quiet) as extractor:
+    reading = common.reading()
+    with run.running(common) as extractor:
         if kind in of_image:
             if len(paths) > 1 or paths[0].is_dir():
                 raise UsageError(f"plot {kind} takes one image file")
-            run.check_outputs([out], force, paths)
+            run.check_outputs([out], common, paths)
             figure = of_image[kind](extractor.picture(paths[0], reading))
         else:
-            run.check_outputs([out], force, [*paths, *averages.labelled_files(paths)])
+            run.check_outputs([out], common, [*paths, *averages.labelled_files(paths)])
             average, draw = of_categories[kind]
             figure = draw(average(paths, reading=reading, extractor=extractor))
-        plots.write_figure(figure, out, force=force)
+        plots.write_figure(figure, out, force=common.force)

@@ -1,6 +1,7 @@
 """What every command does around its job: checks first, and a summary and exit status last."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,14 +10,14 @@ from pathlib import Path
 
 import typer
 
+from scenesig.cli.options import Common
 from scenesig.cli.terminal import by_reason, log, progress_bar, show_messages
 from scenesig.collection import Extractor
-from scenesig.collection.extractor import Tally
+from scenesig.collection.tally import Tally
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UsageError
 from scenesig.images.examples import read_examples
-from scenesig.images.options import AS_STORED, Reading
-from scenesig.learning.classifier import SceneClassifier
+from scenesig.images.walk import OWN_OUTPUT
 from scenesig.outputs.guard import check_writable
 from scenesig.workflows import Training, train
 
@@ -25,11 +26,13 @@ _MOST_NAMED = 10
 
 
 @contextmanager
-def running(jobs: int | None, quiet: bool) -> Iterator[Extractor]:
+def running(common: Common) -> Iterator[Extractor]:
     """Yield the run's extractor. Afterwards, sum up, and exit with 3 if files were skipped."""
-    show_messages(quiet)
-    with progress_bar(quiet) as progress, Extractor(jobs, progress=progress) as extractor:
+    show_messages(common.quiet)
+    common.reading()  # a mistake in --bands or --range is found before any work
+    with progress_bar(common.quiet) as progress, common.extractor(progress) as extractor:
         yield extractor
+    sys.stdout.flush()
     _sum_up(extractor.tally)
     if extractor.tally.skipped:
         raise typer.Exit(SOME_SKIPPED)
@@ -37,7 +40,7 @@ def running(jobs: int | None, quiet: bool) -> Iterator[Extractor]:
 
 def check_outputs(
     outputs: Iterable[Path | None],
-    force: bool,
+    common: Common,
     inputs: Iterable[str | Path | None] = (),
     examples: Sequence[Path] | None = None,
     size: int = 1,
@@ -49,26 +52,11 @@ def check_outputs(
 
     def example_files() -> Iterator[str]:
         with suppress(InputError):  # reported when the examples are read for the job
-            yield from read_examples(examples).labels if examples and force else ()
+            yield from read_examples(examples).labels if examples and common.force else ()
 
     for target in targets:
-        files = chain(named, examples or (), example_files())
-        check_writable(target, force=force, inputs=files, size=size)
-
-
-def parse_reading(bands: str | None, value_range: str | None, base: Reading = AS_STORED) -> Reading:
-    """Return `base` with --bands and --range applied."""
-    try:
-        chosen = base.bands if bands is None else tuple(map(int, bands.split(",")))
-    except ValueError:
-        raise UsageError(f"--bands takes numbers, such as 4,3,2; got {bands!r}") from None
-    if value_range is None:
-        return Reading(chosen, base.value_range)
-    try:
-        low, high = map(float, value_range.split(","))
-    except ValueError:
-        raise UsageError(f"--range takes LOW,HIGH, such as 0,3000; got {value_range!r}") from None
-    return Reading(chosen, (low, high))
+        files = chain(named, examples or (), filter(None, [common.index_path()]), example_files())
+        check_writable(target, force=common.force, inputs=files, size=size)
 
 
 def check_model_source(
@@ -78,31 +66,21 @@ def check_model_source(
     if bool(examples) == bool(model):
         raise UsageError("give either --examples, to learn from, or --model, a file from train")
     if model and any(training_options):
-        raise UsageError("a model fixes its own --descriptor and --classifier; leave them out")
+        raise UsageError("--descriptor, --classifier and --refine need --examples, not --model")
 
 
-def obtain_model(
-    examples: Sequence[Path] | None,
-    model: Path | None,
+def learn(
+    examples: Sequence[Path],
     descriptor: str | None,
     classifier: str | None,
-    bands: str | None,
-    value_range: str | None,
+    common: Common,
     extractor: Extractor,
-) -> tuple[Training | SceneClassifier, Reading]:
-    """Load the model or train one, and return it with the way to read files for it."""
-    if model:
-        loaded = SceneClassifier.load(model)
-        return loaded, parse_reading(bands, value_range, loaded.model_.reading)
-    training = train(
-        examples or (),
-        descriptor or DEFAULT,
-        classifier=classifier or "default",
-        reading=parse_reading(bands, value_range),
-        extractor=extractor,
-    )
-    log.info("Learnt %s", training)
-    return training, training.examples.reading
+) -> Training:
+    """Train with a command's options."""
+    spec, name = descriptor or DEFAULT, classifier or "default"
+    training = train(examples, spec, classifier=name, reading=common.reading(), extractor=extractor)
+    log.info("Learnt %s.", training)
+    return training
 
 
 def _sum_up(tally: Tally) -> None:
@@ -110,10 +88,10 @@ def _sum_up(tally: Tally) -> None:
         log.warning("Skipped %s: %s", path, problem)
     if len(tally.skipped) > _MOST_NAMED:
         log.warning("Skipped %s more", f"{len(tally.skipped) - _MOST_NAMED:,}")
-    skipped = Counter(problem.reason for problem in tally.skipped.values())
-    log.info(
-        "Read %s; left out %s; skipped %s.",
-        f"{len(tally.read):,}",
-        by_reason(tally.left_out),
-        by_reason(skipped),
-    )
+    if tally.read or tally.skipped:
+        log.info(
+            "Read %s; left out %s; skipped %s.",
+            f"{len(tally.read):,}",
+            by_reason(tally.left_out + Counter({OWN_OUTPUT: len(tally.own_outputs)})),
+            by_reason(Counter(problem.reason for problem in tally.skipped.values())),
+        )

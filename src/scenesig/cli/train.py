@@ -4,39 +4,28 @@ from typing import Annotated
 from typer import Option
 
 from scenesig.cli import options
+from scenesig.cli.options import Common
 
 _MOST_CONFUSIONS, _MOST_SUSPECTS = 5, 20
 
 
 def command(
+    common: Common,
     examples: options.ExamplesArgument,
     out: Annotated[Path, Option("--out", metavar="FILE", help="Write the model here.")],
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
-    bands: options.Bands = None,
-    value_range: options.Range = None,
-    jobs: options.Jobs = None,
-    force: options.Force = False,
-    quiet: options.Quiet = False,
 ) -> None:
     """Learn from examples, save the model, and say what accuracy to expect."""
     from scenesig.cli import run
     from scenesig.cli.terminal import printable
-    from scenesig.descriptors.spec import DEFAULT
     from scenesig.outputs import write_model
-    from scenesig.workflows import train
 
-    with run.running(jobs, quiet) as extractor:
-        run.check_outputs([out], force, examples=examples)
-        training = train(
-            examples,
-            descriptor or DEFAULT,
-            classifier=classifier or "default",
-            reading=run.parse_reading(bands, value_range),
-            extractor=extractor,
-        )
-        write_model(training.classifier, out, force=force)
-        lines = [f"Learnt {training}, and saved the model as {out}."]
+    with run.running(common) as extractor:
+        run.check_outputs([out], common, examples=examples)
+        training = run.learn(examples, descriptor, classifier, common, extractor)
+        write_model(training.classifier, out, force=common.force)
+        lines = [f"Saved the model as {out}."]
         if expected := training.expected_accuracy(extractor.progress):
             lines.append(
                 f"Expected accuracy on images like these: {expected.balanced_accuracy} "

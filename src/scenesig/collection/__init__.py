@@ -1,6 +1,7 @@
-"""Features for many files: parallel extraction."""
+"""Features for many files: parallel extraction, and the index."""
 
 from scenesig.collection.batch import Described
 from scenesig.collection.extractor import Extractor
+from scenesig.collection.index import Index
 
-__all__ = ["Described", "Extractor"]
+__all__ = ["Described", "Extractor", "Index"]

@@ -1,17 +1,19 @@
 """The work done on one batch of files, wherever it runs."""
 
-import hashlib
+import os
+from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.collection.identity import Identity, identify, stamp_of
 from scenesig.collection.workers import deadline
 from scenesig.descriptors import Descriptor
 from scenesig.errors import UnreadableImage
 from scenesig.images.options import Reading
-from scenesig.images.picture import WORKING_SIDE, Floats
+from scenesig.images.picture import WORKING_SIDE, Floats, Picture
 from scenesig.images.reader import decode, open_file
 
 
@@ -19,41 +21,80 @@ from scenesig.images.reader import decode, open_file
 class Described:
     """What is known of one file. With a `problem`, only its path is."""
 
-    path: str
+    identity: Identity
     problem: UnreadableImage | None = None
-    digest: bytes = b""  # SHA-256 of the file
     size: tuple[int, int] = (0, 0)  # rows and columns
     fingerprint: bytes = b""
     caveat: str = ""  # why no label for it can be trusted
     is_own_output: bool = False
     parts: dict[str, Floats] = field(default_factory=dict)  # features, by each descriptor's spec
+    prepared: dict[str, NDArray[Any]] = field(default_factory=dict)  # for the caller to compute
+
+    @property
+    def path(self) -> str:
+        return self.identity.path
+
+    @property
+    def digest(self) -> bytes:
+        return self.identity.digest
 
     def features(self, specs: list[str]) -> Floats:
         """Return these descriptors' features, side by side."""
         return np.concatenate([self.parts[spec] for spec in specs])
 
 
+class Request(NamedTuple):
+    """A file, and the parts that are already stored for the content that it is thought to have."""
+
+    identity: Identity
+    stored: frozenset[str] = frozenset()
+
+
 def describe_files(
-    paths: list[str], parts: dict[str, Descriptor], reading: Reading, time_limit: float | None
+    requests: list[Request],
+    parts: dict[str, Descriptor],
+    reading: Reading,
+    time_limit: float | None,
+    left_to_caller: frozenset[str] = frozenset(),
 ) -> list[Described]:
-    """Decode each file once, and compute every part's features for those that could be read."""
-    results, readable = [], []
-    prepared: dict[str, list[NDArray[Any]]] = {spec: [] for spec in parts}
-    for path in paths:
+    """Decode each file once, and compute the parts that it lacks.
+
+    The parts in `left_to_caller` are only prepared: they run on a GPU, or hold a network.
+    """
+    results = []
+    for known, stored in requests:
         try:
-            with deadline(time_limit), open_file(path) as stream:
-                picture, is_own_output = decode(stream, reading, WORKING_SIDE)
-                stream.seek(0)
-                digest = hashlib.file_digest(stream, "sha256").digest()  # type: ignore[arg-type]
+            with deadline(time_limit), open_file(known.path) as stream:
+                identity, picture, is_own_output = _read(stream, known, reading)
         except UnreadableImage as problem:
-            results.append(Described(path, problem.without_traceback()))
+            results.append(Described(Identity(known.path), problem.without_traceback()))
             continue
         facts = picture.size, picture.fingerprint(), picture.caveat(), is_own_output
-        results.append(Described(path, None, digest, *facts))
-        readable.append(results[-1])
-        for spec, part in parts.items():
-            prepared[spec].append(part.prepare(picture))
-    for spec, part in parts.items() if readable else ():
-        for result, features in zip(readable, part.describe(prepared[spec]), strict=True):
-            result.parts[spec] = features
+        lacking = parts.keys() - stored if identity.digest == known.digest else parts
+        prepared = {spec: parts[spec].prepare(picture) for spec in lacking}
+        results.append(Described(identity, None, *facts, prepared=prepared))
+    compute_prepared(results, {spec: parts[spec] for spec in parts.keys() - left_to_caller})
     return results
+
+
+def compute_prepared(
+    images: list[Described], parts: dict[str, Descriptor], device: str = "cpu"
+) -> None:
+    """Replace what is prepared for these parts by their features."""
+    waiting = defaultdict[str, list[Described]](list)
+    for image in images:
+        for spec in image.prepared.keys() & parts.keys():
+            waiting[spec].append(image)
+    for spec, batch in waiting.items():
+        features = parts[spec].describe([image.prepared.pop(spec) for image in batch], device)
+        for image, row in zip(batch, features, strict=True):
+            image.parts[spec] = row
+
+
+def _read(stream: IO[bytes], known: Identity, reading: Reading) -> tuple[Identity, Picture, bool]:
+    before = stamp_of(os.fstat(stream.fileno()))
+    picture, is_own_output = decode(stream, reading, WORKING_SIDE)
+    identity = identify(stream, known)
+    if stamp_of(os.fstat(stream.fileno())) != before:
+        raise UnreadableImage("changed while it was read", "run again when it is complete")
+    return identity, picture, is_own_output

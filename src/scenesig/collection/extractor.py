@@ -1,11 +1,10 @@
-"""Features for a list of files, streamed in order from all cores."""
+"""Features for a list of files, streamed in order: from the index, all cores, a GPU or a cluster."""
 
 import copy
 import os
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -13,42 +12,30 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scenesig.atomic import StrPath
-from scenesig.collection.batch import Described, describe_files
+from scenesig.batching import batched
+from scenesig.collection.batch import Described, Request, compute_prepared, describe_files
+from scenesig.collection.identity import Identity, identify_files
+from scenesig.collection.index import Index
 from scenesig.collection.pictures import apply_to_files, thumbnail
+from scenesig.collection.stretch import fit_stretch, sample_files
+from scenesig.collection.tally import Tally
 from scenesig.collection.workers import Result, Task, Workers
 from scenesig.descriptors import Descriptor
 from scenesig.descriptors.base import BATCH
 from scenesig.errors import InputError, UnreadableImage, UsageError
+from scenesig.images.formats import is_named_raw
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
-from scenesig.images.stretch import fit_stretch, sample_files
-from scenesig.images.walk import OWN_OUTPUT
+from scenesig.transforms.devices import check_device
 
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
 
 SECONDS_PER_FILE = 60.0
+_DEVICE_BATCH = 256
 
 
 def no_progress(title: str, done: int, total: int) -> None:
     """Show nothing."""
-
-
-@dataclass
-class Tally:
-    """What became of the files that a run met."""
-
-    read: set[str] = field(default_factory=set)
-    left_out: Counter[str] = field(default_factory=Counter)
-    skipped: dict[str, UnreadableImage] = field(default_factory=dict)
-
-    def note(self, path: str, problem: UnreadableImage | None) -> None:
-        """Count a file by its latest outcome: a fitted range may have made it readable."""
-        if problem:
-            self.read.discard(path)
-            self.skipped[path] = problem
-        else:
-            self.read.add(path)
-            self.skipped.pop(path, None)
 
 
 class Extractor:
@@ -57,31 +44,44 @@ class Extractor:
     Parameters
     ----------
     jobs : the number of worker processes; by default, one for each usable core.
+    index : a file in which to keep features between runs; by default, none.
+    device : ``"cpu"``, or a PyTorch device such as ``"cuda"``. The workers then only decode.
+    scheduler : the address of a Dask cluster whose workers see the same paths.
     progress : called with a title, the number of files done and the number in all.
-    time_limit : the seconds that one file may take to decode.
+    time_limit : the seconds that one file may take to decode on this machine.
     """
 
     def __init__(
         self,
         jobs: int | None = None,
         *,
+        index: StrPath | None = None,
+        device: str = "cpu",
+        scheduler: str | None = None,
         progress: Progress = no_progress,
         time_limit: float = SECONDS_PER_FILE,
     ) -> None:
-        from loky import cpu_count
+        if jobs is not None and (jobs < 1 or scheduler):
+            raise UsageError("--jobs must be at least 1, and does not go with --scheduler")
+        check_device(device)
+        self.device, self.progress, self.tally = device, progress, Tally()
+        # Overrunning ends the process, and a cluster's workers are not ours to end.
+        self.time_limit = None if scheduler else time_limit
+        self.index = None if index is None else Index(index)
+        if scheduler:
+            from scenesig.collection.cluster import ClusterWorkers
 
-        if jobs is not None and jobs < 1:
-            raise UsageError(f"jobs must be at least 1, got {jobs}")
-        self.workers = Workers(jobs or cpu_count())
-        self.progress = progress
-        self.time_limit = time_limit
-        self.tally = Tally()
+            self.workers: Workers = ClusterWorkers(scheduler)
+        else:
+            self.workers = Workers(jobs)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.workers.close()
+        if self.index:
+            self.index.close()
 
     def describe(
         self,
@@ -90,10 +90,70 @@ class Extractor:
         reading: Reading = AS_STORED,
         title: str = "Describing",
     ) -> Iterator[Described]:
-        """Yield a result for each file in order, but for pictures that scenesig itself wrote."""
+        """Yield a result for each file in order, but for pictures that scenesig itself wrote.
+
+        Each batch is in the index before any of it is yielded.
+        """
         parts = {part.spec(): part for part in descriptor.parts()}
-        task = partial(describe_files, parts=parts, reading=reading, time_limit=self.time_limit)
-        yield from filter(self._count, self._run(task, paths, self._lost_file, title))
+        here = {spec: x for spec, x in parts.items() if x.is_network or self.device != "cpu"}
+        task = partial(
+            describe_files,
+            parts=parts,
+            reading=reading,
+            time_limit=self.time_limit,
+            left_to_caller=frozenset(here),
+        )
+        waiting = deque[list[Described | None]]()  # for each batch in flight, what is stored
+
+        def lacks(image: Described | None) -> bool:
+            return image is None or len(image.parts) < len(parts)
+
+        def requests() -> Iterator[list[Request]]:
+            unhashed = (list(map(Identity, batch)) for batch in self._batches(paths))
+            for identities in self.identify(paths) if self.index else unhashed:
+                waiting.append(
+                    [self._fetch(identity, reading, list(parts)) for identity in identities]
+                )
+                yield [
+                    Request(identity, frozenset(stored.parts if stored else ()))
+                    for identity, stored in zip(identities, waiting[-1], strict=True)
+                    if lacks(stored)
+                ]
+
+        def lost(request: Request, seconds: float) -> Described:
+            return Described(Identity(request.identity.path), self._loss(seconds))
+
+        def batches() -> Iterator[list[Described]]:
+            for fresh in self.workers.map(task, requests(), lost):
+                compute_prepared(fresh, here, self.device)
+                self._keep([image for image in fresh if not image.problem], reading)
+                news = iter(fresh)
+                yield [
+                    x if x and not lacks(x) else _merge(next(news), x) for x in waiting.popleft()
+                ]
+
+        for image in self._track(batches(), len(paths), title):
+            if image.is_own_output:
+                self.tally.own_outputs.add(image.path)
+            else:
+                self.tally.note(image.path, image.problem)
+                yield image
+
+    def identify(self, paths: Sequence[str]) -> Iterator[list[Identity]]:
+        """Yield, in batches, which content each file has; only new or changed ones are read."""
+        index, waiting = self.index, deque[list[Identity]]()
+
+        def unknown() -> Iterator[list[str]]:
+            for batch in self._batches(paths):
+                waiting.append(index.recall(batch) if index else list(map(Identity, batch)))
+                yield [identity.path for identity in waiting[-1] if not identity.digest]
+
+        task = partial(identify_files, time_limit=self.time_limit)
+        for hashed in self.workers.map(task, unknown(), lambda path, seconds: Identity(path)):
+            if index and hashed:
+                index.remember(identity for identity in hashed if identity.digest)
+            news = iter(hashed)
+            yield [identity if identity.digest else next(news) for identity in waiting.popleft()]
 
     def apply(
         self,
@@ -106,7 +166,8 @@ class Extractor:
         task = partial(
             apply_to_files, function=function, reading=reading, time_limit=self.time_limit
         )
-        for path, result in zip(paths, self._run(task, paths, self._loss, title), strict=True):
+        results = self._run(task, paths, lambda path, seconds: self._loss(seconds), title)
+        for path, result in zip(paths, results, strict=True):
             if isinstance(result, UnreadableImage):
                 self.tally.note(path, result)
             else:
@@ -115,9 +176,10 @@ class Extractor:
 
     def picture(self, path: StrPath, reading: Reading) -> Picture:
         """Decode one file in a worker, where a crash or a hang is an ordinary error."""
-        for _, picture in self.apply(copy.copy, [os.fspath(path)], reading, "Reading"):
-            return picture
-        raise InputError(f"cannot read {path}: {self.tally.skipped[os.fspath(path)]}")
+        path = os.path.abspath(path)
+        if pictures := dict(self.apply(copy.copy, [path], reading, "Reading")):
+            return pictures[path]
+        raise InputError(f"cannot read {path}: {self.tally.skipped[path]}")
 
     def thumbnails(self, paths: Iterable[str], reading: Reading, side: int) -> dict[str, bytes]:
         """Return a small JPEG of each file that can be read."""
@@ -126,9 +188,26 @@ class Extractor:
 
     def fit_stretch(self, paths: Sequence[str], reading: Reading) -> Reading:
         """Return `reading` with one range for all of these files."""
-        task = partial(sample_files, reading=reading)
+        task = partial(sample_files, reading=reading, time_limit=self.time_limit)
         samples = self._run(task, paths, lambda path, seconds: np.empty(0), "Fitting the range")
         return fit_stretch(list(samples), reading)
+
+    def _fetch(self, identity: Identity, reading: Reading, specs: list[str]) -> Described | None:
+        if self.index is None or not identity.digest or is_named_raw(identity.path):
+            return None
+        return self.index.fetch(identity, reading, specs)
+
+    def _keep(self, images: list[Described], reading: Reading) -> None:
+        self.tally.described.update(image.path for image in images)
+        if self.index and images:
+            self.index.store(images, reading)
+
+    def _batches(self, paths: Sequence[str]) -> Iterator[list[str]]:
+        if paths:
+            self.workers.require_visible(paths[0])
+        most = BATCH if self.device == "cpu" else _DEVICE_BATCH
+        size = min(most, max(1, -(-len(paths) // self.workers.count)))
+        return batched(paths, size)
 
     def _run(
         self,
@@ -137,32 +216,29 @@ class Extractor:
         lost: Callable[[str, float], Result],
         title: str,
     ) -> Iterator[Result]:
-        size = min(BATCH, max(1, -(-len(paths) // self.workers.count)))
-        batches = (list(paths[start : start + size]) for start in range(0, len(paths), size))
+        return self._track(self.workers.map(task, self._batches(paths), lost), len(paths), title)
+
+    def _track(self, batches: Iterable[list[Result]], total: int, title: str) -> Iterator[Result]:
         done = 0
-        self.progress(title, done, len(paths))
-        with threadpool_limits(1):  # the workers have the cores
-            for results in self.workers.map(task, batches, lost):
+        self.progress(title, done, total)
+        with threadpool_limits(1, "blas"):  # the workers have the cores
+            for results in batches:
                 done += len(results)
-                self.progress(title, done, len(paths))
+                self.progress(title, done, total)
                 yield from results
 
-    def _loss(self, path: str, seconds: float) -> UnreadableImage:
-        if seconds >= self.time_limit:
+    def _loss(self, seconds: float) -> UnreadableImage:
+        if self.time_limit and seconds >= self.time_limit:
             return UnreadableImage("decoder hung", f"it took more than {self.time_limit:g} s")
         return UnreadableImage("decoder crashed", "the file may be damaged")
-
-    def _lost_file(self, path: str, seconds: float) -> Described:
-        return Described(path, self._loss(path, seconds))
-
-    def _count(self, result: Described) -> bool:
-        if result.is_own_output:
-            self.tally.left_out[OWN_OUTPUT] += 1
-        else:
-            self.tally.note(result.path, result.problem)
-        return not result.is_own_output
 
 
 def extractor_or_new(extractor: Extractor | None) -> AbstractContextManager[Extractor]:
     """Use the caller's extractor and leave it open, or use a default one and close it."""
     return Extractor() if extractor is None else nullcontext(extractor)
+
+
+def _merge(fresh: Described, stored: Described | None) -> Described:
+    if stored and stored.digest == fresh.digest:
+        fresh.parts |= stored.parts
+    return fresh

@@ -13,6 +13,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from loky import ProcessPoolExecutor, cpu_count
+from loky.process_executor import ShutdownExecutorError
+
 from scenesig.errors import ScenesigError
 
 Item = TypeVar("Item")
@@ -30,10 +33,10 @@ _ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREAD_VARIABLES} | {
 class Workers:
     """Runs a task on batches, in order, with a bounded number of them in flight."""
 
-    losses: tuple[type[BaseException], ...] = (BrokenExecutor,)
+    losses: tuple[type[BaseException], ...] = (BrokenExecutor, ShutdownExecutorError)
 
-    def __init__(self, count: int) -> None:
-        self.count = count
+    def __init__(self, count: int | None = None) -> None:
+        self.count: int = count or cpu_count()
         self._executor: Any = None
 
     def map(
@@ -63,14 +66,15 @@ class Workers:
     def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
         """Hand one batch to a worker."""
         if self._executor is None:
-            from loky import ProcessPoolExecutor
-
             self._executor = ProcessPoolExecutor(
                 self.count, initializer=_settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
             )
         with _interrupts_held():
             future: Future[list[Result]] = self._executor.submit(task, batch)
         return future
+
+    def require_visible(self, path: str) -> None:
+        """Refuse to go on if the workers cannot see a file that we can; these always can."""
 
     def recover(self) -> None:
         """Get ready for more work after a worker was lost."""
@@ -96,7 +100,7 @@ class Workers:
         if isinstance(flight[0][1].exception(), self.losses):
             # Any batch in flight may be to blame, so each failed one is redone item by item.
             failed = [isinstance(future.exception(), self.losses) for _, future in flight]
-            self._restart(task)
+            self._revive(task)
             for position, (batch, _) in enumerate(list(flight)):
                 if failed[position]:
                     redone = Future[list[Result]]()
@@ -112,18 +116,19 @@ class Workers:
             return self.submit(task, [item]).result()[0]
         except self.losses:
             result = lost(item, time.monotonic() - start)
-        self._restart(task)
+        self._revive(task)
         return result
 
-    def _restart(self, task: Task[Item, Result]) -> None:
-        """Start afresh, and make sure that workers can run at all before any file is blamed."""
-        self.recover()
-        try:
-            self.submit(task, []).result()
-        except self.losses as error:
-            raise ScenesigError(
-                "worker processes die as they start; free some memory, or try --jobs 1"
-            ) from error
+    def _revive(self, task: Task[Item, Result]) -> None:
+        """Make sure that workers can run at all, before any file is blamed."""
+        for _ in range(2):  # another map on these workers may have revived them already
+            try:
+                self.submit(task, []).result()
+            except self.losses:
+                self.recover()
+            else:
+                return
+        raise ScenesigError("worker processes die as they start; free some memory, or try --jobs 1")
 
 
 @contextmanager

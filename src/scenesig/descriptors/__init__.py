@@ -3,6 +3,7 @@
 from scenesig.descriptors.base import Descriptor, Joined
 from scenesig.descriptors.colour import Colour
 from scenesig.descriptors.covariance import Covariance
+from scenesig.descriptors.dinov2 import Dinov2
 from scenesig.descriptors.edge_histogram import EdgeHistogram
 from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
@@ -18,6 +19,7 @@ __all__ = [
     "Colour",
     "Covariance",
     "Descriptor",
+    "Dinov2",
     "EdgeHistogram",
     "Gist",
     "HighOrder",

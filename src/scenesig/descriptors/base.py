@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.batching import batched
 from scenesig.errors import UsageError
 from scenesig.images.inputs import Images, as_list, as_picture
 from scenesig.images.picture import Floats, Picture
 from scenesig.parameters import Parameters
 from scenesig.transforms.arrays import Array
+from scenesig.transforms.devices import to_device
 
 BATCH = 32
 
@@ -51,6 +52,7 @@ class Descriptor(Parameters):
     """
 
     name: ClassVar[str]
+    is_network: ClassVar[bool] = False  # then one copy computes, and the workers only prepare
 
     def blocks(self) -> list[Block]:
         """Check the settings, and return the layout of the features."""
@@ -92,14 +94,17 @@ class Descriptor(Parameters):
         """Describe pictures in batches, holding only one at its full size at a time."""
         parts, rows = self.parts(), [np.empty((0, self.width()), np.float32)]
         prepared = ([part.prepare(picture) for part in parts] for picture in pictures)
-        while batch := list(islice(prepared, BATCH)):
+        for batch in batched(prepared, BATCH):
             columns = zip(parts, zip(*batch, strict=True), strict=True)
             rows.append(np.hstack([part.describe(column) for part, column in columns]))
         return np.concatenate(rows)
 
-    def describe(self, prepared: Sequence[NDArray[Any]]) -> Floats:
-        """Stack results of `prepare`, and compute their features."""
-        return np.asarray(self.compute(np.stack(prepared)), np.float32)
+    def describe(self, prepared: Sequence[NDArray[Any]], device: str = "cpu") -> Floats:
+        """Stack results of `prepare`, and compute their features on a device."""
+        features = self.compute(to_device(np.stack(prepared), device))
+        return np.asarray(
+            features if isinstance(features, np.ndarray) else features.cpu(), np.float32
+        )
 
     def fit(self, X: Images | None = None, y: Any = None) -> Self:
         """Check the settings; there is nothing to learn."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor
@@ -17,10 +17,9 @@ from scenesig.descriptors.log_covariance import (
 )
 from scenesig.descriptors.symmetry import COMPASS, Flip, mirror, order_of, transpose
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, in_batches, rectify, tables
+from scenesig.transforms.arrays import Array, in_batches, tables
 
 _SIDE = 32
-_BINS = (4, 7, 7)
 _GAIN = 3  # brings the two opponent channels to about the spread of grey
 _LEAST_COLOUR = 1 / 255
 _CEILING, _OCTAVES = 64.0, 19
@@ -30,15 +29,15 @@ _MEASURES = [*_OPPONENTS, "red-size", "yellow-size", *(f"{name}-change" for name
 
 @dataclass(eq=False)
 class Colour(Descriptor):
-    """A soft opponent-colour histogram, and the log-covariance of local colour: 288 values.
+    """The log-covariance of local colour, its changes and its place in the frame: 91 values.
 
-    Each of the two blocks starts with the image's colourfulness, which is 0 if it is grey.
+    The first value is the image's strongest colour, which is 0 if it is grey.
     """
 
     name = "colour"
 
     def blocks(self) -> list[Block]:
-        return list(_blocks())
+        return [_block()]
 
     def prepare(self, picture: Picture) -> Floats:
         return picture.opponent_view(_SIDE)
@@ -49,51 +48,28 @@ class Colour(Descriptor):
 
 
 @cache
-def _blocks() -> tuple[Block, Block]:
+def _block() -> Block:
     def order(flip: Flip) -> NDArray[np.int64]:
         channels = np.append(np.arange(len(_MEASURES)), len(_MEASURES) + order_of(SIDES, flip))
         return np.append(0, 1 + pooled_order(channels))
 
-    bins = [f"colour_grey{a}_red{b}_yellow{c}" for a, b, c in np.ndindex(_BINS)]
     pooled = pooled_names("colour", _MEASURES + [f"towards-{COMPASS[side]}" for side in SIDES])
-    return (
-        Block(["colour_amount", *bins], 0.5, one_unit=True, needs_colour=True),
-        Block(
-            ["colour_peak", *pooled],
-            0.75,
-            one_unit=True,
-            needs_colour=True,
-            mirror=order(mirror),
-            transpose=order(transpose),
-        ),
+    return Block(
+        ["colour_peak", *pooled],
+        one_unit=True,
+        needs_colour=True,
+        mirror=order(mirror),
+        transpose=order(transpose),
     )
 
 
 def _kernel(batch: Array) -> Array:
-    xp, count = array_namespace(batch), batch.shape[0]
-    planes = xp.reshape(batch, (count, 3, _SIDE, _SIDE))
-    chroma = xp.abs(planes[:, 1:, ...])
-    peak = xp.max(chroma, axis=(1, 2, 3))[:, None]
-    coloured = xp.astype(peak > _LEAST_COLOUR, batch.dtype)
-    amount = xp.mean(chroma, axis=(1, 2, 3))[:, None]
-    planes = xp.concat([planes[:, :1, ...], _GAIN * planes[:, 1:, ...]], axis=1)
-    return xp.concat(
-        [amount * coloured, _histogram(planes), peak * coloured, _pooled(planes)], axis=1
-    )
-
-
-def _histogram(planes: Array) -> Array:
-    """Share each pixel between its nearest bins, so that a slight cast moves the result slightly."""
-    xp, count = array_namespace(planes), planes.shape[0]
-    flat, shares = xp.reshape(planes, (count, 3, 1, -1)), []
-    for channel, bins in enumerate(_BINS):
-        values = flat[:, channel, ...]
-        position = (0.5 + 0.5 * xp.tanh(2 * values) if channel else values) * (bins - 1)
-        centres = xp.arange(bins, dtype=planes.dtype, device=device(planes))[:, None]
-        shares.append(rectify(1 - xp.abs(position - centres)))
-    pairs = xp.reshape(shares[0][:, :, None, :] * shares[1][:, None, :, :], (count, -1, _SIDE**2))
-    histogram = pairs @ xp.matrix_transpose(shares[2]) / _SIDE**2
-    return xp.sqrt(xp.reshape(histogram, (count, -1)) + 1e-6)
+    xp = array_namespace(batch)
+    planes = xp.reshape(batch, (-1, 3, _SIDE, _SIDE))
+    grey, chroma = planes[:, :1, ...], planes[:, 1:, ...]
+    peak = xp.max(xp.abs(chroma), axis=(1, 2, 3))[:, None]
+    pooled = _pooled(xp.concat([grey, _GAIN * chroma], axis=1))
+    return xp.concat([xp.where(peak > _LEAST_COLOUR, peak, 0.0), pooled], axis=1)
 
 
 def _pooled(planes: Array) -> Array:

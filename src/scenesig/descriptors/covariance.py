@@ -148,8 +148,8 @@ def _ridges_and_grey(batch: Array, pool: Array, around: Array) -> tuple[Array, A
 
 
 def _pool(planes: Array, pool: Array) -> Array:
-    xp, side = array_namespace(planes), planes.shape[-1]
-    return pool @ xp.reshape(xp.reshape(planes, (-1, side)) @ pool.T, (-1, side, pool.shape[0]))
+    # A product for each image: within one large product, rounding depends on the position.
+    return pool @ planes @ pool.T
 
 
 def _pooling() -> tuple[Any, ...]:

@@ -50,7 +50,7 @@ class EdgeHistogram(Descriptor):
         is_edge = strengths.max(axis=-1) >= _THRESHOLD
         counts = np.bincount((5 * region + strengths.argmax(axis=-1))[is_edge], minlength=80)
         blocks = np.bincount(region.ravel(), minlength=16).clip(1)
-        return (counts / blocks.repeat(5)).astype(np.float32)
+        return np.asarray(counts / blocks.repeat(5), np.float32)
 
     def compute(self, batch: Array) -> Array:
         return batch

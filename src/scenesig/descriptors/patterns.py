@@ -98,4 +98,4 @@ def _bins_of_codes() -> NDArray[np.float64]:
     bins = np.full(256, len(_ARCS))
     for position, arc in enumerate(_ARCS):
         bins[sum(128 >> NEIGHBOURS.index(neighbour) for neighbour in arc)] = position
-    return np.eye(_BINS)[bins]
+    return np.eye(_BINS).take(bins, axis=0)

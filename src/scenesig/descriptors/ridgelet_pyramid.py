@@ -73,7 +73,7 @@ class RidgeletPyramid(Descriptor):
         xp, even, levels = array_namespace(batch), normalise_contrast(batch), []
         step = 2 * _SIDE // (self.angles * _ANGLES_PER_BIN)
         for side in (_SIDE // grid for grid in self._grids()):
-            tiles = xp.reshape(without_mean(cut_tiles(even, side)), (-1, side, side))
+            tiles = without_mean(cut_tiles(even, side))
             signatures = folded_signature(tiles, step, symmetric=True)
             bins = xp.reshape(signatures, (batch.shape[0], -1, _ANGLES_PER_BIN))
             levels.append(xp.log(xp.mean(bins, axis=2) + _FLOOR))

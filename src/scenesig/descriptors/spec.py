@@ -7,6 +7,7 @@ from typing import Any
 from scenesig.descriptors.base import Descriptor, Joined
 from scenesig.descriptors.colour import Colour
 from scenesig.descriptors.covariance import Covariance
+from scenesig.descriptors.dinov2 import Dinov2
 from scenesig.descriptors.edge_histogram import EdgeHistogram
 from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
@@ -26,6 +27,7 @@ KINDS: dict[str, type[Descriptor]] = {
         Covariance,
         Patterns,
         RidgeletPyramid,
+        Dinov2,
         Colour,
         Ridgelet,
         HighOrder,

@@ -1,6 +1,7 @@
 """What kind of file this is, by its first bytes, and opening it within our own limits."""
 
 import importlib
+import os
 import re
 from typing import IO
 
@@ -36,6 +37,11 @@ RAW_ENDINGS = frozenset(
     """.3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf
     .raw .rw2 .rwl .sr2 .srf .srw .x3f""".split()
 )
+
+
+def is_named_raw(path: str) -> bool:
+    """Tell camera RAW by its ending, as many makers' files start like any TIFF."""
+    return os.path.splitext(path)[1].lower() in RAW_ENDINGS
 
 
 def camera_raw() -> UnreadableImage:

@@ -2,14 +2,13 @@
 
 import os
 import stat
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
 from scenesig.atomic import StrPath
 from scenesig.errors import UnreadableImage
@@ -18,6 +17,7 @@ from scenesig.images.colour import flatten, to_srgb
 from scenesig.images.jpeg import load_jpeg
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import WORKING_SIDE, Floats, Picture, to_bytes
+from scenesig.images.pillow_state import strict_and_quiet
 from scenesig.images.samples import Samples, render
 
 READER_VERSION = 1
@@ -94,7 +94,7 @@ def open_file(path: StrPath) -> Iterator[IO[bytes]]:
 
 def decode(stream: IO[bytes], reading: Reading, side: int | None) -> tuple[Picture, bool]:
     """Return the picture in an open file, and whether scenesig itself wrote it."""
-    with _strict_and_quiet():
+    with strict_and_quiet:
         decoded = _decode_file(stream, side)
         return _develop(decoded, reading, side), decoded.software == SOFTWARE
 
@@ -106,23 +106,11 @@ def picture_from_pillow(image: Image.Image, reading: Reading = AS_STORED) -> Pic
 
 def deep_values(path: StrPath, reading: Reading, most: int) -> NDArray[np.float64]:
     """Return a sample of the values that a range would apply to; none for an 8-bit file."""
-    with open_file(path) as stream, _strict_and_quiet():
+    with open_file(path) as stream, strict_and_quiet:
         content = _decode_file(stream, WORKING_SIDE).content
         if isinstance(content, Samples) and content.values.dtype != np.uint8:
             return content.valid_values(reading, most)
     return np.empty(0)
-
-
-@contextmanager
-def _strict_and_quiet() -> Iterator[None]:
-    """Refuse truncated files even where the caller's program has told Pillow to fill them."""
-    tolerant, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about metadata that we do not use
-            yield
-    finally:
-        if tolerant:
-            ImageFile.LOAD_TRUNCATED_IMAGES = True
 
 
 def _decode_file(stream: IO[bytes], side: int | None) -> _Decoded:
@@ -132,8 +120,8 @@ def _decode_file(stream: IO[bytes], side: int | None) -> _Decoded:
     name = formats.format_of(head)
     if not head:
         raise UnreadableImage("empty file", "it has 0 bytes")
-    ending = os.path.splitext(str(getattr(stream, "name", "")))[1].lower()
-    if name == "RAW" or (name in ("TIFF", None) and ending in formats.RAW_ENDINGS):
+    named_raw = formats.is_named_raw(str(getattr(stream, "name", "")))
+    if name == "RAW" or (name in ("TIFF", None) and named_raw):
         raise formats.camera_raw()
     if name is None:
         raise UnreadableImage("unsupported format", "its content is no image format that we read")

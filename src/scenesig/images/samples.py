@@ -138,7 +138,7 @@ def _block_sums(layers: Floats, factor: int) -> Floats:
 
 def _fill(sums: Floats, counts: Floats) -> Floats:
     """Return the means, with holes filled from ever coarser copies so that they leave no edge."""
-    means: Floats = sums / np.maximum(counts, 1)
+    means = np.divide(sums, np.maximum(counts, 1), dtype=np.float32)
     if counts.all():
         return means
     from scipy.ndimage import uniform_filter

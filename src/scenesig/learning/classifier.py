@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scenesig.atomic import StrPath, replacing
+from scenesig.collection.stretch import fit_stretch, sample_files
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UnreadableImage
@@ -18,7 +19,6 @@ from scenesig.images.inputs import Images, as_list, as_picture
 from scenesig.images.options import Reading
 from scenesig.images.picture import Floats, Picture
 from scenesig.images.samples import NEEDS_RANGE
-from scenesig.images.stretch import fit_stretch, sample_files
 from scenesig.learning.duplicates import duplicate_groups
 from scenesig.learning.model import (
     Model,

@@ -50,5 +50,5 @@ def _detail(fingerprints: Sequence[bytes]) -> Floats:
     # A mirror image would negate a mixed difference; one more step along the rows restores it.
     detail = detail[..., 1:] - detail[..., :-1]
     size = np.sqrt((detail**2).sum(axis=(1, 2), keepdims=True))
-    unit: Floats = detail / np.where(size > _LEAST_DETAIL * FINGERPRINT_SIDE, size, np.inf)
-    return unit
+    detail /= np.where(size > _LEAST_DETAIL * FINGERPRINT_SIDE, size, np.inf)
+    return detail

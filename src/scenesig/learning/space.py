@@ -31,8 +31,8 @@ class Space:
         The colours of a grey image are unknown rather than dull. It lies as far from every other
         as a typical image does, so that they count neither for nor against any category.
         """
-        points = (_compress(features, self.floor) - self.centre) * self.scale
-        points = points.clip(-_FARTHEST, _FARTHEST, out=points).astype(np.float32)
+        scaled = (_compress(features, self.floor) - self.centre) * self.scale
+        points = scaled.clip(-_FARTHEST, _FARTHEST, out=scaled).astype(np.float32)
         gated = np.flatnonzero(self.colour_gate >= 0)
         unknown = features[:, self.colour_gate[gated]] == 0
         points[:, gated] *= ~unknown

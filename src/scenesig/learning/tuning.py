@@ -49,7 +49,7 @@ def tune(examples: TrainingSet, space: Space, blocks: Sequence[Block]) -> Settin
         exponents = -shares.astype(np.float32) @ distances[:count]
         kernel = np.exp(exponents.clip(min=-60)).mean(axis=0).reshape(-1, len(examples.groups))
         loss = fit_sharpness(_left_out_scores(kernel.astype(float), ridge, examples), examples).loss
-        return len(kernel) * loss + _STEP_PRICE * (steps @ steps + 2 * (count != 2))
+        return len(kernel) * loss + _STEP_PRICE * (float(steps @ steps) + 2 * (count != 2))
 
     steps = np.zeros(2 + len(live))
     best, count = min((cost(steps, count), count) for count in (1, 2, 8) if count <= len(orders))
@@ -92,4 +92,4 @@ def _left_out_scores(kernel: Doubles, ridge: float, examples: TrainingSet) -> Do
     errors = coefficients / inverse.diagonal()[:, None]
     for rows in examples.shared_groups():
         errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
-    return ideal - errors
+    return np.asarray(ideal - errors)

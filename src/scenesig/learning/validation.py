@@ -48,15 +48,15 @@ class Protocol:
         needed = (self.train_per_class or 1) + 1
         if sizes.min() < needed:
             raise InputError(
-                f"the category {names[sizes.argmin()]} has {sizes.min()} examples, and testing "
+                f"the category {names[int(sizes.argmin())]} has {sizes.min()} examples, and testing "
                 f"needs {needed}; add some, or train on fewer"
             )
         if distinct.min() < 2:
             raise InputError(
-                f"the examples of {names[distinct.argmin()]} are copies of one picture, "
+                f"the examples of {names[int(distinct.argmin())]} are copies of one picture, "
                 "so none is left to test on; add others"
             )
-        for short in np.flatnonzero(distinct < needed):
+        for short in np.flatnonzero(distinct < needed).tolist():
             log.warning("%s has only %d different pictures", names[short], distinct[short])
         rng = np.random.default_rng(self.seed)
         if self.train_per_class:

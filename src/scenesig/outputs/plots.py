@@ -87,7 +87,8 @@ def plot_spectra(spectra: Mapping[str, NDArray[Any]]) -> Figure:
     """Show the result of `mean_power_spectra`, on one scale."""
     figure, panels = _grid(len(spectra), min(len(spectra), 5))
     decibels = {name: 10 * np.log10(power.clip(1e-12)) for name, power in spectra.items()}
-    levels = np.linspace(*np.percentile(list(decibels.values()), [1, 99.7]) + np.array([0, 1]), 15)
+    low, high = np.percentile(list(decibels.values()), [1, 99.7])
+    levels = np.linspace(low, high + 1, 15)
     for axes, (name, values) in zip(panels, decibels.items(), strict=True):
         frequency = np.fft.fftshift(np.fft.fftfreq(len(values)))
         shown = axes.contourf(frequency, frequency, values, levels, cmap="magma", extend="both")
@@ -182,7 +183,7 @@ def _show_square(axes: Axes, image: ImageLike, side: int) -> NDArray[np.float32]
 def _show_signed(
     axes: Axes, values: NDArray[Any], extent: tuple[float, float, float, float], unit: str
 ) -> None:
-    limit = np.percentile(abs(values), 99.7) or 1
+    limit = float(np.percentile(abs(values), 99.7)) or 1
     shown = axes.imshow(values, "RdBu_r", vmin=-limit, vmax=limit, extent=extent, aspect="auto")
     axes.figure.colorbar(shown, label=unit)
 

@@ -15,13 +15,14 @@ from scenesig.images.cells import readable
 from scenesig.images.label_table import USER
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.outputs.guard import guarded
-from scenesig.workflows import Evaluation, Row
+from scenesig.workflows import Evaluation, Match, Row
 
 THUMBNAIL_SIDE = 144
 MOST_PER_CATEGORY = 24
 MOST_IN_CATEGORIES = 960
 MOST_DOUBTFUL = 72
 MOST_SKIPPED = 500
+MOST_MATCHES = 800
 
 
 class ClassificationReport:
@@ -93,6 +94,43 @@ class ClassificationReport:
             doubtful=doubtful,
             skipped=self._skipped,
             thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor),
+        )
+
+
+class SearchReport:
+    """Gathers the first of the matches that pass through `watch`."""
+
+    def __init__(self) -> None:
+        self._queries = defaultdict[str, list[Match]](list)
+        self._total = 0
+
+    def watch(self, matches: Iterable[Match]) -> Iterator[Match]:
+        """Yield the matches unchanged."""
+        for match in matches:
+            self._total += 1
+            if self._total <= MOST_MATCHES:
+                self._queries[match.query].append(match)
+            yield match
+
+    def write(
+        self,
+        path: StrPath,
+        reading: Reading = AS_STORED,
+        *,
+        extractor: Extractor | None = None,
+        force: bool = False,
+    ) -> None:
+        """Write the page."""
+        found = [match.path for matches in self._queries.values() for match in matches]
+        write_page(
+            path,
+            "search.html",
+            force,
+            title="Similar images",
+            queries=self._queries,
+            shown=len(found),
+            total=self._total,
+            thumbnails=embed_thumbnails([*self._queries, *found], reading, extractor),
         )
 
 

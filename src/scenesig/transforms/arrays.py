@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
 
+from scenesig.transforms.devices import full_precision
+
 # The array API standard has no static type that NumPy and PyTorch both satisfy.
 Array: TypeAlias = Any
 
@@ -90,11 +92,12 @@ def in_batches(kernel: Callable[[Array], Array], images: Array) -> Array:
     *leading, rows, columns = images.shape
     flat = xp.reshape(images, (int(np.prod(leading)), rows, columns))
     count = flat.shape[0]
-    if count == 0:
-        result = kernel(xp.zeros((1, rows, columns), dtype=flat.dtype, device=device(flat)))[:0]
-    else:
-        on_processor = "cpu" in str(device(flat)).lower()
-        step = max(1, (_CACHE_PIXELS if on_processor else _ACCELERATOR_PIXELS) // (rows * columns))
-        parts = [kernel(flat[i : min(i + step, count), ...]) for i in range(0, count, step)]
-        result = parts[0] if len(parts) == 1 else xp.concat(parts)
+    if count == 0:  # the kernel still says what shape and type its results have
+        flat = xp.zeros((1, rows, columns), dtype=flat.dtype, device=device(flat))
+    on_processor = "cpu" in str(device(flat)).lower()
+    step = max(1, (_CACHE_PIXELS if on_processor else _ACCELERATOR_PIXELS) // (rows * columns))
+    with full_precision(flat):
+        starts = range(0, flat.shape[0], step)
+        parts = [kernel(flat[at : min(at + step, flat.shape[0]), ...]) for at in starts]
+    result = (parts[0] if len(parts) == 1 else xp.concat(parts))[:count, ...]
     return xp.reshape(result, (*leading, *result.shape[1:]))

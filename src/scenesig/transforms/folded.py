@@ -12,7 +12,7 @@ The slope table holds n^3/2 numbers, so this serves small images only.
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 from numpy.typing import NDArray
 
 from scenesig.transforms.arrays import Array, tables
@@ -21,49 +21,55 @@ from scenesig.transforms.meyer import meyer_levels
 LARGEST_SIDE = 128
 
 
-def folded_signature(batch: Array, slope_step: int, symmetric: bool) -> Array:
-    """Return the signatures of (batch, n, n) images, at every `slope_step`-th angle."""
-    xp = array_namespace(batch)
-    count, n = batch.shape[0], batch.shape[-1]
-    row_tables, slope_tables, levels = tables(batch, _tables, n, slope_step, symmetric)
+def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
+    """Return the signatures of (groups, images, n, n) images, at every `slope_step`-th angle.
+
+    The images of a group share their matrix products; no group's rounding depends on another.
+    With `symmetric`, pixels and slopes lie symmetrically about the centre, unlike the paper's.
+    """
+    xp, (count, members, n, _) = array_namespace(groups), groups.shape
+    row_tables, slope_tables, levels = tables(groups, _tables, n, slope_step, symmetric)
 
     spectra = {}
-    for (row_parity, column_parity), part in _parities(batch, symmetric).items():
-        spectrum = row_tables[row_parity] @ xp.reshape(part, (part.shape[0], -1))
-        spectrum = xp.reshape(spectrum, (n + 1, 2 * count, -1)) @ slope_tables[column_parity]
-        spectra[row_parity, column_parity] = xp.reshape(spectrum, (n + 1, -1))
+    for (row_parity, column_parity), part in _parities(groups, symmetric).items():
+        spectrum = row_tables[row_parity] @ xp.reshape(part, (count, part.shape[1], -1))
+        spectrum = (
+            xp.reshape(spectrum, (count, n + 1, 2 * members, -1)) @ slope_tables[column_parity]
+        )
+        spectra[row_parity, column_parity] = xp.reshape(spectrum, (count, n + 1, -1))
 
     rising, falling = [], []
     for start, stop, cosines, sines, weights in levels:
-        a, b = (cosines @ spectra[parity][start:stop, :] for parity in [(0, 0), (1, 1)])
-        c, d = (sines @ spectra[parity][start:stop, :] for parity in [(1, 0), (0, 1)])
+        a, b = (cosines @ spectra[parity][:, start:stop, :] for parity in [(0, 0), (1, 1)])
+        c, d = (sines @ spectra[parity][:, start:stop, :] for parity in [(1, 0), (0, 1)])
         # The mean of |x + y| and |x - y| is the larger of |x| and |y|.
         rising.append(weights @ xp.maximum(xp.abs(a + b), xp.abs(c - d)))
-        falling.append(weights @ xp.maximum(xp.abs(a - b), xp.abs(c + d)))
-    return _in_angle_order(xp.stack(rising), xp.stack(falling), count, symmetric)
+        a -= b
+        c += d
+        falling.append(weights @ xp.maximum(xp.abs(a), xp.abs(c)))
+    return _in_angle_order(xp.stack(rising, axis=1), xp.stack(falling, axis=1), members, symmetric)
 
 
-def _parities(batch: Array, symmetric: bool) -> dict[tuple[int, int], Array]:
-    """Fold both panels of each image; every part has the axes (row, panel, image, column)."""
-    xp = array_namespace(batch)
+def _parities(groups: Array, symmetric: bool) -> dict[tuple[int, int], Array]:
+    """Fold both panels of each image; a part has the axes (group, row, panel and image, column)."""
+    xp, (count, members, n, _) = array_namespace(groups), groups.shape
     if not symmetric:
         # The centre is pixel n/2, so the first row and column have no mirror image: give them 0.
-        count, n = batch.shape[0], batch.shape[-1]
-        padded = xp.zeros((count, n + 1, n + 1), dtype=batch.dtype, device=batch.device)
-        padded[:, :n, :n] = batch
-        batch = padded
+        padded = xp.zeros((count, members, n + 1, n + 1), dtype=groups.dtype, device=device(groups))
+        padded[..., :n, :n] = groups
+        groups = padded
     parts = {}
-    for row_parity, half in enumerate(_fold(batch, axis=1)):
-        for column_parity, quarter in enumerate(_fold(half, axis=2)):
+    for row_parity, half in enumerate(_fold(groups, axis=2)):
+        for column_parity, quarter in enumerate(_fold(half, axis=3)):
             parts[row_parity, column_parity] = quarter
     # The second panel is the first of the image turned a quarter, which swaps the parities.
     return {
         (row, column): xp.concat(
             [
-                xp.permute_dims(parts[row, column], (1, 0, 2)),
-                xp.permute_dims(-parts[column, row] if row else parts[column, row], (2, 0, 1)),
+                xp.permute_dims(parts[row, column], (0, 2, 1, 3)),
+                xp.permute_dims(-parts[column, row] if row else parts[column, row], (0, 3, 1, 2)),
             ],
-            axis=1,
+            axis=2,
         )
         for row, column in parts
     }
@@ -79,13 +85,13 @@ def _fold(array: Array, axis: int) -> tuple[Array, Array]:
     return ahead + behind, ahead - behind
 
 
-def _in_angle_order(rising: Array, falling: Array, count: int, symmetric: bool) -> Array:
-    xp = array_namespace(rising)
-    rising, falling = (xp.reshape(x, (x.shape[0], 2, count, -1)) for x in (rising, falling))
+def _in_angle_order(rising: Array, falling: Array, members: int, symmetric: bool) -> Array:
+    xp, (count, scales, _) = array_namespace(rising), rising.shape
+    rising, falling = (xp.reshape(x, (count, scales, 2, members, -1)) for x in (rising, falling))
     if not symmetric:
         rising, falling = rising[..., :-1], falling[..., 1:]
     panels = xp.concat([xp.flip(falling, axis=-1), rising], axis=-1)
-    return xp.reshape(xp.permute_dims(panels, (2, 0, 1, 3)), (count, panels.shape[0], -1))
+    return xp.reshape(xp.permute_dims(panels, (0, 3, 1, 2, 4)), (count, members, scales, -1))
 
 
 def _tables(n: int, slope_step: int, symmetric: bool) -> tuple[Any, ...]:

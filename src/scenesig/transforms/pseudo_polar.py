@@ -97,14 +97,14 @@ def _chirp_transform(rows: Array) -> Array:
 
 def _centring(n: int) -> NDArray[np.complex128]:
     """Return the phases that move the origin from the first pixel to pixel n/2."""
-    return np.array([1, 1j, -1, -1j])[np.arange(n + 1) % 4, None]
+    return np.resize(np.array([1, 1j, -1, -1j]), (n + 1, 1))
 
 
 def _chirps(n: int) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
     def chirp(positions: NDArray[np.int_]) -> NDArray[np.complex128]:
         # Reduced as integers: the phase reaches n half-turns, which would cost digits.
         half_turns = np.outer(np.arange(n + 1), positions**2) % (2 * n * n)
-        return np.exp(1j * np.pi / n**2 * half_turns)
+        return np.asarray(np.exp(1j * np.pi / n**2 * half_turns))
 
     lags = np.fft.ifftshift(np.arange(-n, n))
     return chirp(np.arange(-n // 2, n // 2)), np.fft.fft(chirp(lags).conj(), axis=-1)

@@ -1,7 +1,5 @@
 """The ridgelet transform, and the signature of Le Borgne and O'Connor."""
 
-from functools import partial
-
 from array_api_compat import array_namespace
 
 from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
@@ -54,7 +52,7 @@ def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
     n = dyadic_side(images)
     step = slope_step(n, angles)
     if n <= LARGEST_SIDE:
-        return in_batches(partial(folded_signature, slope_step=step, symmetric=False), images)
+        return in_batches(lambda x: folded_signature(x[None, ...], step, False)[0, ...], images)
     xp = array_namespace(images)
 
     def kernel(batch: Array) -> Array:

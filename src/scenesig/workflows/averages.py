@@ -75,7 +75,7 @@ def _power_spectrum(picture: Picture) -> NDArray[Any]:
     square = without_mean(picture.grey_view(SIDE, picture.squares()[0]))
     window = np.outer(np.hanning(SIDE), np.hanning(SIDE))
     power: NDArray[Any] = abs(np.fft.fftshift(np.fft.fft2(square * window))) ** 2
-    return (power / np.sum(window**2)).astype(np.float32)
+    return np.asarray(power / np.sum(window**2), np.float32)
 
 
 def _surfaces(picture: Picture) -> NDArray[Any]:

@@ -3,11 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from scenesig.batching import batched
 from scenesig.collection import Described, Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, as_descriptor
@@ -20,6 +20,8 @@ from scenesig.learning.classifier import SceneClassifier
 from scenesig.learning.model import Model, Verdict
 from scenesig.workflows.examples import DescribedExamples, Paths
 from scenesig.workflows.training import Training
+
+Judged = Iterator[tuple[Described, Verdict | None]]
 
 _SCORED_TOGETHER = 256
 
@@ -110,12 +112,10 @@ def unpack(model: Training | SceneClassifier) -> tuple[Model, GivenLabels]:
     return model.fitted_model(), GivenLabels(None)
 
 
-def judge_images(
-    images: Iterable[Described], model: Model, min_confidence: float | None
-) -> Iterator[tuple[Described, Verdict | None]]:
+def judge_images(images: Iterable[Described], model: Model, min_confidence: float | None) -> Judged:
     """Pair each image with the model's verdict; a skipped one has none."""
-    specs, remaining = model.describer().part_specs(), iter(images)
-    while batch := list(islice(remaining, _SCORED_TOGETHER)):
+    specs = model.describer().part_specs()
+    for batch in batched(images, _SCORED_TOGETHER):
         usable = [image for image in batch if not image.problem]
         features = np.array([image.features(specs) for image in usable]).reshape(-1, model.width)
         verdicts = iter(model.judge(features, [image.caveat for image in usable], min_confidence))

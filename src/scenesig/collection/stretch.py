@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.collection.workers import deadline
 from scenesig.errors import InputError, UnreadableImage
 from scenesig.images.options import Reading
 from scenesig.images.reader import deep_values
@@ -14,11 +15,13 @@ _PIXELS_PER_FILE = 1024
 _PERCENTILES = (0.5, 99.5)
 
 
-def sample_files(paths: Sequence[str], reading: Reading) -> list[NDArray[np.float64]]:
+def sample_files(
+    paths: Sequence[str], reading: Reading, time_limit: float | None = None
+) -> list[NDArray[np.float64]]:
     """Return some values of each deep file; none of an 8-bit or an unreadable one."""
     samples = [np.empty(0)] * len(paths)
     for position, path in enumerate(paths):
-        with suppress(UnreadableImage):  # it is reported when it is described
+        with suppress(UnreadableImage), deadline(time_limit):  # it is reported when it is described
             samples[position] = deep_values(path, reading, _PIXELS_PER_FILE)
     return samples
 

@@ -1,0 +1,70 @@
+"""The distance that search uses: a short unit vector for each image, fitted on the collection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from scenesig.descriptors.base import Block
+from scenesig.images.picture import Floats
+from scenesig.learning.rule import Doubles, Integers, stored
+from scenesig.learning.space import Space, fit_space, symmetries
+
+SKETCH_VERSION = 1
+SKETCH_LENGTH = 64
+SAMPLE_SIZE = 1500
+
+
+@dataclass(eq=False)
+class Sketcher(Space):
+    """Features on the classifier's scale, averaged with those of the mirror image, then reduced.
+
+    The leading principal components are kept and half whitened, and the result has length 1.
+    """
+
+    axes: Doubles = stored("features", "sketch")
+
+    def sketch(self, features: Floats) -> Floats:
+        """Return (images, `SKETCH_LENGTH`) vectors, to be compared by Euclidean distance."""
+        vectors = self.place(features)[0] @ self.axes
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        unit: Doubles = vectors / np.maximum(lengths, 1e-12)
+        return unit.astype(np.float32)
+
+    def to_bytes(self) -> bytes:
+        return save({name: np.ascontiguousarray(array) for name, array in vars(self).items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Sketcher":
+        return cls(**load(data))
+
+
+def fit_sketcher(features: Floats, blocks: Sequence[Block]) -> Sketcher:
+    """Fit on a sample of a collection."""
+    weights = np.concatenate([np.full(len(block.features), block.weight) for block in blocks])
+    space = fit_space(features, np.ones(len(features)), blocks).weighted(weights)
+    points = space.place(features)[0].astype(float)
+    points = np.mean([points[:, order] for order in symmetries(blocks)[:2]], axis=0)
+    energies, mixtures = (
+        x[..., ::-1][..., :SKETCH_LENGTH] for x in np.linalg.eigh(points @ points.T)
+    )
+    real = np.flatnonzero(energies > 1e-9 * max(energies[0], 1e-9))
+    axes = np.zeros((features.shape[1], SKETCH_LENGTH))
+    # These axes are symmetric, so projecting on them does the averaging too.
+    axes[:, real] = points.T @ mixtures[:, real] * energies[real] ** -0.75
+    return Sketcher(**vars(space), axes=axes)
+
+
+def nearest(vectors: Floats, query: Floats, count: int) -> tuple[Integers, Doubles]:
+    """Return the rows of the nearest sketches and their distances: exactly, with ties in order."""
+    rough = np.vecdot(vectors, vectors) - 2 * (vectors @ query)
+    last = min(count, len(rough)) - 1
+    # float32 finds the candidates, with room for its rounding; float64 ranks them.
+    rows = np.flatnonzero(rough <= np.partition(rough, last)[last] + 1e-4)
+    pieces = np.array_split(rows, len(rows) // 65536 + 1)
+    exact = np.concatenate(
+        [np.linalg.norm(vectors[x] - query.astype(float), axis=1) for x in pieces]
+    )
+    order = np.argsort(exact, kind="stable")[:count]
+    return rows[order], exact[order]
