@@ -51,10 +51,16 @@ def model_file(examples, tmp_path_factory):
 def scenesig(tmp_path):
     """Run the real command in the test's folder, and require an exit status."""
 
-    def run(*arguments, status=0, **options):
-        command = [sys.executable, "-m", "scenesig", *map(os.fspath, arguments)]
+    def run(*arguments, status=0, prefix=(), env=None, **options):
+        command = [*prefix, sys.executable, "-m", "scenesig", *map(os.fspath, arguments)]
         done = subprocess.run(
-            command, cwd=tmp_path, capture_output=True, encoding="utf-8", timeout=300, **options
+            command,
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+            env=os.environ | (env or {}),
+            **options,
         )
         assert "Traceback" not in done.stderr
         assert done.returncode == status, done.stderr

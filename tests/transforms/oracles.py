@@ -71,7 +71,7 @@ def phase(image):
 
 def splits(total, parts):
     """Every way to write a whole number as a sum of so many of its own sign."""
-    choices = range(0, total + 1) if total >= 0 else range(total, 1)
+    choices = range(total + 1) if total >= 0 else range(total, 1)
     return [terms for terms in product(choices, repeat=parts) if sum(terms) == total]
 
 

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from scenesig.cli import classify, demo, evaluate, extract, index, plot, search, train
+from scenesig.cli import classify, demo, evaluate, extract, index, label, plot, search, train, untag
+from scenesig.cli import map as map_command
 from scenesig.cli.options import with_common
 from scenesig.errors import ScenesigError, UsageError
 
@@ -18,7 +19,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (demo, classify, train, evaluate, extract, index, search, plot):
+for module in (
+    demo,
+    classify,
+    label,
+    train,
+    evaluate,
+    search,
+    map_command,
+    index,
+    extract,
+    plot,
+    untag,
+):
     app.command(module.__name__.rpartition(".")[2])(with_common(module.command))
 
 

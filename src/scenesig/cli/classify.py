@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from scenesig.cli import options
 from scenesig.cli.options import Common
@@ -30,10 +30,16 @@ def command(
             min=0, max=1, metavar="SHARE", help="The most that --refine may send. [default: 0.33]"
         ),
     ] = None,
-    save_model: Annotated[
+    save_model: options.SaveModel = None,
+    link_folder: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Save the model; with --refine, the retrained fast one."),
+        Option("--link-into", metavar="DIR", help="Keep a folder of links for each category here."),
     ] = None,
+    copy: Annotated[bool, Option("--copy", help="With --link-into, make copies instead.")] = False,
+    xmp: Annotated[
+        bool, Option("--xmp", help="Tag each ok photo in a photo.jpg.xmp sidecar.")
+    ] = False,
+    dry_run: options.DryRun = False,
 ) -> None:
     """Label every image, from examples or a saved model.
 
@@ -41,50 +47,67 @@ def command(
     table back with --examples. Only the rows that a person decided count.
     """
     from scenesig.cli import run
-    from scenesig.cli.terminal import by_reason, emit_table, log
+    from scenesig.cli.terminal import by_reason, emit_table, log, show_changes
+    from scenesig.descriptors import as_descriptor
     from scenesig.images.walk import find_images
-    from scenesig.learning.classifier import SceneClassifier
-    from scenesig.outputs import ClassificationReport, write_model
-    from scenesig.workflows import Row, Training, classify, refine
+    from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
+    from scenesig.outputs.links import check_link_folder
+    from scenesig.workflows import Row, classify, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
 
     run.check_model_source(examples, model, descriptor, classifier, deep)
-    if budget is not None and not deep:
-        raise UsageError("--budget goes with --refine")
+    for option, is_given, needed, is_met in [
+        ("--budget", budget is not None, "--refine", deep),
+        ("--copy", copy, "--link-into", link_folder),
+        ("--dry-run", dry_run, "--link-into or --xmp", link_folder or xmp),
+    ]:
+        if is_given and not is_met:
+            raise UsageError(f"{option} goes with {needed}")
+
     with run.running(common) as extractor:
         found = find_images(paths)
         inputs, least_size = [model, *found.paths], sum(map(len, found.paths))
         run.check_outputs([out, report, save_model], common, inputs, examples, least_size)
-        source: Training | SceneClassifier
-        if model:
-            source = fitted = SceneClassifier.load(model)
-            reading = common.reading(fitted.model_.reading)
-        else:
-            source = run.learn(examples or (), descriptor, classifier, common, extractor)
-            fitted, reading = source.classifier, source.examples.reading
+        if link_folder:
+            check_link_folder(link_folder)
+        teacher = as_descriptor(deep) if deep else None
+        training, fitted, reading = run.obtain_model(
+            examples, model, descriptor, classifier, common, extractor
+        )
 
         rows: Iterable[Row]
-        if deep and isinstance(source, Training):
+        if teacher and training:
             share = DEFAULT_BUDGET if budget is None else budget
             refined = refine(
                 found,
-                source,
-                deep,
+                training,
+                teacher,
                 budget=share,
                 min_confidence=min_confidence,
                 extractor=extractor,
             )
             rows, fitted = refined.rows, refined.classifier
-            log.info("Sent %s images to %s.", f"{refined.sent:,}", deep)
+            log.info("Sent %s images to %s.", f"{refined.sent:,}", teacher.title())
         else:
             rows = classify(
-                found, source, min_confidence=min_confidence, reading=reading, extractor=extractor
+                found,
+                training or fitted,
+                min_confidence=min_confidence,
+                reading=reading,
+                extractor=extractor,
             )
+        rows, page = list(rows) if link_folder or xmp else rows, ClassificationReport()
+        emit_table(page.watch(rows), Row._fields, out, common.force)
         if save_model:
             write_model(fitted, save_model, force=common.force)
-        page = ClassificationReport()
-        emit_table(page.watch(rows), Row._fields, out, common.force)
         if report:
             page.write(report, reading, extractor=extractor, force=common.force)
         totals = page.totals()
         log.info("Labelled %s.", by_reason(+Counter(ok=totals["ok"], unsure=totals["unsure"])))
+        if link_folder:
+            show_changes("Links", link_into(rows, link_folder, copy=copy, dry_run=dry_run), dry_run)
+        all_tagged = not xmp or show_changes(
+            "Sidecars", write_sidecars(rows, dry_run=dry_run), dry_run
+        )
+    if not all_tagged:
+        raise Exit(run.SOME_SKIPPED)

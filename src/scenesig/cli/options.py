@@ -12,7 +12,6 @@ from typer import Argument, Option
 from scenesig.errors import UsageError
 
 if TYPE_CHECKING:
-    from scenesig.collection.extractor import Extractor, Progress
     from scenesig.images.options import Reading
 
 _EXAMPLES = "A folder with a sub-folder for each category, or a CSV with path and label columns."
@@ -43,6 +42,12 @@ Classifier = Annotated[
         help="default, paper (the ridgelet paper's SVM, one against one) or paper-one-against-all.",
     ),
 ]
+SaveModel = Annotated[
+    Path | None, Option("--save-model", metavar="FILE", help="Also save the model that was used.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="List the changes to links and sidecars, and make none.")
+]
 MinConfidence = Annotated[
     float | None,
     Option("--min-confidence", min=0, max=1, metavar="P", help="Below this, a label is unsure."),
@@ -58,7 +63,7 @@ Report = Annotated[
 
 @dataclass(frozen=True)
 class Common:
-    """The options that every command takes: how files are read, and where the work is done."""
+    """The options of every command that reads images: how files are read, and where the work is done."""
 
     bands: Annotated[
         str | None,
@@ -114,21 +119,21 @@ class Common:
             raise UsageError("give --index or --no-index, not both")
         return None if self.no_index else self.index or default_index_path()
 
-    def extractor(self, progress: "Progress") -> "Extractor":
-        from scenesig.collection import Extractor
-
-        return Extractor(
-            self.jobs,
-            index=self.index_path(),
-            device=self.device,
-            scheduler=self.scheduler,
-            progress=progress,
-        )
+    def extraction(self) -> dict[str, Any]:
+        """Return the settings of an `Extractor`."""
+        return {
+            "jobs": self.jobs,
+            "index": self.index_path(),
+            "device": self.device,
+            "scheduler": self.scheduler,
+        }
 
 
 def with_common(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer a command whose first parameter, a `Common`, is spread out into options."""
     shared = inspect.signature(Common).parameters
+    if "common" not in inspect.signature(command).parameters:
+        return command
 
     @functools.wraps(command)
     def spread(**values: Any) -> None:

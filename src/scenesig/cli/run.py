@@ -17,7 +17,9 @@ from scenesig.collection.tally import Tally
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UsageError
 from scenesig.images.examples import read_examples
+from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
+from scenesig.learning.classifier import SceneClassifier
 from scenesig.outputs.guard import check_writable
 from scenesig.workflows import Training, train
 
@@ -30,7 +32,10 @@ def running(common: Common) -> Iterator[Extractor]:
     """Yield the run's extractor. Afterwards, sum up, and exit with 3 if files were skipped."""
     show_messages(common.quiet)
     common.reading()  # a mistake in --bands or --range is found before any work
-    with progress_bar(common.quiet) as progress, common.extractor(progress) as extractor:
+    with (
+        progress_bar(common.quiet) as progress,
+        Extractor(progress=progress, **common.extraction()) as extractor,
+    ):
         yield extractor
     sys.stdout.flush()
     _sum_up(extractor.tally)
@@ -81,6 +86,22 @@ def learn(
     training = train(examples, spec, classifier=name, reading=common.reading(), extractor=extractor)
     log.info("Learnt %s.", training)
     return training
+
+
+def obtain_model(
+    examples: Sequence[Path] | None,
+    model: Path | None,
+    descriptor: str | None,
+    classifier: str | None,
+    common: Common,
+    extractor: Extractor,
+) -> tuple[Training | None, SceneClassifier, Reading]:
+    """Load or train; return the training if any, the model, and how to read files for it."""
+    if model:
+        loaded = SceneClassifier.load(model)
+        return None, loaded, common.reading(loaded.model_.reading)
+    training = learn(examples or (), descriptor, classifier, common, extractor)
+    return training, training.classifier, training.examples.reading
 
 
 def _sum_up(tally: Tally) -> None:

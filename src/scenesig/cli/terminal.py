@@ -14,6 +14,7 @@ from scenesig.images.cells import readable
 
 if TYPE_CHECKING:
     from scenesig.collection.extractor import Progress
+    from scenesig.outputs.changes import Change
 
 log = logging.getLogger("scenesig")
 
@@ -99,6 +100,18 @@ def print_aligned(rows: Sequence[Sequence[str]]) -> None:
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         print("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def show_changes(title: str, changes: Sequence["Change"], dry_run: bool) -> bool:
+    """Sum up changes, and list them in a dry run; tell whether every file could be dealt with."""
+    for action, path, note in changes:
+        if action in ("keep", "skip"):
+            log.warning("%s: %s", path, note)
+        elif dry_run:
+            print(printable(f"Would {action} {path}: {note}"), file=sys.stderr)
+    counts = Counter(str(change.action) for change in changes)
+    log.info("%s %s: %s.", title, "to change" if dry_run else "changed", by_reason(counts))
+    return not counts["skip"]
 
 
 def by_reason(counts: Counter[str]) -> str:

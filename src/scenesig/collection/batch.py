@@ -30,6 +30,14 @@ class Described:
     parts: dict[str, Floats] = field(default_factory=dict)  # features, by each descriptor's spec
     prepared: dict[str, NDArray[Any]] = field(default_factory=dict)  # for the caller to compute
 
+    @classmethod
+    def of(cls, identity: Identity, picture: Picture, parts: dict[str, Descriptor]) -> "Described":
+        """Note a picture's facts, and prepare it for these parts."""
+        prepared = {spec: part.prepare(picture) for spec, part in parts.items()}
+        return cls(
+            identity, None, picture.size, picture.fingerprint(), picture.caveat(), prepared=prepared
+        )
+
     @property
     def path(self) -> str:
         return self.identity.path
@@ -69,10 +77,9 @@ def describe_files(
         except UnreadableImage as problem:
             results.append(Described(Identity(known.path), problem.without_traceback()))
             continue
-        facts = picture.size, picture.fingerprint(), picture.caveat(), is_own_output
         lacking = parts.keys() - stored if identity.digest == known.digest else parts
-        prepared = {spec: parts[spec].prepare(picture) for spec in lacking}
-        results.append(Described(identity, None, *facts, prepared=prepared))
+        results.append(Described.of(identity, picture, {spec: parts[spec] for spec in lacking}))
+        results[-1].is_own_output = is_own_output
     compute_prepared(results, {spec: parts[spec] for spec in parts.keys() - left_to_caller})
     return results
 

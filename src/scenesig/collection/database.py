@@ -93,7 +93,8 @@ def explained(path: Path) -> Iterator[None]:
             ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
         ):
             raise OutputError(
-                f"cannot use the index {path}: {error}; name another with --index, or use --no-index"
+                f"cannot use the index {path}: {error}; name another with --index, "
+                "or use --no-index"
             ) from error
         raise InputError(
             f"the index {path} is damaged ({error}); delete it, and it will be rebuilt"

@@ -1,4 +1,4 @@
-"""Features for a list of files, streamed in order: from the index, all cores, a GPU or a cluster."""
+"""Features for files, streamed in order: from the index, all cores, a GPU or a cluster."""
 
 import copy
 import os
@@ -94,8 +94,7 @@ class Extractor:
 
         Each batch is in the index before any of it is yielded.
         """
-        parts = {part.spec(): part for part in descriptor.parts()}
-        here = {spec: x for spec, x in parts.items() if x.is_network or self.device != "cpu"}
+        parts, here = self.divide(descriptor)
         task = partial(
             describe_files,
             parts=parts,
@@ -132,12 +131,17 @@ class Extractor:
                     x if x and not lacks(x) else _merge(next(news), x) for x in waiting.popleft()
                 ]
 
-        for image in self._track(batches(), len(paths), title):
+        for image in self.track(batches(), len(paths), title):
             if image.is_own_output:
                 self.tally.own_outputs.add(image.path)
             else:
                 self.tally.note(image.path, image.problem)
                 yield image
+
+    def divide(self, descriptor: Descriptor) -> tuple[dict[str, Descriptor], dict[str, Descriptor]]:
+        """Return a descriptor's parts by spec, and those that this process computes itself."""
+        parts = {part.spec(): part for part in descriptor.parts()}
+        return parts, {key: x for key, x in parts.items() if x.is_network or self.device != "cpu"}
 
     def identify(self, paths: Sequence[str]) -> Iterator[list[Identity]]:
         """Yield, in batches, which content each file has; only new or changed ones are read."""
@@ -216,9 +220,10 @@ class Extractor:
         lost: Callable[[str, float], Result],
         title: str,
     ) -> Iterator[Result]:
-        return self._track(self.workers.map(task, self._batches(paths), lost), len(paths), title)
+        return self.track(self.workers.map(task, self._batches(paths), lost), len(paths), title)
 
-    def _track(self, batches: Iterable[list[Result]], total: int, title: str) -> Iterator[Result]:
+    def track(self, batches: Iterable[list[Result]], total: int, title: str) -> Iterator[Result]:
+        """Yield the results of batches from the workers one by one, showing progress."""
         done = 0
         self.progress(title, done, total)
         with threadpool_limits(1, "blas"):  # the workers have the cores

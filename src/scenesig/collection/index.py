@@ -47,7 +47,7 @@ class Index:
         self.database.close()
 
     def recall(self, paths: Iterable[str]) -> list[Identity]:
-        """Return each file's identity, with a digest only if it is unchanged since it was hashed."""
+        """Return each file's identity, with a digest if it is unchanged since it was hashed."""
         identities = []
         with explained(self.path):
             for path in paths:
@@ -139,8 +139,8 @@ class Index:
 
     def _remember(self, identities: Iterable[Identity]) -> None:
         self.database.executemany(
-            "INSERT INTO files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET stamp = ?2, digest = ?3 "
-            "WHERE stamp != ?2 OR digest != ?3",
+            "INSERT INTO files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE "
+            "SET stamp = ?2, digest = ?3 WHERE stamp != ?2 OR digest != ?3",
             [(os.fsencode(x.path), x.stamp if x.is_settled else "", x.digest) for x in identities],
         )
 

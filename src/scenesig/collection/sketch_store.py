@@ -43,7 +43,8 @@ class SketchStore:
         if self._index:
             with explained(self._index.path), self._index.database as database:
                 database.executemany(
-                    "INSERT OR IGNORE INTO sketches SELECT basis, ?, ?, ? FROM sketchers WHERE basis = ?",
+                    "INSERT OR IGNORE INTO sketches "
+                    "SELECT basis, ?, ?, ? FROM sketchers WHERE basis = ?",
                     [(digest, zlib.crc32(data), data, self._basis) for digest, data in vectors],
                 )
 

@@ -1,5 +1,6 @@
 """One stretch for a whole job, fitted on its examples."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,6 +11,8 @@ from scenesig.collection.workers import deadline
 from scenesig.errors import InputError, UnreadableImage
 from scenesig.images.options import Reading
 from scenesig.images.reader import deep_values
+
+log = logging.getLogger(__name__)
 
 _PIXELS_PER_FILE = 1024
 _PERCENTILES = (0.5, 99.5)
@@ -31,4 +34,5 @@ def fit_stretch(samples: Sequence[NDArray[np.float64]], reading: Reading) -> Rea
     low, high = np.percentile(np.concatenate(samples), _PERCENTILES)
     if not low < high:
         raise InputError(f"nearly all of the examples' values are {low:g}; give --range LOW,HIGH")
+    log.info("Fitted the range %g,%g on the examples.", low, high)
     return Reading(reading.bands, (float(low), float(high)))

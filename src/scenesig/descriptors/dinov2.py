@@ -123,8 +123,8 @@ def _from_hub(name: str) -> Path:
                 path = hub.hf_hub_download(name, file)
     except Exception as error:  # the hub's client passes on its transport's own errors
         raise ScenesigError(
-            f"cannot fetch {name} ({type(error).__name__}). Check the name and the network, or copy "
-            f"its {' and '.join(_FILES)} into a folder and set {MODEL_VARIABLE} to that"
+            f"cannot fetch {name} ({type(error).__name__}). Check the name and the network, "
+            f"or copy its {' and '.join(_FILES)} into a folder and set {MODEL_VARIABLE} to that"
         ) from error
     return Path(path).parent
 

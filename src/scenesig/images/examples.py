@@ -10,7 +10,8 @@ from scenesig.atomic import StrPath
 from scenesig.errors import InputError
 from scenesig.images.cells import readable
 from scenesig.images.label_table import LabelTable, label_key, read_label_table, tidy_label
-from scenesig.images.walk import OWN_FOLDER_MARKER, OWN_OUTPUT, Found, is_litter, walk_folder
+from scenesig.images.link_record import RECORD_NAME
+from scenesig.images.walk import OWN_OUTPUT, Found, is_litter, walk_folder
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]
         folder = os.path.join(os.path.abspath(root), name)
         if not os.path.isdir(folder):
             loose += 1
-        elif os.path.exists(os.path.join(folder, OWN_FOLDER_MARKER)):
+        elif os.path.exists(os.path.join(folder, RECORD_NAME)):
             left_out[OWN_OUTPUT] += 1
         else:
             found = Found(left_out=left_out)

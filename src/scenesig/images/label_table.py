@@ -73,7 +73,7 @@ def label_key(label: str) -> str:
 
 def read_label_table(path: StrPath) -> LabelTable:
     """Parse a table in any common encoding and delimiter, with or without a title above it."""
-    text = _read_text(Path(path))
+    text = read_text(path)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
         table = LabelTable(os.path.abspath(path), delimiter, [], [], -1, {})
@@ -95,7 +95,15 @@ def read_label_table(path: StrPath) -> LabelTable:
     raise InputError(f"{path} has no header row with the columns path and label")
 
 
-def _read_text(path: Path) -> str:
+def decode_text(data: bytes) -> str | None:
+    """Return the text of bytes in any encoding that a spreadsheet writes."""
+    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return None if match is None else str(match)
+
+
+def read_text(source: StrPath) -> str:
+    """Return the text of a table, within the limit on its size."""
+    path = Path(source)
     try:
         if not path.is_file():
             raise InputError(f"{path} is neither a folder nor a CSV file; check the name")
@@ -104,10 +112,10 @@ def _read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    text = decode_text(data)
+    if text is None or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is not a text table; in a spreadsheet, save it as CSV UTF-8")
-    return str(match)
+    return text
 
 
 def _header_columns(row: list[str], path: StrPath) -> dict[str, int]:

@@ -104,6 +104,12 @@ def picture_from_pillow(image: Image.Image, reading: Reading = AS_STORED) -> Pic
     return _develop(_from_pillow(image, (image.height, image.width)), reading, None)
 
 
+def picture_from_samples(samples: Samples, reading: Reading) -> Picture:
+    """Treat part of a raster as a file of those pixels would be treated."""
+    rows, columns = samples.values.shape[:2]
+    return _develop(_Decoded(samples, (rows, columns), None, None, None), reading, WORKING_SIDE)
+
+
 def deep_values(path: StrPath, reading: Reading, most: int) -> NDArray[np.float64]:
     """Return a sample of the values that a range would apply to; none for an 8-bit file."""
     with open_file(path) as stream, strict_and_quiet:
@@ -157,10 +163,10 @@ def _from_pillow(image: Image.Image, size: tuple[int, int]) -> _Decoded:
         values = np.asarray(image)[..., None]
         if image.mode.startswith("I;16") or image.format in ("PNG", "PPM"):
             values = values.astype(np.uint16)
-        content = Samples(values, colour_bands=1)
+        content = Samples(values, [0])
         if "transparency" in image.info:
             opacity = np.where(values == image.info["transparency"], 0, 65535).astype(np.uint16)
-            content = Samples(np.dstack([values, opacity]), colour_bands=1, alpha="straight")
+            content = Samples(np.dstack([values, opacity]), [0], alpha=1)
     return _Decoded(content, size, orientation, image.info.get("icc_profile"), software)
 
 
@@ -170,7 +176,7 @@ def _develop(decoded: _Decoded, reading: Reading, side: int | None) -> Picture:
         profile = None  # it describes the bands in their stored order
         if isinstance(content, Image.Image):
             mode = "RGBA" if content.has_transparency_data else "RGB"
-            content = Samples(np.asarray(content.convert(mode)), colour_bands=3)
+            content = Samples(np.asarray(content.convert(mode)), [0, 1, 2])
     pixels: NDArray[Any]
     if isinstance(content, Samples):
         pixels = render(content, reading, _halving(content.values.shape[:2], side))

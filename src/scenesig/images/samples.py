@@ -1,7 +1,7 @@
 """Measurements rather than display values: bands, a stretch, and holes."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,9 @@ class Samples:
     """A file's (rows, columns, bands) values, and what its tags say about them."""
 
     values: NDArray[Any]
-    colour_bands: int | None  # how many leading bands are grey or RGB; None if the file is silent
-    alpha: Literal["", "straight", "premultiplied"] = ""  # what the band after those is
+    colour_bands: list[int] | None  # grey, or red, green and blue; None if the file does not say
+    alpha: int | None = None  # the band that holds opacity
+    is_premultiplied: bool = False
     white: float | None = None  # by a bit-depth tag
     nodata: float | None = None
     georeferenced: bool = False
@@ -35,7 +36,7 @@ class Samples:
                 raise UnreadableImage(
                     "needs a band choice", f"it has {count} bands; name one or three with --bands"
                 )
-            return list(range(self.colour_bands))
+            return self.colour_bands
         if max(reading.bands) > count:
             raise UnreadableImage("no such band", f"it has {count}, and no {max(reading.bands)}")
         return [band - 1 for band in reading.bands]
@@ -52,17 +53,33 @@ class Samples:
     def valid_values(self, reading: Reading, most: int) -> NDArray[np.float64]:
         """Return about `most` evenly spread pixels' values, without the missing ones."""
         step = max(1, int(np.sqrt(self.values.shape[0] * self.values.shape[1] / most)))
-        values = self.values[::step, ::step][..., self.chosen_bands(reading)]
-        return np.asarray(values[self.present(values)], np.float64).ravel()
+        pixels = self.values[::step, ::step]
+        values = pixels[..., self.chosen_bands(reading)]
+        present = self.present(values)
+        if self.georeferenced and self.alpha is not None and reading.bands is None:
+            present &= pixels[..., self.alpha] > 0
+        return np.asarray(values[present], np.float64).ravel()
 
 
-def render(samples: Samples, reading: Reading, factor: int) -> Floats:
-    """Return grey or RGB pixels in 0 to 1, averaged over blocks of `factor` by `factor`."""
+def bands_by_role(roles: list[str]) -> tuple[list[int] | None, int | None]:
+    """Return the colour bands, if they can be told, and the alpha band, from GDAL's role names."""
+    alpha = roles.index("alpha") if "alpha" in roles else None
+    if {"red", "green", "blue"} <= set(roles):
+        return [roles.index(colour) for colour in ("red", "green", "blue")], alpha
+    others = [band for band in range(len(roles)) if band != alpha]
+    return others if len(others) in (1, 3) else None, alpha
+
+
+def render(samples: Samples, reading: Reading, factor: int) -> NDArray[Any]:
+    """Return grey or RGB pixels, averaged over blocks of `factor` by `factor`."""
     bands = samples.chosen_bands(reading)
-    low, high = _stretch(samples, reading)
-    alpha = samples.alpha if reading.bands is None else ""
-    if alpha and samples.georeferenced:
-        _require_mask(samples.values[..., len(bands)])
+    low, high = stretch_of(samples, reading)
+    alpha = samples.alpha if reading.bands is None else None
+    if alpha is not None and samples.georeferenced and not is_mask(samples.values[..., alpha]):
+        raise alpha_is_data()
+    is_plain = alpha is None and samples.nodata is None and samples.white is None
+    if samples.values.dtype == np.uint8 and is_plain and factor == 1:
+        return samples.values[..., bands if len(bands) == 3 else bands[0]]
 
     rows, columns = samples.values.shape[:2]
     step = factor * max(1, _STRIP_PIXELS // (columns * factor))
@@ -74,11 +91,11 @@ def render(samples: Samples, reading: Reading, factor: int) -> Floats:
         with np.errstate(over="ignore"):
             shown = (np.where(present[..., None], values, low) - low) / (high - low)
         shown = np.clip(shown, 0, 1).astype(np.float32)
-        if alpha and samples.georeferenced:
-            present &= strip[..., len(bands)] > 0
-        elif alpha:
-            opacity = strip[..., [len(bands)]] / np.float32(samples.white or _full(strip.dtype))
-            shown = shown * opacity if alpha == "straight" else shown
+        if alpha is not None and samples.georeferenced:
+            present &= strip[..., alpha] > 0
+        elif alpha is not None:
+            opacity = strip[..., [alpha]] / np.float32(samples.white or _full(strip.dtype))
+            shown = shown if samples.is_premultiplied else shown * opacity
             shown = np.clip(shown + (1 - opacity) * (BACKGROUND / 255), 0, 1)
         layers = np.dstack([shown * present[..., None], present, np.ones_like(present)])
         sums.append(_block_sums(layers.astype(np.float32, copy=False), factor))
@@ -91,7 +108,7 @@ def render(samples: Samples, reading: Reading, factor: int) -> Floats:
     return pixels[..., 0] if len(bands) == 1 else pixels
 
 
-def _stretch(samples: Samples, reading: Reading) -> tuple[float, float]:
+def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
     """Return the values for black and white. They never come from this file's own content."""
     dtype = samples.values.dtype
     if dtype == np.uint8:
@@ -119,14 +136,17 @@ def _full(dtype: np.dtype[Any]) -> float:
     return float(np.iinfo(dtype).max) if dtype.kind in "ui" else 1.0
 
 
-def _require_mask(alpha: NDArray[Any]) -> None:
+def is_mask(alpha: NDArray[Any]) -> bool:
     """In a map, true alpha only marks the edge of the data; anything else is a measured band."""
     sample = alpha[:: max(1, len(alpha) // 256)]
-    if np.mean((sample != 0) & (sample != sample.max())) > 0.1:
-        raise UnreadableImage(
-            "needs a band choice",
-            "its last band is marked as alpha but looks like data; choose with --bands, e.g. 1,2,3",
-        )
+    return bool(np.mean((sample != 0) & (sample != sample.max())) <= 0.1)
+
+
+def alpha_is_data() -> UnreadableImage:
+    return UnreadableImage(
+        "needs a band choice",
+        "a band is marked as alpha but looks like data; choose with --bands, such as 1,2,3",
+    )
 
 
 def _block_sums(layers: Floats, factor: int) -> Floats:

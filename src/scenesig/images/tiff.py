@@ -1,7 +1,7 @@
 """TIFF beyond plain 8-bit pictures, which Pillow would refuse or silently misread."""
 
 import re
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import tifffile
@@ -10,7 +10,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from scenesig.errors import UnreadableImage
 from scenesig.images.formats import camera_raw, check_size, open_lazily
-from scenesig.images.samples import Samples
+from scenesig.images.samples import Samples, bands_by_role
 
 _MAX_SAMPLE_VALUE, _ORIENTATION, _NODATA, _GDAL_METADATA = 281, 274, 42113, 42112
 _GEO_TAGS = (33550, 33922, 34264, 34735)
@@ -78,21 +78,30 @@ def _samples(page: tifffile.TiffPage) -> Samples:
     if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype.kind == "u":
         values = page.dtype.type(white or np.iinfo(page.dtype).max) - values
 
-    kinds: dict[int, Literal["straight", "premultiplied"]] = {
-        EXTRASAMPLE.UNASSALPHA: "straight",
-        EXTRASAMPLE.ASSOCALPHA: "premultiplied",
-    }
-    alpha = kinds.get(page.extrasamples[-1]) if page.extrasamples and count in (2, 4) else None
-    shown = count - (alpha is not None)
+    colours, alpha = bands_by_role(_roles(page))
     nodata = page.tags.valueof(_NODATA)
     return Samples(
         values,
-        colour_bands=3 if page.photometric == PHOTOMETRIC.RGB else {1: 1, 3: 3}.get(shown),
-        alpha=alpha or "",
+        colours,
+        alpha,
+        is_premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
         white=white,
         nodata=None if nodata is None else float(nodata),
         georeferenced=any(tag in page.tags for tag in _GEO_TAGS),
     )
+
+
+def _roles(page: tifffile.TiffPage) -> list[str]:
+    """Return what each band is: by GDAL's metadata where it says, and else by the TIFF tags."""
+    roles = ["undefined"] * page.samplesperpixel
+    if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR):
+        roles[:3] = "red", "green", "blue"
+    for band, kind in enumerate(page.extrasamples, len(roles) - len(page.extrasamples)):
+        roles[band] = "undefined" if kind == EXTRASAMPLE.UNSPECIFIED else "alpha"
+    stated = r'name="COLORINTERP" sample="(\d+)"[^>]*>(\w+)<'
+    for number, role in re.findall(stated, page.tags.valueof(_GDAL_METADATA, "")):
+        roles[int(number)] = role.lower()
+    return roles
 
 
 def _tagged_white(page: tifffile.TiffPage) -> float | None:

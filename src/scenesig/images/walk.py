@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from scenesig.atomic import StrPath
 from scenesig.errors import InputError
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
+from scenesig.images.link_record import RECORD_NAME, read_record
 
-OWN_FOLDER_MARKER = ".scenesig-links.json"
 OWN_OUTPUT = "scenesig's own output"
 
 _SYSTEM_NAMES = frozenset(
@@ -45,9 +45,9 @@ def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
         before, is_new = len(found.paths), _identity(path) not in visited
         walk_folder(path, found, visited)
         inside = path.rstrip(os.sep) + os.sep
-        if is_new and before == len(found.paths):
-            if not any(known.startswith(inside) for known in found.paths):
-                raise InputError(f"{root} holds no images; check the name, or mount its drive")
+        is_empty = is_new and before == len(found.paths)
+        if is_empty and not any(known.startswith(inside) for known in found.paths):
+            raise InputError(f"{root} holds no images; check the name, or mount its drive")
     found.paths = list(dict.fromkeys(found.paths))
     return found
 
@@ -59,7 +59,7 @@ def is_litter(name: str) -> bool:
 
 def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
     """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
-    pending, linked = [root], list[str]()
+    pending, linked, ours = [root], list[str](), set[str]()
     while pending or linked:
         folder = pending.pop() if pending else linked.pop(0)
         try:
@@ -72,13 +72,14 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
         except OSError:
             found.paths.append(folder)
             continue
-        if folder != root and any(entry.name == OWN_FOLDER_MARKER for entry in entries):
-            found.left_out[OWN_OUTPUT] += 1
-            continue
+        if any(entry.name == RECORD_NAME for entry in entries):
+            ours |= {os.path.join(folder, *made[:2]) for made in read_record(folder).files}
         below = []
         for entry in entries:
             if is_litter(entry.name):
                 found.left_out["hidden or system file"] += 1
+            elif entry.path in ours:
+                found.left_out[OWN_OUTPUT] += 1
             elif entry.is_dir(follow_symlinks=False):
                 below.append(entry.path)
             elif entry.is_symlink() and os.path.isdir(entry.path):

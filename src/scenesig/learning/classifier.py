@@ -18,6 +18,7 @@ from scenesig.errors import InputError, UnreadableImage
 from scenesig.images.inputs import Images, as_list, as_picture
 from scenesig.images.options import Reading
 from scenesig.images.picture import Floats, Picture
+from scenesig.images.raster import ground_resolution
 from scenesig.images.samples import NEEDS_RANGE
 from scenesig.learning.duplicates import duplicate_groups
 from scenesig.learning.model import (
@@ -72,10 +73,10 @@ class SceneClassifier(Parameters):
         if self.descriptor != PRECOMPUTED:  # copied, so that later changes to it do not reach us
             descriptor = copy.deepcopy(as_descriptor(self.descriptor))
         reading = Reading(self.bands, self.value_range)
+        paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
         try:
             seen = _look_at(items, descriptor, reading)
         except UnreadableImage as problem:
-            paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
             if problem.reason != NEEDS_RANGE or not paths:
                 raise
             reading = fit_stretch(sample_files(paths, reading), reading)
@@ -90,6 +91,7 @@ class SceneClassifier(Parameters):
             self.classifier,
             reading,
             seen.sizes,
+            ground_resolution(paths),
         )
         return self
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.learning.rule import Doubles, Scores, TrainingSet
+from scenesig.learning.splits import distinct_counts
 
 EXPECTED_PRECISION = 0.925
 """The share of `ok` labels that should be right, by the model's own confidence."""
 
 _LINES = np.arange(0.6, 0.901, 0.01)
 _FAMILIAR_QUANTILE, _FAMILIAR_MARGIN = 0.95, 1.25
-_LEAST_SHARPNESS = 1e-3
+_LEAST_SHARPNESS, _USUAL_SHARPNESS = 1e-3, 5.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,12 @@ def fit_sharpness(scores: Doubles, examples: TrainingSet, offsets: bool = True) 
     As in Platt's scaling, the truth is softened by one example's worth, so that a few cleanly
     separated examples do not give certainty.
     """
-    count, weights = scores.shape[1], examples.fair_weights() / len(scores)
+    # With its only group held out, a category cannot be found; that says nothing of confidence.
+    telling = distinct_counts(examples.categories, examples.groups)[examples.categories] > 1
+    if not telling.any():
+        return Sharpness(_USUAL_SHARPNESS, np.zeros(scores.shape[1]), 0.0)
+    count, weights = scores.shape[1], examples.fair_weights() * telling
+    weights /= weights.sum()
     softening = float(weights @ weights)
     truth = np.eye(count)[examples.categories] * (1 - softening) + softening / count
     sizes = np.log(np.bincount(examples.categories))

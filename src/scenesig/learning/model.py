@@ -13,6 +13,7 @@ from scenesig.descriptors.base import Block
 from scenesig.errors import InputError, UsageError
 from scenesig.images.options import Reading
 from scenesig.images.picture import Floats
+from scenesig.images.raster import Resolution
 from scenesig.learning.confidence import Calibration, calibrate
 from scenesig.learning.polynomial import fit_polynomial
 from scenesig.learning.ridge import fit_ridge
@@ -53,7 +54,7 @@ class Model:
     rule: Rule
     calibration: Calibration
     example_size: tuple[int, int] | None  # the median rows and columns
-    ground_resolution: float | None = None  # of the examples, in metres per pixel
+    ground_resolution: Resolution | None  # of the examples, where known
 
     def describer(self) -> Descriptor:
         """Return the descriptor, for jobs that start from image files."""
@@ -92,6 +93,7 @@ def fit_model(
     classifier: str,
     reading: Reading,
     sizes: Sequence[tuple[int, int]],
+    resolution: Resolution | None,
 ) -> tuple[Model, Doubles]:
     """Return the model, and each example's probabilities by one that did not see it."""
     check_classifier(classifier)
@@ -112,6 +114,7 @@ def fit_model(
         rule=rule,
         calibration=calibration,
         example_size=(int(rows), int(columns)) if sizes else None,
+        ground_resolution=resolution,
     )
     return model, calibration.probabilities(held_out.values)
 

@@ -70,7 +70,7 @@ def load_model(path: StrPath) -> Model:
             header = json.loads(file.metadata()[_KEY])
             if header["format"] <= FORMAT_VERSION:
                 return _build(header, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError(f"{path} is damaged ({error}); copy it again, or retrain") from error
     raise InputError(
         f"{path} is in the newer model format {header['format']}, and this scenesig reads up to "
@@ -102,7 +102,7 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
 
     calibration = Calibration(**header["calibration"])
     size, resolution = header["example_size"], header["ground_resolution"]
-    numbers = [*asdict(calibration).values(), *(size or []), resolution or 1]
+    numbers = [*asdict(calibration).values(), *(size or []), *(resolution or [])]
     if not all(0 <= number < math.inf for number in numbers):
         raise ValueError("a setting is negative or infinite")
     return Model(
@@ -115,7 +115,7 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         rule=rule,
         calibration=calibration,
         example_size=size and (int(size[0]), int(size[1])),
-        ground_resolution=resolution,
+        ground_resolution=resolution and (float(resolution[0]), float(resolution[1])),
     )
 
 

@@ -1,4 +1,4 @@
-"""The default classifier: kernel ridge regression, one category against all (a least-squares SVM)."""
+"""The default classifier: kernel ridge regression, one category against all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

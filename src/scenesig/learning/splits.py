@@ -11,7 +11,8 @@ Split = tuple[Integers, Integers]  # rows to train on, rows to test on
 
 def distinct_counts(categories: Integers, groups: Integers) -> Integers:
     """Return the number of different pictures in each category."""
-    return np.bincount(np.unique(np.stack([categories, groups]), axis=1)[0])
+    stride = groups.max() + 1
+    return np.bincount(np.unique(categories * stride + groups) // stride)
 
 
 def few_shot_split(
@@ -41,7 +42,7 @@ def fold_splits(
 
 
 def even_sample(categories: Integers, most: int) -> Integers:
-    """Return at most this many rows, in order, shared between the categories as evenly as can be."""
+    """Return at most this many rows, in order, shared evenly between the categories."""
     order = np.random.default_rng(0).permutation(len(categories))
     order = order[np.argsort(categories[order], kind="stable")]
     turn = np.arange(len(order)) - np.searchsorted(categories[order], categories[order])

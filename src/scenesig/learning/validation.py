@@ -48,8 +48,8 @@ class Protocol:
         needed = (self.train_per_class or 1) + 1
         if sizes.min() < needed:
             raise InputError(
-                f"the category {names[int(sizes.argmin())]} has {sizes.min()} examples, and testing "
-                f"needs {needed}; add some, or train on fewer"
+                f"the category {names[int(sizes.argmin())]} has {sizes.min()} examples, and "
+                f"testing needs {needed}; add some, or train on fewer"
             )
         if distinct.min() < 2:
             raise InputError(

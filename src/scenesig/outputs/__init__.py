@@ -1,15 +1,23 @@
-"""Results where people use them. Every file appears whole, and replaces nobody's work."""
+"""Results where people use them. Every file appears whole, and replaces nobody's work.
+
+Figures are in `scenesig.outputs.plots`, and maps in `scenesig.outputs.maps`.
+"""
 
 from scenesig.outputs.features import write_features
+from scenesig.outputs.links import link_into
 from scenesig.outputs.models import write_model
 from scenesig.outputs.report import ClassificationReport, SearchReport, write_evaluation_report
+from scenesig.outputs.sidecars import remove_tags, write_sidecars
 from scenesig.outputs.tables import write_table
 
 __all__ = [
     "ClassificationReport",
     "SearchReport",
+    "link_into",
+    "remove_tags",
     "write_evaluation_report",
     "write_features",
     "write_model",
+    "write_sidecars",
     "write_table",
 ]

@@ -66,7 +66,10 @@ def _check_replaceable(target: StrPath, force: bool) -> None:
         )
 
 
-def _receipt(path: StrPath) -> Path:
+def file_digest(path: StrPath) -> str:
     with open(path, "rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()
-    return platformdirs.user_state_path("scenesig") / "written" / digest
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _receipt(path: StrPath) -> Path:
+    return platformdirs.user_state_path("scenesig") / "written" / file_digest(path)

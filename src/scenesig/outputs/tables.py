@@ -39,11 +39,18 @@ def write_table(
 
 def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]) -> None:
     """Write CSV in which no text can be taken for a formula."""
-    plain = csv.writer(stream, lineterminator="\n")
-    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    plain.writerow(map(to_cell, columns))
-    for row in rows:
-        cells = [to_cell(x) if isinstance(x, str) else as_text(x) for x in _values(row, columns)]
+    cells = (
+        [to_cell(x) if isinstance(x, str) else as_text(x) for x in _values(row, columns)]
+        for row in rows
+    )
+    write_rows(chain([list(map(to_cell, columns))], cells), stream)
+
+
+def write_rows(rows: Iterable[Sequence[str]], stream: IO[str], delimiter: str = ",") -> None:
+    """Write cells as they are."""
+    plain = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
+    quoted = csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for cells in rows:
         # Spreadsheets also split at these, and what follows could start a formula.
         risky = any(mark in cell for cell in cells for mark in ";\t\r")
         (quoted if risky else plain).writerow(cells)

@@ -8,7 +8,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +102,7 @@ def _retrain(
     images = extractor.describe(paths, fast.describer(), examples.reading, "Retraining")
     usable = [image for image in images if not image.problem]
     labels = examples.labels + [taught[image.path] for image in usable]
-    everything = DescribedExamples(examples.images + usable, labels, examples.reading)
+    everything = replace(examples, images=examples.images + usable, labels=labels)
     return train_on(everything, fast.describer(), fast.classifier).classifier.model_
 
 

@@ -1,8 +1,8 @@
 """From lists of examples to described ones that a classifier can be trained on."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -15,6 +15,7 @@ from scenesig.descriptors import Descriptor
 from scenesig.errors import InputError
 from scenesig.images.examples import read_examples
 from scenesig.images.options import Reading
+from scenesig.images.raster import Resolution, ground_resolution
 from scenesig.images.samples import NEEDS_RANGE
 from scenesig.learning.duplicates import duplicate_groups
 from scenesig.learning.model import check_example_count
@@ -32,6 +33,8 @@ class DescribedExamples:
     images: list[Described]
     labels: list[str]
     reading: Reading
+    resolution: Resolution | None = None
+    sites: list[int] | None = None  # for windows of a raster, the point or polygon of each
 
     @cached_property
     def categories(self) -> list[str]:
@@ -46,8 +49,8 @@ class DescribedExamples:
     @cached_property
     def groups(self) -> Integers:
         """Equal numbers for copies and near-copies of one picture."""
-        digests = [image.digest for image in self.images]
-        return duplicate_groups(digests, [x.fingerprint for x in self.images], self.numbers)
+        identities: Sequence[Hashable] = self.sites or [image.digest for image in self.images]
+        return duplicate_groups(identities, [x.fingerprint for x in self.images], self.numbers)
 
     def training_set(self, descriptor: Descriptor) -> TrainingSet:
         specs = descriptor.part_specs()
@@ -82,19 +85,19 @@ def describe_labelled(
     images = list(extractor.describe(paths, descriptor, reading, title))
     if any(image.problem and image.problem.reason == NEEDS_RANGE for image in images):
         reading = extractor.fit_stretch(paths, reading)
-        log.info("Fitted the range %g,%g on the examples", *(reading.value_range or ()))
         images = list(extractor.describe(paths, descriptor, reading, title))
 
     usable = [image for image in images if not image.problem]
     usable_labels = [labels[image.path] for image in usable]
+    counts = Counter(usable_labels)
     for image in images:
-        if image.problem and usable_labels.count(labels[image.path]) < 2:
+        if image.problem and counts[labels[image.path]] < 2:
             raise InputError(
                 f"the category {labels[image.path]} has fewer than two examples that can be read; "
                 f"{image.path}: {image.problem}"
             )
     check_example_count(usable_labels)
-    described = DescribedExamples(usable, usable_labels, reading)
+    described = DescribedExamples(usable, usable_labels, reading, ground_resolution(paths))
     for pairs in described.conflicts():
         listed = "; ".join(f"{path} ({label})" for path, label in pairs)
         log.warning("The same picture is under different categories: %s", listed)

@@ -192,7 +192,7 @@ class Collection:
         basis = hashlib.sha256(b"".join([recipe, *(image.digest for image in sample)])).digest()[
             :12
         ]
-        scope = recipe + os.fsencode(os.path.commonprefix(paths).rpartition(os.sep)[0])
+        scope = recipe + os.fsencode(_common_folder(paths))
         store = SketchStore(self._extractor.index, scope, basis)
         if stored := store.sketcher():
             self._sketcher = Sketcher.from_bytes(stored)
@@ -202,6 +202,13 @@ class Collection:
             self._sketcher = fit_sketcher(features, self.descriptor.blocks())
             store.start(self._sketcher.to_bytes())
         return store, sample
+
+
+def _common_folder(paths: list[str]) -> str:
+    try:
+        return os.path.commonpath([min(paths), max(paths)])
+    except ValueError:  # they are on different drives
+        return ""
 
 
 def check_category(category: str | None, model: Model | None) -> str | None:

@@ -107,5 +107,6 @@ def train_on(examples: DescribedExamples, descriptor: Descriptor, classifier: st
         classifier,
         examples.reading,
         [image.size for image in examples.images],
+        examples.resolution,
     )
     return Training(SceneClassifier.from_model(model), examples, held_out)

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from scenesig.cli import options
+from scenesig.cli.options import Common
+from scenesig.errors import UsageError
+
+
+def command(
+    common: Common,
+    folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="The collection.")],
+    labels: Annotated[
+        Path, Option("--labels", metavar="FILE.csv", help="Keep the labels here; made if need be.")
+    ],
+    port: Annotated[
+        int,
+        Option(min=0, max=65535, metavar="N", show_default=False, help="[default: any free one]"),
+    ] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    descriptor: options.Descriptor = None,
+    classifier: options.Classifier = None,
+) -> None:
+    """Label a collection in the browser, while the model learns and suggests."""
+    from scenesig.cli.terminal import log, show_messages
+    from scenesig.descriptors.spec import DEFAULT
+    from scenesig.labelling import LabellingPage
+
+    if common.force:
+        raise UsageError("label only ever adds to its table, so it takes no --force")
+    show_messages(common.quiet)
+    with LabellingPage(
+        folders,
+        labels,
+        descriptor or DEFAULT,
+        classifier=classifier or "default",
+        reading=common.reading(),
+        port=port,
+        **common.extraction(),
+    ) as page:
+        print(page.address, flush=True)
+        log.info("Open that address. Every label is saved in %s at once; Ctrl-C stops.", labels)
+        page.serve(open_browser=not no_browser)

@@ -1,0 +1,186 @@
+"""Windows of a georeferenced raster of any size, read as a tile's own file would be."""
+
+import importlib.util
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenesig.atomic import StrPath
+from scenesig.errors import InputError, import_extra
+from scenesig.images.options import Reading
+from scenesig.images.picture import Picture
+from scenesig.images.reader import picture_from_samples
+from scenesig.images.samples import Samples, alpha_is_data, bands_by_role, is_mask, stretch_of
+
+log = logging.getLogger(__name__)
+
+Resolution = tuple[float, float]  # metres from one row to the next, and from one column
+
+_CACHE_BYTES = 96 * 2**20
+_OVERVIEW_SIDE = 256
+_MOST_MEASURED = 64
+_EARTH_CENTRED = "EPSG:4978"
+
+
+class Window(NamedTuple):
+    top: int
+    left: int
+    rows: int
+    columns: int
+
+
+@contextmanager
+def open_raster(path: StrPath) -> Iterator[Any]:
+    """Open a local raster, with a bounded block cache."""
+    rasterio = import_extra("rasterio", "geo", "map")
+    if not os.path.isfile(path):
+        raise InputError(f"there is no raster {path}; check the name")
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        try:
+            with warnings.catch_warnings(action="ignore"):  # that it is not georeferenced
+                dataset = rasterio.open(os.path.abspath(path))
+            with dataset:
+                yield dataset
+        except rasterio.errors.RasterioIOError as error:
+            raise InputError(f"cannot read {path}: {error.__cause__ or error}") from error
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A raster's place on the ground, and all that is decided once for all of its windows."""
+
+    path: str
+    shape: tuple[int, int]
+    crs: Any
+    transform: Any
+    resolution: Resolution | None
+    bands: tuple[int, ...]  # counted from 1
+    is_masked: bool
+    nodata: float | None
+    white: float | None
+    value_range: tuple[float, float] | None = None
+
+    @classmethod
+    def open(cls, path: StrPath, reading: Reading) -> "Raster":
+        """Choose the bands and the mask. The stretch is `with_stretch`'s to decide."""
+        with open_raster(path) as dataset:
+            roles = [role.name for role in dataset.colorinterp]
+            if not roles or "palette" in roles or "complex" in dataset.dtypes[0]:
+                raise InputError(f"{path} holds no imagery, but palette codes or complex values")
+            colours, alpha = bands_by_role(roles)
+            bands = Samples(np.empty((0, 0, dataset.count)), colours).chosen_bands(reading)
+            flags = {flag.name for flag in dataset.mask_flag_enums[bands[0]]}
+            is_masked = "per_dataset" in flags and "alpha" not in flags
+            if alpha is not None and alpha not in bands:
+                values = dataset.read(alpha + 1, out_shape=_overview_shape(dataset.shape))
+                is_masked = bool(values.any()) and is_mask(values)
+                if not is_masked and reading.bands is None:
+                    raise alpha_is_data()
+            bits = dataset.tags(bands[0] + 1, ns="IMAGE_STRUCTURE").get("NBITS")
+            return cls(
+                path=os.path.abspath(path),
+                shape=dataset.shape,
+                crs=dataset.crs,
+                transform=dataset.transform,
+                resolution=_resolution(dataset),
+                bands=tuple(band + 1 for band in bands),
+                is_masked=is_masked,
+                nodata=dataset.nodata,
+                white=2.0 ** int(bits) - 1 if bits and "uint" in dataset.dtypes[0] else None,
+            )
+
+    def with_stretch(self, reading: Reading) -> "Raster":
+        """Fix black and white for the whole raster, so that a dark window is merely dark."""
+        with open_raster(self.path) as dataset:
+            overview = self.samples(
+                dataset, Window(0, 0, *self.shape), _overview_shape(self.shape), True
+            )
+        return replace(self, value_range=stretch_of(overview, Reading(None, reading.value_range)))
+
+    def samples(
+        self, dataset: Any, window: Window, shape: tuple[int, int], nearest: bool = False
+    ) -> Samples:
+        """Read a window, resampled to `shape`."""
+        from rasterio.enums import ColorInterp, Resampling
+
+        area = (window.top, window.top + window.rows), (window.left, window.left + window.columns)
+        method = Resampling.nearest if nearest else Resampling.bilinear
+        values = dataset.read(self.bands, window=area, out_shape=shape, resampling=method)
+        mask = None
+        if self.is_masked and ColorInterp.alpha in dataset.colorinterp:
+            mask = dataset.read(
+                dataset.colorinterp.index(ColorInterp.alpha) + 1, window=area, out_shape=shape
+            )
+        elif self.is_masked:
+            mask = dataset.read_masks(self.bands[0], window=area, out_shape=shape)
+        planes = (
+            values
+            if mask is None
+            else np.concatenate([values, (mask[None] > 0).astype(values.dtype)])
+        )
+        return Samples(
+            np.moveaxis(planes, 0, -1),
+            list(range(len(self.bands))),
+            alpha=None if mask is None else len(self.bands),
+            white=self.white,
+            nodata=self.nodata,
+            georeferenced=True,
+        )
+
+    def picture(self, dataset: Any, window: Window, shape: tuple[int, int]) -> Picture:
+        """Return a window as a picture, or raise `UnreadableImage` if it is mostly empty."""
+        samples = self.samples(dataset, window, shape)
+        return picture_from_samples(samples, Reading(None, self.value_range))
+
+    def window_around(self, row: float, column: float, size: tuple[int, int]) -> Window:
+        """Return the window with this centre, moved inwards where it would cross an edge."""
+        top, left = (
+            min(max(0, round(centre - extent / 2)), length - extent)
+            for centre, extent, length in zip((row, column), size, self.shape, strict=True)
+        )
+        return Window(top, left, *size)
+
+
+def ground_resolution(paths: Sequence[str]) -> Resolution | None:
+    """Return the usual resolution of the georeferenced files among these, if there are any."""
+    tiles = [path for path in paths if path.lower().endswith((".tif", ".tiff", ".jp2"))]
+    if not tiles or not importlib.util.find_spec("rasterio"):
+        return None
+    found: list[Resolution] = []
+    for path in tiles[:: len(tiles) // _MOST_MEASURED + 1]:
+        with suppress(InputError), open_raster(path) as dataset:
+            found += filter(None, [_resolution(dataset)])
+    if not found:
+        return None
+    if (np.max(found, axis=0) > 1.5 * np.min(found, axis=0)).any():
+        log.warning("The examples' pixels span %.3g to %.3g m", np.min(found), np.max(found))
+    down, along = np.median(found, axis=0).tolist()
+    return down, along
+
+
+def _resolution(dataset: Any) -> Resolution | None:
+    """Measure the middle pixel on the ground: degrees and Web Mercator units are not metres."""
+    from rasterio.warp import transform
+
+    if not dataset.crs or dataset.transform.is_identity:
+        return None
+    row, column = dataset.height // 2, dataset.width // 2
+    corners = [dataset.xy(row + down, column + right) for down, right in [(0, 0), (1, 0), (0, 1)]]
+    try:
+        points = np.transpose(
+            transform(dataset.crs, _EARTH_CENTRED, *np.transpose(corners), [0] * 3)
+        )
+    except Exception:  # GDAL's own classes; the CRS is a local one, or that of another planet
+        return None
+    down, along = np.linalg.norm(points[1:] - points[0], axis=1).tolist()
+    return (down, along) if 0 < down * along < np.inf else None
+
+
+def _overview_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    return min(shape[0], _OVERVIEW_SIDE), min(shape[1], _OVERVIEW_SIDE)

@@ -1,0 +1,141 @@
+"""The page's HTTP interface, and the guards in front of it."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from flask import Flask, Response, abort, redirect, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from scenesig.collection.pictures import thumbnail
+from scenesig.errors import ScenesigError
+from scenesig.images.reader import read_picture
+from scenesig.labelling.desk import Desk, Json
+from scenesig.labelling.store import Action
+
+_SIDES = {"thumbnail": 256, "large": 1400}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(desk: Desk, token: str, ticket: str) -> Flask:
+    """Return the application, with every address under ``/token/``.
+
+    ``/ticket`` leads there once. A browser is started with that address, because other users of
+    a machine can read its command line.
+    """
+    app = Flask(__name__, static_url_path=f"/{token}/static")
+    app.config["MAX_CONTENT_LENGTH"] = 4 * 2**20
+    tickets, actions, registering = [ticket], list[Action](), threading.Lock()
+
+    @app.before_request
+    def guard() -> ResponseReturnValue | None:
+        port = request.environ["SERVER_PORT"]
+        # A page elsewhere can send requests here, and can point a name of its own at this machine.
+        host = request.headers.get("Host")
+        if host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
+            abort(403, "this server answers only to its own address")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            abort(403, "requests from other sites are refused")
+        given = request.path[1:].partition("/")[0].encode(errors="replace")
+        if any(secrets.compare_digest(given, unused.encode()) for unused in tickets):
+            tickets.clear()
+            return redirect(f"/{token}/")
+        if not secrets.compare_digest(given, token.encode()):
+            abort(403, "use the address that scenesig label printed when it last started")
+        return None
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> ResponseReturnValue:
+        return {"error": error.description}, error.code or 500
+
+    @app.errorhandler(ScenesigError)
+    def failed(error: ScenesigError) -> ResponseReturnValue:
+        return {"error": str(error)}, 409
+
+    def field(name: str, kind: type) -> Any:
+        body = request.get_json()
+        if not isinstance(body, dict) or type(body.get(name)) is not kind:
+            abort(400, f"expected {name} as {kind.__name__}")
+        return body[name]
+
+    def image_id(value: Any) -> int:
+        if type(value) is not int or not 0 <= value < len(desk.library.paths):
+            abort(404, "there is no such image")
+        return value
+
+    @lru_cache(maxsize=2000)
+    def jpeg(number: int, side: int) -> bytes:
+        return thumbnail(
+            read_picture(desk.library.paths[number], desk.library.reading, side // 2), side
+        )
+
+    def assign() -> Action:
+        pairs = field("labels", list)
+        if not all(
+            type(pair) is list and len(pair) == 2 and type(pair[1]) is str for pair in pairs
+        ):
+            abort(400, "expected pairs of an image and a label")
+        return desk.store.assign({desk.library.paths[image_id(n)]: label for n, label in pairs})
+
+    def undo() -> Action:
+        if not 0 <= field("action", int) < len(actions):
+            abort(404, "there is no such action")
+        return desk.store.undo(actions[field("action", int)])
+
+    changes: dict[str, Callable[[], Action]] = {
+        "assign": assign,
+        "undo": undo,
+        "create": lambda: desk.store.create(field("name", str)),
+        "rename": lambda: desk.store.rename(field("name", str), field("to", str)),
+        "delete": lambda: desk.store.delete(field("name", str)),
+    }
+    questions: dict[str, Callable[[], Json]] = {
+        "state": desk.state,
+        "quality": desk.quality,
+        "suspects": desk.suspects,
+        "save": desk.save,
+        "suggestions": lambda: desk.suggestions(list(map(image_id, field("passed", list)))),
+        "similar": lambda: desk.similar(image_id(field("id", int))),
+        "labelled": lambda: desk.labelled(field("name", str), max(0, field("page", int))),
+        "predicted": lambda: desk.predicted(
+            field("name", str), max(0, field("page", int)), field("doubtfulFirst", bool)
+        ),
+    }
+
+    @app.get(f"/{token}/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get(f"/{token}/<any(thumbnail, large):size>/<int:number>")
+    def image(size: str, number: int) -> Response:
+        make = jpeg if size == "thumbnail" else jpeg.__wrapped__
+        return Response(make(image_id(number), _SIDES[size]), mimetype="image/jpeg")
+
+    @app.post(f"/{token}/api/<name>")
+    def api(name: str) -> Json:
+        if name in questions:
+            return questions[name]()
+        if name not in changes:
+            abort(404)
+        action = changes[name]()
+        with registering:
+            actions.append(action)
+            number = len(actions) - 1
+        labels = [[desk.library.id_of(path), label] for path, (_, label) in action.changes.items()]
+        return {"action": number, "labels": labels, "state": desk.state()}
+
+    return app

@@ -1,0 +1,240 @@
+"""What the page shows: suggestions, likenesses, the collection by category, and how good it is."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenesig.errors import InputError
+from scenesig.images.label_table import USER
+from scenesig.images.raster import ground_resolution
+from scenesig.images.walk import Found
+from scenesig.labelling.library import Library
+from scenesig.labelling.store import Labels, LabelStore
+from scenesig.learning.active import most_informative, varied_groups
+from scenesig.learning.rule import Doubles
+from scenesig.learning.sketch import nearest
+from scenesig.outputs import write_model, write_table
+from scenesig.outputs.guard import check_writable
+from scenesig.workflows import Row, Training, classify
+from scenesig.workflows.examples import DescribedExamples
+from scenesig.workflows.training import train_on
+
+BATCH = 24
+PAGE = 120
+_GROUPS, _PER_GROUP = 10, 4
+_NEIGHBOURS_OF_SINGLES = 2
+
+Json = dict[str, Any]
+
+
+class _Learnt(NamedTuple):
+    labels: dict[str, str]
+    training: Training | None
+    unreadable: int
+
+
+class Desk:
+    """One collection, one label table, and the model that the labels give."""
+
+    def __init__(self, library: Library, store: LabelStore, classifier: str = "default") -> None:
+        self.library, self.store, self._classifier = library, store, classifier
+        self._lock, self._learnt = threading.RLock(), _Learnt({}, None, 0)
+        self._chances: tuple[Training | None, Doubles] = None, np.empty((0, 0))
+
+    def state(self) -> Json:
+        """Return what is known without any training."""
+        library, counts = self.library, self.store.current().counts()
+        return {
+            "table": str(self.store.path),
+            "categories": [{"name": name, "count": count} for name, count in counts.items()],
+            "restored": self.store.restored,
+            "images": library.size,
+            "done": library.done,
+            "skipped": library.skipped,
+            "failure": library.failure,
+        }
+
+    def quality(self) -> Json:
+        """Return two estimates of accuracy, and how many labels look wrong."""
+        learnt = self._learn(self.store.current())
+        if not (training := learnt.training):
+            return {"trained": False, "unreadable": learnt.unreadable}
+        confidence = self._pool_chances(training).max(axis=1)
+        return {
+            "trained": True,
+            "unreadable": learnt.unreadable,
+            "expected": float(confidence.mean()) if len(confidence) else None,
+            "heldOut": float(
+                np.mean(training.held_out.argmax(axis=1) == training.examples.numbers)
+            ),
+            "suspects": len(training.suspects()),
+        }
+
+    def suggestions(self, passed: Collection[int] = ()) -> Json:
+        """Return what is most worth labelling, leaving out what the user has passed over."""
+        labels, library = self.store.current(), self.library
+        training, pool = self._learn(labels).training, np.array(library.pool, int)
+        taken = {*passed, *map(self._id, labels.by_path)}
+        rows = np.flatnonzero(~np.isin(pool, list(taken)))
+        if len(rows) == 0:
+            return {"groups": [], "waiting": library.done < library.size}
+        if training is None:
+            found = varied_groups(library.sketches[pool[rows]], _GROUPS, _PER_GROUP)
+            groups = [
+                self._group(f"Alike {n}", pool[rows[x]], labels) for n, x in enumerate(found, 1)
+            ]
+            return {"groups": groups, "opening": True}
+
+        # A category with one example cannot be learnt yet, so its neighbours are offered.
+        guesses: dict[int, tuple[str, float | None]] = {}
+        counts = labels.counts()
+        for path, label in labels.by_path.items():
+            if (
+                counts[label] == 1
+                and len(guesses) < BATCH // 3
+                and self._has_sketch(self._id(path))
+            ):
+                near, _ = nearest(
+                    library.sketches[pool[rows]],
+                    library.sketches[self._id(path)],
+                    _NEIGHBOURS_OF_SINGLES,
+                )
+                guesses |= dict.fromkeys(pool[rows[near]].tolist(), (label, None))
+        chances, names = self._pool_chances(training)[rows], training.examples.categories
+        for at in most_informative(chances, library.sketches[pool[rows]], BATCH - len(guesses)):
+            guesses.setdefault(
+                int(pool[rows[at]]), (names[chances[at].argmax()], float(chances[at].max()))
+            )
+        ordered = sorted(guesses, key=lambda number: guesses[number][0].casefold())
+        return {"groups": [self._group("Worth labelling next", ordered, labels, guesses)]}
+
+    def similar(self, number: int) -> Json:
+        """Return the images most like this one."""
+        if not self._has_sketch(number):
+            raise InputError("this image is not among those described so far")
+        ready = np.flatnonzero(self.library.is_ready)
+        near, _ = nearest(self.library.sketches[ready], self.library.sketches[number], 2 * BATCH)
+        title = f"Like {os.path.basename(self.library.paths[number])}"
+        return {"groups": [self._group(title, ready[near], self.store.current())]}
+
+    def labelled(self, category: str, page: int) -> Json:
+        """Return a page of the user's own examples of a category, the latest first."""
+        labels = self.store.current()
+        numbers = [self._id(path) for path, x in reversed(labels.by_path.items()) if x == category]
+        return self._page(f"Labelled {category}", numbers, page, labels, {})
+
+    def predicted(self, category: str, page: int, doubtful_first: bool) -> Json:
+        """Return a page of the unlabelled images that the model puts in a category."""
+        labels = self.store.current()
+        training = self._require_training(labels)
+        with self._lock:
+            is_current = self.library.judge_all(training.classifier.model_)
+        verdicts, taken = self.library.verdicts.copy(), set(map(self._id, labels.by_path))
+        guesses = {
+            n: (x.label, x.confidence)
+            for n, x in verdicts.items()
+            if x.label == category and n not in taken
+        }
+        numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
+        return self._page(f"Predicted {category}", numbers, page, labels, guesses) | {
+            "waiting": not is_current
+        }
+
+    def suspects(self) -> Json:
+        """Return the examples that look mislabelled."""
+        labels = self.store.current()
+        suspects = self._require_training(labels).suspects()[:PAGE]
+        guesses = {self._id(x.path): (x.looks_like, x.confidence) for x in suspects}
+        return {"groups": [self._group("Labels to check", guesses, labels, guesses)]}
+
+    def save(self) -> Json:
+        """Write the model and every image's result beside the label table."""
+        labels, table = self.store.current(), self.store.path
+        training = self._require_training(labels)
+        model, results = (
+            table.with_name(f"{table.stem}.model"),
+            table.with_name(f"{table.stem}-results.csv"),
+        )
+        for path in (model, results):
+            check_writable(path)
+        write_model(training.classifier, model)
+        with self.library.new_extractor() as extractor:
+            rows = classify(
+                Found(self.library.paths[: self.library.size]), training, extractor=extractor
+            )
+            write_table((_as_given(row, labels) for row in rows), results, Row._fields)
+        left_out = sorted(labels.counts().keys() - set(training.examples.categories))
+        return {"model": str(model), "results": str(results), "leftOut": left_out}
+
+    def _learn(self, labels: Labels) -> _Learnt:
+        with self._lock:
+            if labels.by_path != self._learnt.labels:
+                images = self.library.examples(sorted(labels.by_path))
+                counts = Counter(labels.by_path[image.path] for image in images)
+                usable = [image for image in images if counts[labels.by_path[image.path]] > 1]
+                names, training = [labels.by_path[image.path] for image in usable], None
+                if len(set(names)) > 1:
+                    resolution = ground_resolution([image.path for image in usable])
+                    examples = DescribedExamples(usable, names, self.library.reading, resolution)
+                    training = train_on(examples, self.library.descriptor, self._classifier)
+                self._learnt = _Learnt(labels.by_path, training, len(labels.by_path) - len(images))
+            return self._learnt
+
+    def _require_training(self, labels: Labels) -> Training:
+        if training := self._learn(labels).training:
+            return training
+        raise InputError("first label at least two images in each of two categories")
+
+    def _pool_chances(self, training: Training) -> Doubles:
+        with self._lock:
+            features = self.library.pool_features[: len(self.library.pool)]
+            if self._chances[0] is not training or len(self._chances[1]) < len(features):
+                self._chances = training, training.classifier.model_.probabilities(features)
+            return self._chances[1]
+
+    def _id(self, path: str) -> int:
+        return self.library.id_of(path)
+
+    def _has_sketch(self, number: int) -> bool:
+        return number < self.library.size and bool(self.library.is_ready[number])
+
+    def _page(
+        self, title: str, numbers: list[int], page: int, labels: Labels, guesses: Any
+    ) -> Json:
+        pages = max(1, -(-len(numbers) // PAGE))
+        page = min(page, pages - 1)
+        group = self._group(title, numbers[page * PAGE : (page + 1) * PAGE], labels, guesses)
+        return {"groups": [group], "total": len(numbers), "page": page, "pages": pages}
+
+    def _group(
+        self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Any = None
+    ) -> Json:
+        images = []
+        for number in map(int, numbers):
+            path, (guess, confidence) = (
+                self.library.paths[number],
+                (guesses or {}).get(number, ("", None)),
+            )
+            label, name = labels.by_path.get(path, ""), os.path.basename(path)
+            images.append(
+                {
+                    "id": number,
+                    "name": name,
+                    "label": label,
+                    "guess": guess,
+                    "confidence": confidence,
+                }
+            )
+        return {"title": title, "images": images}
+
+
+def _as_given(row: Row, labels: Labels) -> Row:
+    """Keep also the labels of categories that were too small to learn."""
+    label = labels.by_path.get(row.path)
+    if label and row.status != "skipped":
+        return row._replace(label=label, status="ok", decided_by=USER, note="")
+    return row

@@ -1,0 +1,91 @@
+"""Starting and stopping the page."""
+
+import logging
+import secrets
+import tempfile
+import threading
+import webbrowser
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import waitress
+
+from scenesig.atomic import StrPath
+from scenesig.collection import Extractor
+from scenesig.descriptors import Descriptor, as_descriptor
+from scenesig.descriptors.spec import DEFAULT
+from scenesig.errors import ScenesigError
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.images.walk import find_images
+from scenesig.labelling.app import create_app
+from scenesig.labelling.desk import Desk
+from scenesig.labelling.library import Library
+from scenesig.labelling.store import LabelStore
+from scenesig.learning.model import check_classifier
+from scenesig.outputs.guard import check_writable
+from scenesig.workflows.examples import Paths
+
+
+class LabellingPage:
+    """A server on the loopback interface, for labelling `folder` into the CSV `labels`.
+
+    Use it in a ``with`` block. `extraction` is passed on to `Extractor`; without an index, a
+    temporary one is used.
+
+    Attributes
+    ----------
+    address : the page's address, with this run's token.
+    """
+
+    def __init__(
+        self,
+        folder: Paths,
+        labels: StrPath,
+        descriptor: str | Descriptor = DEFAULT,
+        *,
+        classifier: str = "default",
+        reading: Reading = AS_STORED,
+        port: int = 0,
+        **extraction: Any,
+    ) -> None:
+        check_classifier(classifier)
+        check_writable(labels, force=True)
+        paths, store = find_images(folder).paths, LabelStore(labels)
+        token, self._ticket = secrets.token_urlsafe(18), secrets.token_urlsafe(18)
+        with ExitStack() as stack:
+            if extraction.get("index") is None:
+                extraction["index"] = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory()), "index"
+                )
+            new_extractor = partial(Extractor, **extraction)
+            with new_extractor():  # a bad index or device is found now, not in the background
+                library = Library(paths, as_descriptor(descriptor), reading, new_extractor)
+            stack.callback(library.close)
+            self.desk = Desk(library, store, classifier)
+            logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts
+            try:
+                app = create_app(self.desk, token, self._ticket)
+                self._server = waitress.create_server(app, host="127.0.0.1", port=port, threads=8)
+            except OSError as error:
+                raise ScenesigError(
+                    f"cannot listen on port {port}: {error.strerror}; try another"
+                ) from error
+            stack.callback(self._server.close)
+            self._origin = f"http://127.0.0.1:{self._server.effective_port}"
+            self.address = f"{self._origin}/{token}/"
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def serve(self, *, open_browser: bool = True) -> None:
+        """Answer requests until Ctrl-C."""
+        if open_browser:
+            address = f"{self._origin}/{self._ticket}"
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        self._server.run()

@@ -1,0 +1,92 @@
+"""The rows of the label table, changed so that all that the user added to it survives."""
+
+import os
+from pathlib import Path
+
+from scenesig.atomic import replacing
+from scenesig.images.cells import path_to_text, to_cell
+from scenesig.images.label_table import USER, LabelTable, read_label_table, tidy_label
+from scenesig.outputs.tables import write_rows
+
+# A category with no image yet has a row of its own, with its name in this column.
+_UNUSED = "unused_category"
+
+
+class Sheet:
+    """One reading of the table. Files are known by their real paths."""
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and path.stat().st_size > len("\ufeff\r\n".encode()):
+            self._table = read_label_table(path)
+        else:
+            self._table = LabelTable(
+                str(path), ",", [["path", "label"]], [1], 0, {"path": 0, "label": 1}
+            )
+        table = self._table
+        self._rows: dict[str, list[list[str]]] = {}
+        self.unused: list[str] = []
+        for row in table.rows[table.header + 1 :]:
+            if table.cell(row, "path").strip():
+                self._rows.setdefault(os.path.realpath(table.file_of(row)), []).append(row)
+            elif name := tidy_label(table.cell(row, _UNUSED)):
+                self.unused.append(name)
+
+    def labels(self) -> dict[str, str]:
+        """Return the label of every file that has a row; it is empty where nobody decided one."""
+        decided = {
+            path: map(self._table.decided_label, rows[::-1]) for path, rows in self._rows.items()
+        }
+        return {path: next(filter(None, labels), "") for path, labels in decided.items()}
+
+    def set_label(self, path: str, label: str) -> None:
+        """Label a file, or with an empty label, withdraw the decision."""
+        table = self._table
+        if label and path not in self._rows:
+            self._rows[path] = [[]]
+            table.rows += self._rows[path]
+            folder = os.path.dirname(table.path)
+            nearby = Path(path).is_relative_to(folder) and path_to_text(path) == path
+            self._put(
+                table.rows[-1],
+                "path",
+                os.path.relpath(path, folder) if nearby else path_to_text(path),
+            )
+        for row in self._rows.get(path, []):
+            self._put(row, "label", label or table.cell(row, "predicted"))
+            if "predicted" in table.columns or "decided_by" in table.columns:
+                self._put(row, "decided_by", USER if label else "")
+            if not label and sum(map(bool, row)) == 1:  # nothing but the path is left
+                row.clear()
+
+    def save(self, unused: list[str]) -> None:
+        """Write the table whole, with a row for each of these categories that have no image."""
+        table = self._table
+        for row in table.rows[table.header + 1 :]:
+            if table.cell(row, _UNUSED):
+                self._put(row, _UNUSED, "")
+                if not any(row):
+                    row.clear()
+        for name in unused:
+            table.rows.append([])
+            self._put(table.rows[-1], _UNUSED, name)
+        if not unused and table.columns.get(_UNUSED) == len(table.rows[table.header]) - 1:
+            position = table.columns.pop(_UNUSED)
+            for row in table.rows[table.header :]:
+                del row[position : position + 1]
+        rows = table.rows[: table.header] + [row for row in table.rows[table.header :] if row]
+        # A spreadsheet takes UTF-8 for its own code page unless the file starts with a mark.
+        encoding = "utf-8" if all(cell.isascii() for row in rows for cell in row) else "utf-8-sig"
+        with (
+            replacing(table.path) as temporary,
+            temporary.open("w", -1, encoding, newline="") as out,
+        ):
+            write_rows(rows, out, table.delimiter)
+
+    def _put(self, row: list[str], column: str, text: str) -> None:
+        table, header = self._table, self._table.rows[self._table.header]
+        if column not in table.columns:
+            width = max(map(len, table.rows[table.header :]))
+            header += [""] * (width - len(header)) + [column]
+            table.columns[column] = width
+        row += [""] * (len(header) - len(row))
+        row[table.columns[column]] = to_cell(text)

@@ -1,0 +1,24 @@
+// Names reach the page only as text nodes and properties, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+let fading;
+
+export function say(text, { error = false, seconds = 3 } = {}) {
+  const box = byId("message");
+  box.textContent = text;
+  box.classList.toggle("error", error);
+  clearTimeout(fading);
+  fading = setTimeout(() => (box.textContent = ""), 1000 * (error ? 12 : seconds));
+}

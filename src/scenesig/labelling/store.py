@@ -1,0 +1,190 @@
+"""The user's labels. The table on disk is the truth, and is read again before every change."""
+
+import hashlib
+import os
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from scenesig.atomic import StrPath
+from scenesig.collection.identity import stamp_of
+from scenesig.errors import InputError
+from scenesig.images.label_table import label_key, tidy_label
+from scenesig.labelling.sheet import Sheet
+
+LONGEST_NAME = 100
+
+Changes = dict[str, tuple[str, str]]  # for each file, its label before and after
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labels at one moment."""
+
+    by_path: dict[str, str]
+    unused: tuple[str, ...] = ()  # categories with no image yet
+
+    def counts(self) -> dict[str, int]:
+        """Return the categories in the order in which they first occur, and their sizes."""
+        return dict(Counter(self.by_path.values())) | dict.fromkeys(self.unused, 0)
+
+
+@dataclass(frozen=True)
+class Action:
+    """What one action changed, which is all that it takes to undo it."""
+
+    changes: Changes
+    created: tuple[str, ...]
+    dropped: tuple[str, ...]
+
+
+class LabelStore:
+    """Each action is on disk when its method returns."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(os.path.realpath(path))
+        self.restored = 0  # labels that a spreadsheet overwrote, and that were put back
+        locks = platformdirs.user_state_path("scenesig", ensure_exists=True)
+        name = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
+        self._file_lock, self._lock = FileLock(locks / f"labels-{name}.lock"), threading.Lock()
+        self._stamp: str | None = None
+        self._labels = Labels({})
+        self._history: list[Changes] = []  # ours, since anyone else last wrote the table
+        self.current()
+
+    def current(self) -> Labels:
+        with self._up_to_date():
+            return self._labels
+
+    def assign(self, labels: dict[str, str]) -> Action:
+        """Label files by their real paths; an empty label clears one."""
+        return self._change(
+            lambda now: ({p: _spelling(x, now) if x else "" for p, x in labels.items()}, [], [])
+        )
+
+    def create(self, name: str) -> Action:
+        return self._change(lambda now: ({}, [_spelling(name, now)], []))
+
+    def rename(self, old: str, new: str) -> Action:
+        """Rename a category; if there is one of the new name, merge them."""
+
+        def plan(now: Labels) -> _Plan:
+            if old not in now.counts():
+                raise InputError(f"there is no longer a category {old}")
+            name = _spelling(new, Labels({}) if label_key(new) == label_key(old) else now)
+            return (
+                {path: name for path, x in now.by_path.items() if x == old},
+                [name],
+                [old] * (name != old),
+            )
+
+        return self._change(plan)
+
+    def delete(self, name: str) -> Action:
+        """Drop a category, and clear its labels."""
+        return self._change(
+            lambda now: ({p: "" for p, x in now.by_path.items() if x == name}, [], [name])
+        )
+
+    def undo(self, action: Action) -> Action:
+        """Take an action back, but for the labels that have been changed again since."""
+
+        def plan(now: Labels) -> _Plan:
+            changes = action.changes.items()
+            labels = {
+                p: before for p, (before, after) in changes if now.by_path.get(p, "") == after
+            }
+            return labels, list(action.dropped), list(action.created)
+
+        return self._change(plan)
+
+    def _change(self, plan: Callable[[Labels], "_Plan"]) -> Action:
+        with self._up_to_date():
+            before = self._labels
+            wanted, created, dropped = plan(before)
+            changes = {
+                p: (before.by_path.get(p, ""), x)
+                for p, x in wanted.items()
+                if before.by_path.get(p, "") != x
+            }
+            self._write(
+                changes, [name for name in [*before.counts(), *created] if name not in dropped]
+            )
+            old, new = before.counts(), self._labels.counts()
+            return Action(changes, tuple(new.keys() - old), tuple(old.keys() - new))
+
+    def _write(self, changes: Changes, categories: list[str]) -> None:
+        sheet = Sheet(self.path)
+        for path, (_, label) in changes.items():
+            sheet.set_label(path, label)
+        after = self._labels.by_path | {path: label for path, (_, label) in changes.items()}
+        used = set(map(label_key, set(after.values())))
+        sheet.save([name for name in dict.fromkeys(categories) if label_key(name) not in used])
+        self._history.append(changes)
+        self._load()
+
+    @contextmanager
+    def _up_to_date(self) -> Iterator[None]:
+        with self._lock, self._file_lock:
+            if self._stamp != self._stamp_now():
+                ours = self._labels
+                rows = self._load()
+                lost, self._history = _overwritten(ours.by_path, self._history, rows), []
+                if lost:
+                    self._write(lost, list(self._labels.counts()))
+                    self.restored += len(lost)
+            yield
+
+    def _load(self) -> dict[str, str]:
+        stamp, sheet = self._stamp_now(), Sheet(self.path)
+        spellings: dict[str, str] = {}
+        rows = {path: spellings.setdefault(label_key(x), x) for path, x in sheet.labels().items()}
+        unused = tuple(
+            dict.fromkeys(name for name in sheet.unused if label_key(name) not in spellings)
+        )
+        self._stamp, self._labels = stamp, Labels({p: x for p, x in rows.items() if x}, unused)
+        return rows
+
+    def _stamp_now(self) -> str:
+        return stamp_of(self.path.stat()) if self.path.exists() else ""
+
+
+_Plan = tuple[dict[str, str], list[str], list[str]]  # labels to set; categories to add, and drop
+
+
+def _spelling(name: str, labels: Labels) -> str:
+    name = tidy_label(name)
+    if not 0 < len(name) <= LONGEST_NAME or any(
+        unicodedata.category(c) in ("Cc", "Cs") for c in name
+    ):
+        raise InputError(f"a category's name takes 1 to {LONGEST_NAME} printable characters")
+    return next((known for known in labels.counts() if label_key(known) == label_key(name)), name)
+
+
+def _overwritten(ours: dict[str, str], history: list[Changes], theirs: dict[str, str]) -> Changes:
+    """Return our changes that a spreadsheet undid by saving the older table that it had open.
+
+    It had open whichever of our versions differs least from what it saved. Our later changes are
+    put back, but not where it has an edit of its own.
+    """
+    fewest, differences, state, lost = 0, 0, dict(ours), Changes()
+    for changes in reversed(history):
+        for path, (before, after) in changes.items():
+            differences += (theirs.get(path, "") != before) - (theirs.get(path, "") != after)
+            state[path] = before
+        if differences < fewest:
+            fewest = differences
+            # A row that is there with its label wiped was wiped on purpose.
+            lost = {
+                path: (label, ours.get(path, ""))
+                for path, label in state.items()
+                if label != ours.get(path, "") and theirs.get(path) == (label or None)
+            }
+    return lost

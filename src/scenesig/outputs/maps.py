@@ -1,0 +1,171 @@
+"""A map's files: categories and confidence as GeoTIFF, a preview, and polygons."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from lxml import etree
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from scenesig.atomic import StrPath, replacing
+from scenesig.errors import OutputError, UsageError, import_extra
+from scenesig.images.reader import SOFTWARE
+from scenesig.outputs.guard import guarded
+from scenesig.outputs.keywords import as_xml_text
+from scenesig.outputs.plots import write_figure
+from scenesig.workflows.mapping import NODATA, LandUseMap
+
+_PREVIEW_SIDE = 1024
+_MOST_IN_LEGEND = 40
+_UNSURE_COLOUR = (200, 200, 200, 255)
+
+
+class MapFiles(NamedTuple):
+    categories: Path
+    confidence: Path
+    preview: Path
+    polygons: Path | None
+
+    @classmethod
+    def beside(cls, path: StrPath, geojson: bool = False) -> "MapFiles":
+        path = Path(path)
+        if path.suffix.lower() not in (".tif", ".tiff"):
+            raise UsageError(f"a map's name must end in .tif; got {path}")
+        polygons = path.with_suffix(".geojson") if geojson else None
+        return cls(path, path.with_suffix(".confidence.tif"), path.with_suffix(".png"), polygons)
+
+
+def write_map(
+    land_use: LandUseMap, path: StrPath, *, geojson: bool = False, force: bool = False
+) -> dict[str, int]:
+    """Compute and write a map and the files beside it; return the number of cells of each name."""
+    files, names = MapFiles.beside(path, geojson), land_use.names
+    colours = _colours(len(land_use.categories))
+    with ExitStack() as stack:  # the two rasters appear only when all the rest is written
+        categories, confidence = (stack.enter_context(guarded(x, force)) for x in files[:2])
+        counts, preview = _write_rasters(land_use, categories, confidence, colours)
+        if files.polygons:
+            _write_polygons(categories, stack.enter_context(guarded(files.polygons, force)), names)
+        write_figure(_draw(land_use, preview, counts, colours), files.preview, force=force)
+        # GDAL keeps category names only here. It describes this very map, and is replaced with it.
+        stack.enter_context(replacing(f"{files.categories}.aux.xml")).write_bytes(_names_xml(names))
+    return dict(zip(names[1:], counts[1:].tolist(), strict=True))
+
+
+def _write_rasters(
+    land_use: LandUseMap, categories_path: Path, confidence_path: Path, colours: NDArray[np.uint8]
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    rasterio = import_extra("rasterio", "geo", "map")
+    (rows, columns), names = land_use.shape, land_use.names
+    dtype = "uint8" if len(names) <= 256 else "uint16"
+    profile = {
+        "driver": "GTiff",
+        "height": rows,
+        "width": columns,
+        "count": 1,
+        "compress": "deflate",
+    }
+    profile |= {"crs": land_use.crs, "transform": land_use.transform, "bigtiff": "if_safer"}
+    counts, preview = np.zeros(len(names), np.int64), []
+    step = -(-max(rows, columns) // _PREVIEW_SIDE)
+    with (
+        rasterio.open(categories_path, "w", dtype=dtype, nodata=NODATA, **profile) as categories,
+        rasterio.open(
+            confidence_path, "w", dtype="float32", nodata=np.nan, **profile
+        ) as confidence,
+    ):
+        categories.write_colormap(1, dict(enumerate(map(tuple, colours.tolist()))))
+        categories.update_tags(1, **{f"CLASS_{code}": names[code] for code in range(1, len(names))})
+        for dataset, description in [(categories, "category"), (confidence, "confidence")]:
+            dataset.update_tags(TIFFTAG_SOFTWARE=SOFTWARE)
+            dataset.set_band_description(1, description)
+        for row, (codes, chances) in enumerate(land_use.rows):
+            window = (row, row + 1), (0, columns)
+            categories.write(codes[None].astype(dtype), 1, window=window)
+            confidence.write(chances[None], 1, window=window)
+            counts += np.bincount(codes, minlength=len(names))
+            if row % step == 0:
+                preview.append(codes[::step].astype(dtype))
+    for written in (categories_path, confidence_path):  # GDAL closes quietly on a full disk
+        try:
+            with rasterio.open(written) as dataset:
+                dataset.checksum(1)
+        except Exception as error:
+            raise OutputError(
+                f"the map could not be written whole; is its disk full? ({error})"
+            ) from error
+    return counts, np.array(preview)
+
+
+def _write_polygons(categories: Path, path: Path, names: list[str]) -> None:
+    import rasterio
+    from rasterio.features import shapes
+    from rasterio.warp import transform_geom
+
+    with rasterio.open(categories) as dataset, path.open("w", encoding="utf-8") as stream:
+        stream.write('{"type": "FeatureCollection", "features": [')
+        found = (shape for shape in shapes(rasterio.band(dataset, 1)) if shape[1] != NODATA)
+        for number, (geometry, code) in enumerate(found):
+            if dataset.crs:
+                geometry = transform_geom(dataset.crs, "OGC:CRS84", geometry, precision=8)
+            properties = {"code": int(code), "label": names[int(code)]}
+            feature = {"type": "Feature", "properties": properties, "geometry": geometry}
+            stream.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
+        stream.write("\n]}\n")
+
+
+def _names_xml(names: list[str]) -> bytes:
+    root = etree.Element("PAMDataset")
+    listing = etree.SubElement(etree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    for name in names:
+        etree.SubElement(listing, "Category").text = as_xml_text(name)
+    data: bytes = etree.tostring(root, encoding="UTF-8", pretty_print=True)
+    return data
+
+
+def _colours(count: int) -> NDArray[np.uint8]:
+    """Return RGBA for nodata, each category and unsure, for which the greys are kept."""
+    pairs = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2], bytes=True)
+    darker = colormaps["tab20b"](np.r_[0:20:4, 2:20:4], bytes=True)
+    rest = colormaps["turbo"](np.arange(count) * 0.618034 % 1, bytes=True)
+    return np.vstack(
+        [(0, 0, 0, 0), np.vstack([pairs, darker, rest])[:count], _UNSURE_COLOUR]
+    ).astype(np.uint8)
+
+
+def _draw(
+    land_use: LandUseMap,
+    preview: NDArray[Any],
+    counts: NDArray[np.int64],
+    colours: NDArray[np.uint8],
+) -> Figure:
+    figure = Figure((10, 7), layout="constrained")
+    axes, grid, (rows, columns) = figure.subplots(), land_use.transform, land_use.shape
+    if land_use.crs and grid.b == grid.d == 0:
+        extent = grid.c, grid.c + grid.a * columns, grid.f + grid.e * rows, grid.f
+        unit = "degrees" if land_use.crs.is_geographic else land_use.crs.linear_units
+        name = f"EPSG:{code}" if (code := land_use.crs.to_epsg()) else "the raster's CRS"
+        axes.set(xlabel=f"x ({unit}, {name})", ylabel=f"y ({unit})")
+    else:
+        extent = 0, columns, rows, 0
+        axes.set(xlabel="column (cells)", ylabel="row (cells)")
+    axes.imshow(colours[preview], extent=extent, interpolation="nearest")
+    axes.ticklabel_format(useOffset=False, style="plain")
+    axes.locator_params(nbins=5)
+    shown = sorted(
+        np.argsort(-counts, kind="stable")[: min(_MOST_IN_LEGEND, np.count_nonzero(counts))]
+    )
+    legend = figure.legend(
+        [Patch(facecolor=colours[code] / 255, edgecolor="grey") for code in shown],
+        [f"{land_use.names[code]} ({counts[code] / counts.sum():.1%})" for code in shown],
+        loc="outside right upper",
+        fontsize="small",
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure

@@ -1,0 +1,128 @@
+"""The portable path and the deep descriptor, which need PyTorch."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
+from scenesig.descriptors import Dinov2, as_descriptor
+from scenesig.workflows import extract
+from tests import tables
+from tests.descriptors.test_protocol import NAMES
+
+torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")
+
+# "cpu:0" takes the tensor path on the processor.
+DEVICES = ["cpu:0", *["cuda"] * torch.cuda.is_available()]
+FUNCTIONS = sorted(set(transforms.__all__) - {"line_angles", "trispectrum"})
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-4), ("f8", 1e-9)])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_transforms_answer_on_the_tensors_device_with_numpys_values(name, dtype, tolerance, device):
+    images = np.random.default_rng(0).random((2, 3, 16, 16)).astype(dtype)
+    options = {"reconstruct": {"source": "foss", "method": "recursive"}, "foss": {"centred": True}}
+    function, tensor = getattr(transforms, name), torch.from_numpy(images).to(device)
+    expected, result = (function(x, **options.get(name, {})) for x in (images, tensor))
+    assert result.device == tensor.device
+    result = result.cpu().resolve_conj().numpy()
+    assert result.dtype == expected.dtype
+    np.testing.assert_allclose(result, expected, 0, tolerance * abs(expected).max())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device, monkeypatch):
+    images = torch.rand(4, 128, 128, generator=torch.Generator().manual_seed(0)).to(device)
+    expected = transforms.ridgelet_signature(images)
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    with torch.autocast(images.device.type, torch.bfloat16):
+        assert torch.equal(transforms.ridgelet_signature(images), expected)
+        assert (images @ images).dtype == torch.bfloat16
+    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_descriptors_on_a_device_give_numpys_values(device, examples):
+    descriptor = as_descriptor("+".join([*NAMES, "high-order:log_polar=true,tile=16"]))
+    with Extractor(device=device) as extractor:
+        paths, features = zip(
+            *extract(examples / "city", descriptor, extractor=extractor), strict=True
+        )
+    ends = np.cumsum([part.width() for part in descriptor.parts()])[:-1]
+    for part, values in zip(descriptor.parts(), np.hsplit(np.array(features), ends), strict=True):
+        expected = part.transform(paths)
+        np.testing.assert_allclose(
+            values, expected, 0, 2e-4 * abs(expected).max(), err_msg=part.name
+        )
+
+
+def test_a_gpu_that_is_not_there_is_an_error(scenesig, photos):
+    done = scenesig("index", photos, "--device", "cuda:99", status=1)
+    assert "there is no GPU cuda:99" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    pytest.importorskip("transformers", reason="needs the deep extra")
+    from huggingface_hub import try_to_load_from_cache
+
+    Dinov2().fit()
+    folder = tmp_path_factory.mktemp("weights")
+    for name in ("config.json", "model.safetensors"):
+        shutil.copyfile(try_to_load_from_cache("facebook/dinov2-small", name), folder / name)
+    return folder
+
+
+def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos):
+    from PIL import Image
+    from transformers import AutoModel
+
+    path = next(photos.iterdir())
+    pixels = np.asarray(Image.open(path).resize((224, 224))) / 255
+    pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        output = AutoModel.from_pretrained(weights)(
+            torch.tensor(pixels).float().permute(2, 0, 1)[None]
+        )
+    expected = torch.cat([output.pooler_output, output.last_hidden_state[:, 1:].mean(dim=1)], dim=1)
+    np.testing.assert_allclose(Dinov2().transform([path]), expected, atol=1e-3)
+
+
+def test_dinov2_is_known_by_its_weights_and_not_by_their_place(
+    weights, examples, tmp_path, monkeypatch
+):
+    assert Dinov2(str(weights)).spec() == Dinov2().spec()
+    paths = sorted(examples.glob("[co][ip]*/*-0[0-2].jpg"))
+    labels = [path.parent.name for path in paths]
+    SceneClassifier(Dinov2(str(weights))).fit(paths, labels).save(tmp_path / "model")
+    assert str(weights).encode() not in (tmp_path / "model").read_bytes()
+    assert SceneClassifier.load(tmp_path / "model").predict(paths).tolist() == labels
+
+    other = shutil.copytree(weights, tmp_path / "other")
+    (other / "config.json").write_text((other / "config.json").read_text() + " ")
+    monkeypatch.setenv("SCENESIG_DINOV2", str(other))
+    with pytest.raises(ScenesigError, match="that the model was trained with"):
+        SceneClassifier.load(tmp_path / "model").predict(paths)
+
+
+def test_dinov2_without_a_network_or_a_folder_says_what_to_do(weights, scenesig, photos, tmp_path):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = scenesig("index", photos, "--descriptor", "dinov2", status=1, env=offline)
+    assert "cannot fetch facebook/dinov2-small" in done.stderr
+    with pytest.raises(ScenesigError, match="is not a DINOv2 folder"):
+        Dinov2(str(tmp_path)).fit()
+
+
+def test_refining_with_dinov2_saves_a_model_that_needs_no_pytorch(weights, scenesig, collection):
+    examples, photos = collection
+    options = "--refine", "dinov2", "--budget", "0.25", "--descriptor", "high-order"
+    done = scenesig("classify", photos, "--examples", examples, *options, "--save-model", "fast")
+    deep = [row for row in tables.parse(done.stdout) if row["decided_by"] == "dinov2"]
+    assert len(deep) == 5
+    assert all(row["path"].rpartition("/")[2].startswith(row["label"]) for row in deep)
+    done = scenesig("classify", photos, "--model", "fast", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert " numpy\n" in done.stderr
+    assert " torch\n" not in done.stderr

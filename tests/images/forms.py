@@ -1,0 +1,163 @@
+"""One photo, saved in each form that keeps its content."""
+
+import io
+import struct
+
+import imagecodecs
+import numpy as np
+import pillow_heif
+import tifffile
+from PIL import Image, ImageCms
+
+from scenesig.workflows.demo import draw_scene
+
+PHOTO = draw_scene("city", 100).crop((0, 16, 256, 240))
+PIXELS = np.asarray(PHOTO)
+CLEAN = PIXELS / 255
+GREY = np.asarray(PHOTO.convert("L"))
+
+# What a camera stores, for a viewer to undo by each EXIF orientation.
+STORED = {
+    1: lambda x: x,
+    2: np.fliplr,
+    3: lambda x: np.rot90(x, 2),
+    4: np.flipud,
+    5: lambda x: x.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda x: np.rot90(x, 2).swapaxes(0, 1),
+    8: lambda x: np.rot90(x, -1),
+}
+# Linear RGB to XYZ, adapted to D50, as each standard's own profile gives it.
+PRIMARIES = {
+    "sRGB": [[0.4361, 0.3851, 0.1431], [0.2225, 0.7169, 0.0606], [0.0139, 0.0971, 0.7141]],
+    "Display P3": [[0.5151, 0.2920, 0.1571], [0.2412, 0.6922, 0.0666], [-0.0011, 0.0419, 0.7841]],
+    "Adobe RGB": [[0.6097, 0.2053, 0.1492], [0.3111, 0.6257, 0.0632], [0.0195, 0.0609, 0.7446]],
+}
+
+
+def encode(image, kind, **options):
+    buffer = io.BytesIO()
+    if kind == "HEIC":
+        pillow_heif.from_pillow(image).save(buffer, **options)
+    else:
+        image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def tiff(*pages, **options):
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        for page in pages:
+            writer.write(page, **options)
+    return buffer.getvalue()
+
+
+def oriented(kind, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    image = Image.fromarray(STORED[orientation](PIXELS))
+    options = {} if kind in ("PNG", "TIFF") else {"quality": 95}
+    return encode(image, kind, exif=exif.tobytes(), **options)
+
+
+def with_damaged_exif():
+    entries = [(270, 2, 4000, 2**31), (274, 3, 1, 6), (282, 2, 4, 0x616263), (34665, 4, 1, 2**30)]
+    table = b"".join(struct.pack("<HHII", *entry) for entry in entries[1:] + entries[:1])
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + table + bytes(4)
+    return encode(Image.fromarray(STORED[6](PIXELS)), "JPEG", quality=95, exif=exif)
+
+
+def profile(space, gamma=2.2):
+    def xyz(values):
+        return b"XYZ " + bytes(4) + struct.pack(">3i", *(round(v * 65536) for v in values))
+
+    white, curve = (
+        xyz([0.9642, 1, 0.8249]),
+        b"curv" + struct.pack(">IIH2x", 0, 1, round(gamma * 256)),
+    )
+    tags = {b"wtpt": white}
+    for letter, column in zip([b"r", b"g", b"b"], np.transpose(PRIMARIES[space]), strict=True):
+        tags |= {letter + b"XYZ": xyz(column), letter + b"TRC": curve}
+    table, data, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
+    for name, content in tags.items():
+        table += name + struct.pack(">II", start + len(data), len(content))
+        data += content
+    header = struct.pack(">I4xI", start + len(data), 0x02100000) + b"mntrRGB XYZ " + bytes(12)
+    return (header + b"acsp" + bytes(28) + white[8:]).ljust(128, b"\0") + table + data
+
+
+def in_space(space, clean=CLEAN, gamma=2.2):
+    linear = np.where(clean <= 0.04045, clean / 12.92, ((clean + 0.055) / 1.055) ** 2.4)
+    converted = linear @ np.linalg.solve(PRIMARIES[space], PRIMARIES["sRGB"]).T
+    return converted.clip(0, 1) ** (1 / gamma)
+
+
+def profiled(space, kind="PNG", clean=CLEAN):
+    image = Image.fromarray(np.rint(255 * in_space(space, clean)).astype("u1"))
+    return encode(image, kind, icc_profile=profile(space))
+
+
+def lab():
+    profiles = ImageCms.createProfile("sRGB"), ImageCms.createProfile("LAB")
+    return encode(ImageCms.profileToProfile(PHOTO, *profiles, outputMode="LAB"), "TIFF")
+
+
+def ycck():
+    inverted = 255 - np.asarray(PHOTO.convert("CMYK"))
+    return imagecodecs.jpeg8_encode(inverted, 95, colorspace="CMYK", outcolorspace="YCCK")
+
+
+def then_another(kind, **options):
+    return encode(PHOTO, kind, save_all=True, append_images=[PHOTO.rotate(180)], **options)
+
+
+def deep(bits):
+    return np.rint(CLEAN * (2**bits - 1)).astype("u2")
+
+
+EXACT, ROUNDED, LOSSY = 1e-4, 0.004, 0.02
+# Each form's bytes, and the mean error that its own loss allows.
+FORMS = {
+    **{
+        f"{kind} orientation {n}": (lambda kind=kind, n=n: oriented(kind, n), loss)
+        for kind, loss in [("PNG", EXACT), ("TIFF", EXACT)]
+        + [(kind, LOSSY) for kind in ("JPEG", "WEBP", "AVIF", "HEIC")]
+        for n in STORED
+    },
+    "16-bit TIFF, turned": (
+        lambda: tiff(STORED[6](deep(16)), extratags=[(274, "H", 1, 6)]),
+        EXACT,
+    ),
+    "damaged EXIF": (with_damaged_exif, LOSSY),
+    "CMYK JPEG": (lambda: encode(PHOTO.convert("CMYK"), "JPEG", quality=95), LOSSY),
+    "CMYK TIFF": (lambda: encode(PHOTO.convert("CMYK"), "TIFF"), EXACT),
+    "YCCK JPEG": (ycck, LOSSY),
+    "Lab TIFF": (lab, ROUNDED),
+    "progressive JPEG": (lambda: encode(PHOTO, "JPEG", quality=95, progressive=True), LOSSY),
+    "JPEG padded with zeros": (lambda: encode(PHOTO, "JPEG", quality=95) + bytes(999), LOSSY),
+    "Display P3": (lambda: profiled("Display P3"), ROUNDED),
+    "Adobe RGB": (lambda: profiled("Adobe RGB", "TIFF"), ROUNDED),
+    "16-bit Adobe RGB": (
+        lambda: tiff((65535 * in_space("Adobe RGB")).astype("u2"), iccprofile=profile("Adobe RGB")),
+        ROUNDED,
+    ),
+    "damaged profile": (lambda: encode(PHOTO, "PNG", icc_profile=b"nonsense" * 40), EXACT),
+    "opaque alpha": (lambda: encode(PHOTO.convert("RGBA"), "PNG"), EXACT),
+    "palette": (lambda: encode(PHOTO.quantize(256), "PNG"), LOSSY),
+    "16-bit PNG": (lambda: imagecodecs.png_encode(deep(16)), EXACT),
+    "16-bit TIFF": (lambda: tiff(deep(16), compression="lzw"), EXACT),
+    "planar TIFF": (
+        lambda: tiff(np.moveaxis(deep(16), -1, 0), photometric="rgb", planarconfig="separate"),
+        EXACT,
+    ),
+    "12 bits by MaxSampleValue": (lambda: tiff(deep(12), extratags=[(281, "H", 1, 4095)]), EXACT),
+    "12 bits packed": (lambda: tiff(deep(12), bitspersample=12), EXACT),
+    "float TIFF": (lambda: tiff(CLEAN.astype("f4"), photometric="rgb"), EXACT),
+    "animated GIF": (lambda: then_another("GIF"), LOSSY),
+    "animated WebP": (lambda: then_another("WEBP", lossless=True), EXACT),
+    "MPO": (lambda: then_another("MPO", quality=95), LOSSY),
+    "multi-page TIFF": (lambda: then_another("TIFF"), EXACT),
+    "BMP": (lambda: encode(PHOTO, "BMP"), EXACT),
+    "PPM": (lambda: encode(PHOTO, "PPM"), EXACT),
+    "JPEG 2000": (lambda: encode(PHOTO, "JPEG2000"), EXACT),
+}

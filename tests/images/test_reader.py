@@ -1,0 +1,276 @@
+import importlib.util
+import io
+import struct
+import warnings
+import zlib
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageFile
+
+from scenesig import SceneClassifier, UnreadableImage, read_image
+from scenesig.descriptors import Scene
+from scenesig.images.resize import resize
+from scenesig.images.walk import find_images
+from tests.images.forms import CLEAN, FORMS, GREY, PHOTO, PIXELS, deep, encode, profiled, tiff
+from tests.shared import SHARED, needs_shared
+
+GEOREFERENCED = [(33550, "d", 3, (1, 1, 0))]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+
+    def save(data, name="photo.JPG"):  # the ending is wrong for most, on purpose
+        (folder / name).write_bytes(data)
+        return folder / name
+
+    return save
+
+
+def refusal(path, **options):
+    with pytest.raises(UnreadableImage) as caught:
+        read_image(path, **options)
+    assert str(path) in str(caught.value)
+    return caught.value
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_reads_as_the_clean_photo_and_gets_its_label(form, saved, model_file):
+    make, loss = FORMS[form]
+    path = saved(make())
+    pixels = read_image(path)
+    assert (pixels.shape, pixels.dtype) == (CLEAN.shape, np.float32)
+    assert abs(pixels - CLEAN).mean() < loss
+    assert SceneClassifier.load(model_file).predict([path, PHOTO]).tolist() == ["city", "city"]
+
+
+@pytest.mark.parametrize("space", ["Display P3", "Adobe RGB"])
+def test_strong_colours_are_converted_by_their_profile(space, saved):
+    colours = np.array([[[0.9, 0.2, 0.2], [0.2, 0.9, 0.2], [0.2, 0.2, 0.9]]])
+    data = profiled(space, clean=colours)
+    assert abs(np.asarray(Image.open(io.BytesIO(data))) / 255 - colours).max() > 0.1
+    np.testing.assert_allclose(read_image(saved(data)), colours, atol=0.02)
+
+
+@pytest.mark.parametrize("hidden", [0, 200])
+@pytest.mark.parametrize("kind", ["RGBA", "LA", "palette", "colour key", "TIFF", "16-bit key"])
+def test_transparency_is_shown_on_white_whatever_it_hides(kind, hidden, saved):
+    grey = np.array([[hidden, 51]], "u1")
+    rgba = np.dstack([grey, grey, grey, np.array([[0, 255]], "u1")])
+    data = {
+        "RGBA": lambda: encode(Image.fromarray(rgba), "PNG"),
+        "LA": lambda: encode(Image.fromarray(rgba[..., 2:]), "PNG"),
+        "palette": lambda: encode(Image.fromarray(grey).convert("P"), "PNG", transparency=hidden),
+        "colour key": lambda: encode(Image.fromarray(grey), "PNG", transparency=hidden),
+        "TIFF": lambda: encode(Image.fromarray(rgba), "TIFF"),
+        "16-bit key": lambda: encode(
+            Image.fromarray(grey * np.uint16(257)), "PNG", transparency=257 * hidden
+        ),
+    }[kind]()
+    np.testing.assert_allclose(read_image(saved(data)), [[[1] * 3, [0.2] * 3]], atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["1", "P"])
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_palettes_and_single_bits_are_expanded_before_they_are_reduced(mode, kind, saved):
+    board = Image.fromarray((np.indices((64, 64)).sum(axis=0) % 2 * 255).astype("u1"))
+    reduced = read_image(saved(encode(board.convert(mode), kind)), side=16)
+    np.testing.assert_allclose(reduced, np.full((16, 16, 3), 0.5), atol=0.01)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM", "white is zero"])
+def test_16_bit_grey_reads_as_8_bit(kind, saved):
+    wide = GREY * np.uint16(257)
+    inverted = tiff(65535 - wide, photometric="miniswhite")
+    data = inverted if kind == "white is zero" else encode(Image.fromarray(wide), kind)
+    np.testing.assert_allclose(read_image(saved(data))[..., 1], GREY / 255, atol=1e-6)
+
+
+@pytest.mark.parametrize("values", [deep(12), (4095 * CLEAN).astype("f4"), deep(12).astype("i2")])
+def test_measurements_need_one_range_and_are_never_stretched_by_their_own(values, saved):
+    path = saved(tiff(values, photometric="rgb"))
+    assert "--range" in refusal(path).detail
+    np.testing.assert_allclose(read_image(path, value_range=(0, 4095)), CLEAN, atol=1e-3)
+    assert refusal(path, value_range=(0, 1)).reason == "outside the value range"
+    dark = saved(tiff((values / 10).astype(values.dtype), photometric="rgb"))
+    np.testing.assert_allclose(read_image(dark, value_range=(0, 4095)), CLEAN / 10, atol=1e-3)
+
+
+def test_many_bands_need_a_choice(saved):
+    bands = np.dstack([GREY, PIXELS[..., ::-1], GREY, GREY])
+    path = saved(tiff(bands, photometric="minisblack", planarconfig="contig"))
+    assert "it has 6 bands" in refusal(path).detail
+    assert refusal(path, bands=(7,)).reason == "no such band"
+    np.testing.assert_allclose(read_image(path, bands=(4, 3, 2)), CLEAN, atol=1e-6)
+    np.testing.assert_allclose(read_image(path, bands=(1,))[..., 2], GREY / 255, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["GeoTIFF", "PNG"])
+def test_a_band_choice_wins_over_a_band_marked_as_alpha(kind, saved):
+    bands = np.dstack([PIXELS, GREY // 4])
+    geotiff = tiff(bands, extrasamples=["unassalpha"], extratags=GEOREFERENCED)
+    assert "looks like data" in refusal(saved(geotiff)).detail
+    path = saved(geotiff if kind == "GeoTIFF" else encode(Image.fromarray(bands), "PNG"))
+    np.testing.assert_allclose(read_image(path, bands=(1, 2, 3)), CLEAN, atol=1e-6)
+    np.testing.assert_allclose(read_image(path, bands=(4, 1, 2)), bands[..., [3, 0, 1]] / 255, 1e-6)
+
+
+@pytest.mark.parametrize("marker", ["nan", "nodata", "alpha"])
+def test_holes_are_filled_without_an_edge_and_a_mostly_empty_tile_is_skipped(marker, saved):
+    ramp = np.tile(np.linspace(0.4, 0.8, 128, dtype="f4"), (128, 1))
+
+    def with_hole(hole):
+        if marker == "alpha":
+            layers = np.dstack([np.where(hole, 0, ramp), ~hole]).astype("f4")
+            options = {"photometric": "minisblack", "extrasamples": ["unassalpha"]}
+            return saved(tiff(layers, extratags=GEOREFERENCED, **options))
+        values = np.where(hole, np.nan if marker == "nan" else -9999, ramp).astype("f4")
+        return saved(tiff(values, extratags=[(42113, "s", 0, "-9999")] * (marker == "nodata")))
+
+    down, along = np.indices(ramp.shape)
+    filled = read_image(with_hole(down + along < 80))[..., 0]
+    np.testing.assert_allclose(filled[down + along >= 80], ramp[down + along >= 80], atol=1e-6)
+    assert max(abs(np.diff(filled, axis=axis)).max() for axis in (0, 1)) < 0.015
+    assert "75% of it is nodata" in refusal(with_hole(along >= 32)).detail
+
+
+def test_a_preview_page_is_passed_over(saved):
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        writer.write(PIXELS[::8, ::8], subfiletype=1)
+        writer.write(PIXELS)
+    np.testing.assert_allclose(read_image(saved(buffer.getvalue())), CLEAN, atol=1e-6)
+
+
+def test_camera_raw_is_skipped_rather_than_read_by_its_preview(saved):
+    preview = PIXELS[::8, ::8]
+    dng = tiff(preview, extratags=[(50706, "B", 4, (1, 4, 0, 0))])
+    for data, name in [(tiff(preview), "a.NEF"), (dng, "a.tif"), (b"FUJIFILMCCD-RAW ", "a.jpg")]:
+        assert refusal(saved(data, name)).reason == "camera RAW"
+
+
+def test_a_missing_codec_names_the_extra(saved, monkeypatch):
+    path = saved(encode(PHOTO, "HEIC"))
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert 'pip install ".[heic]"' in refusal(path).detail
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "AVIF", "HEIC"])
+def test_a_truncated_file_is_refused_even_if_pillow_was_told_to_fill_it(kind, saved, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    data = encode(PHOTO, kind)
+    assert refusal(saved(data[: len(data) * 3 // 4])).reason in ("truncated file", "damaged file")
+    assert ImageFile.LOAD_TRUNCATED_IMAGES is True
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("tail", [b"\xff\xd9", bytes(50_000)], ids=["closed", "zeros"])
+def test_a_truncated_jpeg_in_disguise_is_refused(tail, progressive, saved):
+    data = encode(PHOTO, "JPEG", progressive=progressive)
+    cut = len(data) // (30 if progressive else 2)
+    assert refusal(saved(data[:cut] + tail)).reason == "truncated file"
+
+
+def test_a_jpeg_that_really_ends_in_grey_is_read(saved):
+    framed = np.pad(PIXELS, ((0, 64), (0, 0), (0, 0)), constant_values=128)
+    pixels = read_image(saved(encode(Image.fromarray(framed), "JPEG", quality=95)))
+    assert abs(pixels - framed / 255).mean() < 0.02
+
+
+def test_empty_and_foreign_files_are_refused(saved, tmp_path):
+    assert refusal(saved(b"")).reason == "empty file"
+    assert refusal(saved(b"<html>not found</html>")).reason == "unsupported format"
+    assert refusal(tmp_path / "missing.jpg").reason == "cannot be opened"
+    assert refusal(tmp_path).reason == "not an ordinary file"
+
+
+def test_a_header_that_claims_an_absurd_size_is_refused(saved):
+    png = bytearray(encode(PHOTO, "PNG"))
+    png[16:24] = struct.pack(">II", 100_000, 100_000)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    jpeg = bytearray(encode(PHOTO, "JPEG", progressive=True))
+    at = jpeg.index(b"\xff\xc2") + 5
+    jpeg[at : at + 4] = struct.pack(">HH", 65_000, 65_000)
+    deep_tiff = io.BytesIO(tiff(deep(16)))
+    with tifffile.TiffFile(deep_tiff, mode="r+") as file:
+        for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+            file.pages.first.tags[tag].overwrite(60_000)
+    for data in (png, jpeg, deep_tiff.getvalue()):
+        assert refusal(saved(bytes(data)), side=256).reason == "too large"
+
+
+def test_a_panorama_is_read_whole_at_a_reduced_scale_and_pillow_is_left_as_it_was(saved):
+    before = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, list(warnings.filters)
+    path = saved(encode(Image.fromarray(GREY).resize((21_000, 10_500), Image.NEAREST), "JPEG"))
+    pixels = read_image(path, side=256)
+    assert pixels.shape == (329, 657, 3)
+    assert abs(resize(pixels, GREY.shape)[..., 0] - GREY / 255).mean() < 0.02
+    assert (Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, warnings.filters) == before
+
+
+def test_the_default_recipe_sees_both_ends_of_a_panorama():
+    wide = np.tile(PIXELS, (1, 8, 1))
+    left, right = wide.copy(), wide.copy()
+    left[:, :256] = right[:, -256:] = 0
+    whole, *changed = Scene().transform([wide, left, right])
+    assert (abs(changed - whole).max(axis=1) > 0.1).all()
+
+
+@given(
+    st.integers(1, 90),
+    st.integers(1, 90),
+    st.sampled_from(["1", "L", "P", "RGB", "RGBA", "LA", "CMYK"]),
+    st.sampled_from([None, 1, 7, 32]),
+)
+def test_any_size_and_mode_reads_as_pillow_shows_it(saved, rows, columns, mode, side):
+    image = PHOTO.resize((columns, rows)).convert(mode)
+    path = saved(encode(image, "TIFF" if mode == "CMYK" else "PNG"))
+    factor = max(f for f in 2 ** np.arange(7) if f == 1 or min(rows, columns) // f >= (side or 99))
+    expected = np.asarray(image.convert("RGB").reduce(int(factor))) / 255
+    np.testing.assert_allclose(read_image(path, side=side), expected, atol=0.005)
+    assert np.isfinite(Scene().transform([path])).all()
+
+
+@given(st.integers(1, 70), st.integers(1, 70), st.integers(1, 70), st.integers(1, 70))
+def test_resizing_equals_pillows_bilinear_filter(rows, columns, new_rows, new_columns):
+    values = np.random.default_rng(0).random((rows, columns, 3), "f4")
+    expected = Image.fromarray(values[..., 1]).resize((new_columns, new_rows), Image.BILINEAR)
+    np.testing.assert_allclose(resize(values, (new_rows, new_columns))[..., 1], expected, 0, 1e-6)
+    np.testing.assert_allclose(resize(values[..., 1], (new_rows, new_columns)), expected, 0, 1e-6)
+
+
+@given(st.sampled_from(sorted(FORMS)[::5]), st.integers(0, 2**32))
+def test_damaged_bytes_give_a_picture_or_a_reason(saved, form, seed):
+    rng, data = np.random.default_rng(seed), np.frombuffer(FORMS[form][0](), "u1").copy()
+    data[rng.integers(0, 300, 3)] = rng.integers(0, 256, 3)
+    try:
+        outcome = np.isfinite(read_image(saved(data.tobytes()), side=64)).all()
+    except UnreadableImage as problem:
+        outcome = bool(problem.reason)
+    assert outcome
+
+
+@needs_shared
+def test_real_samples_are_read_unless_corrupt_or_in_need_of_a_range():
+    skipped = {}
+    for path in find_images(SHARED / "formats").paths:
+        try:
+            assert np.isfinite(Scene().transform([path])).all()
+        except UnreadableImage as problem:
+            skipped[path.rpartition("/")[2]] = problem.reason
+    others = {name: reason for name, reason in skipped.items() if not name.startswith("x")}
+    assert set(others.values()) == {"needs a value range"}, others
+    assert len(others) <= 8
+
+
+@needs_shared
+def test_real_samples_of_each_orientation_read_alike():
+    folder = SHARED / "formats" / "exif-orientation"
+    upright, *others = map(read_image, find_images(folder).paths)
+    assert len(others) == 7
+    assert max(abs(other - upright).mean() for other in others) < 0.02

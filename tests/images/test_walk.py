@@ -1,0 +1,76 @@
+import os
+import shutil
+
+import pytest
+
+from scenesig import ScenesigError
+from scenesig.collection import Extractor
+from scenesig.images.walk import find_images
+from scenesig.outputs.plots import plot_signature, write_figure
+from scenesig.workflows import extract
+from tests.images.forms import PHOTO, encode
+
+JPEG = encode(PHOTO, "JPEG")
+
+
+def fill(root, files):
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+
+
+def test_litter_videos_sidecars_and_documents_are_left_out_and_counted(tmp_path):
+    photos = ["a.JPG", "b", "c.dat", "raw.nef", "z/deeper/d.jpeg"]
+    litter = ["._a.jpg", ".DS_Store", "Thumbs.db", "@eaDir/a.jpg", "__MACOSX/a.jpg", ".cache/a.jpg"]
+    fill(tmp_path, dict.fromkeys([*photos, *litter, "clip.THM"], JPEG))
+    fill(tmp_path, {"clip.mov": b"", "a.JPG.xmp": b"<x/>", "notes.pdf": b"%PDF", "x.txt": b"BMW"})
+    found = find_images(tmp_path)
+    assert found.paths == [str(tmp_path / name) for name in photos]
+    expected = {"hidden or system file": 6, "sidecar": 2, "video": 1, "not an image": 2}
+    assert found.left_out == expected
+
+
+def test_links_are_followed_loops_visited_once_and_pipes_never_opened(tmp_path):
+    fill(tmp_path, {"in/real/a.jpg": JPEG, "out/b.jpg": JPEG, "c.jpg": JPEG})
+    links = {"again": "real", "real/loop": "..", "far": "../out", "c.jpg": "../c.jpg"}
+    for name, target in (links | {"gone.jpg": "nowhere", "self.jpg": "self.jpg"}).items():
+        (tmp_path / "in" / name).symlink_to(target)
+    os.mkfifo(tmp_path / "in/pipe.jpg")
+    with Extractor(1) as extractor:
+        rows = extract([tmp_path / "in", tmp_path / "in/real"], "colour", extractor=extractor)
+        read = [os.path.relpath(path, tmp_path / "in") for path, _ in rows]
+        assert read == ["c.jpg", "real/a.jpg", "far/b.jpg"]
+        assert not list(extract(tmp_path / "in/pipe.jpg", "colour", extractor=extractor))
+    reasons = {os.path.basename(path): x.reason for path, x in extractor.tally.skipped.items()}
+    assert reasons == {
+        "gone.jpg": "broken link",
+        "self.jpg": "cannot be opened",
+        "pipe.jpg": "not an ordinary file",
+    }
+    assert extractor.tally.left_out == {"pipe or device": 1}
+
+
+def test_an_unreadable_folder_or_file_is_reported(tmp_path, scenesig, model_file):
+    fill(tmp_path, {"in/a.jpg": JPEG, "in/locked.jpg": JPEG, "in/private/b.jpg": JPEG})
+    for name in ("locked.jpg", "private"):
+        (tmp_path / "in" / name).chmod(0)
+    # Root reads anything until it gives up the capability to.
+    prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    if prefix and not shutil.which("setpriv"):
+        pytest.skip("as root, this needs setpriv")
+    done = scenesig("classify", "in", "--model", model_file, "--no-index", status=3, prefix=prefix)
+    (tmp_path / "in/private").chmod(0o700)
+    assert done.stdout.count("skipped,,cannot be opened: Permission denied") == 2
+
+
+def test_our_own_figures_are_left_out(tmp_path):
+    fill(tmp_path, {"a.jpg": JPEG})
+    write_figure(plot_signature(PHOTO), tmp_path / "figure.png")
+    assert [path for path, _ in extract(tmp_path, "colour")] == [str(tmp_path / "a.jpg")]
+
+
+def test_a_missing_or_empty_folder_is_an_error(tmp_path):
+    fill(tmp_path, {"full/a.jpg": JPEG, "mount/.DS_Store": b""})
+    for name, message in [("missing", "does not exist"), ("mount", "holds no images")]:
+        with pytest.raises(ScenesigError, match=f"{name} {message}"):
+            find_images([tmp_path / "full", tmp_path / name])
