@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 from scenesig.workflows.demo import draw_collection
 
@@ -67,3 +68,16 @@ def scenesig(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def many_photos(photos, tmp_path_factory):
+    """600 different small pictures, for runs that must last long enough to be interrupted."""
+    folder = tmp_path_factory.mktemp("many")
+    for path in photos.iterdir():
+        image = Image.open(path)
+        for step in range(30):
+            image.crop((2 * step, step, 190 + 2 * step, 190 + step)).save(
+                folder / f"{step}-{path.name}"
+            )
+    return folder

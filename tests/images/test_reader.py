@@ -60,7 +60,7 @@ def test_strong_colours_are_converted_by_their_profile(space, saved):
 @pytest.mark.parametrize("hidden", [0, 200])
 @pytest.mark.parametrize("kind", ["RGBA", "LA", "palette", "colour key", "TIFF", "16-bit key"])
 def test_transparency_is_shown_on_white_whatever_it_hides(kind, hidden, saved):
-    grey = np.array([[hidden, 51]], "u1")
+    grey = np.array([[hidden, 102]], "u1")
     rgba = np.dstack([grey, grey, grey, np.array([[0, 255]], "u1")])
     data = {
         "RGBA": lambda: encode(Image.fromarray(rgba), "PNG"),
@@ -72,7 +72,7 @@ def test_transparency_is_shown_on_white_whatever_it_hides(kind, hidden, saved):
             Image.fromarray(grey * np.uint16(257)), "PNG", transparency=257 * hidden
         ),
     }[kind]()
-    np.testing.assert_allclose(read_image(saved(data)), [[[1] * 3, [0.2] * 3]], atol=1e-6)
+    np.testing.assert_allclose(read_image(saved(data)), [[[1] * 3, [0.4] * 3]], atol=1e-6)
 
 
 @pytest.mark.parametrize("mode", ["1", "P"])
@@ -172,8 +172,8 @@ def test_a_truncated_file_is_refused_even_if_pillow_was_told_to_fill_it(kind, sa
 @pytest.mark.parametrize("tail", [b"\xff\xd9", bytes(50_000)], ids=["closed", "zeros"])
 def test_a_truncated_jpeg_in_disguise_is_refused(tail, progressive, saved):
     data = encode(PHOTO, "JPEG", progressive=progressive)
-    cut = len(data) // (30 if progressive else 2)
-    assert refusal(saved(data[:cut] + tail)).reason == "truncated file"
+    for cut in (len(data) // 10, len(data) // 2):
+        assert refusal(saved(data[:cut] + tail)).reason == "truncated file"
 
 
 def test_a_jpeg_that_really_ends_in_grey_is_read(saved):

@@ -81,11 +81,13 @@ def test_five_examples_hold_their_own_against_500(name):
 
 
 def test_confidence_is_calibrated_and_the_line_can_be_moved():
-    model = SceneClassifier("precomputed").fit(*blobs([40] * 6, gap=0.6))
-    tests, truth = blobs([500] * 6, 1, gap=0.6)
-    labels, confidence, doubts = map(np.array, zip(*model.judge(tests), strict=True))
-    assert abs(confidence.mean() - np.mean(labels == truth)) < 0.05
-    assert np.mean((labels == truth)[doubts == ""]) > max(0.87, np.mean(labels == truth) + 0.1)
+    tests, truth = blobs([200] * 6, 50, gap=0.6)
+    models = [SceneClassifier("precomputed").fit(*blobs([40] * 6, seed, 0.6)) for seed in range(8)]
+    verdicts = [verdict for model in models for verdict in model.judge(tests)]
+    labels, confidence, doubts = map(np.array, zip(*verdicts, strict=True))
+    right, model = labels == np.tile(truth, 8), models[0]
+    assert abs(confidence.mean() - right.mean()) < 0.05
+    assert right[doubts == ""].mean() > max(0.87, right.mean() + 0.1)
     strict = model.judge(tests, min_confidence=0.95)
     assert min(verdict.confidence for verdict in strict if not verdict.doubt) >= 0.95
 

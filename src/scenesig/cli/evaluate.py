@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -33,6 +34,10 @@ def command(
     seed: Annotated[int, Option(metavar="N", help="Decides the splits.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     report: options.Report = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE.png", help="Plot accuracy against --train-per-class."),
+    ] = None,
     descriptors: options.Descriptors = None,
     classifier: options.Classifier = None,
 ) -> None:
@@ -46,8 +51,14 @@ def command(
         sizes = None if train_per_class is None else list(map(int, train_per_class.split(",")))
     except ValueError:
         raise UsageError(f"--train-per-class takes numbers, got {train_per_class!r}") from None
+    if plot:
+        from scenesig.outputs import plots
+
+        plots.check_ending(plot)
+        if sizes is None:
+            raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:
-        run.check_outputs([report], common, examples=examples)
+        run.check_outputs([report, plot], common, examples=examples)
         evaluations = evaluate(
             examples,
             descriptors or DEFAULT,
@@ -63,6 +74,8 @@ def command(
             print(json.dumps({"results": [result.as_json() for result in evaluations]}))
         else:
             _print_tables(evaluations)
+        if plot:
+            plots.write_figure(plots.plot_learning_curves(evaluations), plot, force=common.force)
         if report:
             write_evaluation_report(evaluations, report, force=common.force)
 

@@ -44,13 +44,16 @@ _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 def as_descriptor(spec: str | Descriptor) -> Descriptor:
     """Build and check a descriptor from ``name[:setting=value,...]`` terms joined by ``+``."""
-    if isinstance(spec, Descriptor):
-        return spec.fit()
+    return (spec if isinstance(spec, Descriptor) else parse_spec(spec)).fit()
+
+
+def parse_spec(spec: str) -> Descriptor:
+    """Build a descriptor without checking its settings, which may fetch a network's weights."""
     terms = spec.split("+")
     if len(terms) > _MAX_PARTS:
         raise UsageError(f"at most {_MAX_PARTS} descriptors can be joined, got {len(terms)}")
     members = [_parse_term(term) for term in terms]
-    return (members[0] if len(members) == 1 else Joined(members)).fit()
+    return members[0] if len(members) == 1 else Joined(members)
 
 
 def _parse_term(term: str) -> Descriptor:

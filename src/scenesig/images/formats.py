@@ -49,6 +49,10 @@ def camera_raw() -> UnreadableImage:
     return UnreadableImage("camera RAW", "export it as JPEG or TIFF first")
 
 
+def truncated() -> UnreadableImage:
+    return UnreadableImage("truncated file", "the picture's data ends early")
+
+
 def format_of(head: bytes) -> str | None:
     """Name the format of a file that starts with these bytes."""
     return next((name for name, magic in _SIGNATURES.items() if re.match(magic, head, re.S)), None)

@@ -1,23 +1,29 @@
 """JPEG at a reduced scale, and the kinds of truncation that libjpeg would fill in silently."""
 
 import io
+import re
 from typing import IO
 
 import numpy as np
 from PIL import Image
 
-from scenesig.errors import UnreadableImage
-from scenesig.images.formats import check_size, open_lazily
+from scenesig.images.formats import check_size, open_lazily, truncated
 
 _END_OF_IMAGE = b"\xff\xd9"
+# The header of the scan that completes a progressive picture's first component: one component,
+# numbered 0 or 1 or lettered, up to coefficient 63, down to the last bit.
+_LAST_PASS = re.compile(rb"\xff\xda\x00\x08\x01[\x00\x01RCY]..\x3f[\x00\x10]", re.DOTALL)
 _LOOKAHEAD = bytes(8)  # the entropy decoder reads this far past the last block
 
 
 def load_jpeg(image: Image.Image, stream: IO[bytes], factor: int) -> Image.Image:
     """Decode an opened JPEG, reduced by `factor` as far as its DCT allows."""
-    if image.info.get("progressive"):  # all of its coefficients are held, whatever the scale
-        check_size(image.height, image.width)
     resume = stream.tell()
+    if image.info.get("progressive"):
+        check_size(image.height, image.width)  # all its coefficients are held, whatever the scale
+        stream.seek(0)
+        if not _LAST_PASS.search(stream.read(), max(0, resume - 16)):
+            raise truncated()
     stream.seek(-len(_LOOKAHEAD), io.SEEK_END)
     if stream.read() == _LOOKAHEAD:  # as in a download that was given its full size, then broke off
         stream.seek(0)
@@ -43,6 +49,6 @@ def _decode(image: Image.Image, factor: int) -> Image.Image:
         image.load()
     except OSError as error:
         if "truncated" in str(error):
-            raise UnreadableImage("truncated file", "the picture's data ends early") from error
+            raise truncated() from error
         raise
     return image

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import os
 import unicodedata
 from dataclasses import dataclass
@@ -75,7 +76,9 @@ def read_label_table(path: StrPath) -> LabelTable:
     """Parse a table in any common encoding and delimiter, with or without a title above it."""
     text = read_text(path)
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True
+        )
         table = LabelTable(os.path.abspath(path), delimiter, [], [], -1, {})
         line = 1
         try:
@@ -95,10 +98,12 @@ def read_label_table(path: StrPath) -> LabelTable:
     raise InputError(f"{path} has no header row with the columns path and label")
 
 
-def decode_text(data: bytes) -> str | None:
-    """Return the text of bytes in any encoding that a spreadsheet writes."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return None if match is None else str(match)
+def decode_text(data: bytes, encodings: list[str] = _ENCODINGS) -> str | None:
+    """Return the text of bytes in one of these encodings; by default, those of spreadsheets."""
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
+    # Bytes are never valid UTF-8 by chance, however odd the file names that they spell.
+    best = min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in data, default=None)
+    return None if best is None else str(best)
 
 
 def read_text(source: StrPath) -> str:

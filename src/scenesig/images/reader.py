@@ -75,7 +75,10 @@ def read_picture(
 def open_file(path: StrPath) -> Iterator[IO[bytes]]:
     """Open an ordinary file. Whatever goes wrong while it is read becomes `UnreadableImage`."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        mode = os.stat(path).st_mode
+        if stat.S_ISDIR(mode):  # the walk passes on a folder that it could not list; find out why
+            os.scandir(path).close()
+        if not stat.S_ISREG(mode):
             raise UnreadableImage("not an ordinary file", "a folder, pipe or device")
         with open(path, "rb") as stream:
             yield stream

@@ -9,7 +9,7 @@ from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from scenesig.errors import UnreadableImage
-from scenesig.images.formats import camera_raw, check_size, open_lazily
+from scenesig.images.formats import camera_raw, check_size, open_lazily, truncated
 from scenesig.images.samples import Samples, bands_by_role
 
 _MAX_SAMPLE_VALUE, _ORIENTATION, _NODATA, _GDAL_METADATA = 281, 274, 42113, 42112
@@ -31,7 +31,7 @@ def read_tiff(stream: IO[bytes]) -> Image.Image | TiffSamples:
         position, page = _primary_page(tiff)
         ends = [sum(piece) for piece in zip(page.dataoffsets, page.databytecounts, strict=False)]
         if max(ends, default=0) > tiff.filehandle.size:
-            raise UnreadableImage("truncated file", "the picture's data ends early")
+            raise truncated()
         if not _is_ordinary(page):
             tags = page.tags
             return TiffSamples(

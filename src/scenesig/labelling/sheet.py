@@ -44,13 +44,7 @@ class Sheet:
         if label and path not in self._rows:
             self._rows[path] = [[]]
             table.rows += self._rows[path]
-            folder = os.path.dirname(table.path)
-            nearby = Path(path).is_relative_to(folder) and path_to_text(path) == path
-            self._put(
-                table.rows[-1],
-                "path",
-                os.path.relpath(path, folder) if nearby else path_to_text(path),
-            )
+            self._put(table.rows[-1], "path", _portable(path, os.path.dirname(table.path)))
         for row in self._rows.get(path, []):
             self._put(row, "label", label or table.cell(row, "predicted"))
             if "predicted" in table.columns or "decided_by" in table.columns:
@@ -90,3 +84,11 @@ class Sheet:
             table.columns[column] = width
         row += [""] * (len(header) - len(row))
         row[table.columns[column]] = to_cell(text)
+
+
+def _portable(path: str, folder: str) -> str:
+    """Write a file under the table's folder as a relative path, so that both can move together."""
+    if not Path(path).is_relative_to(folder) or path_to_text(path) != path:
+        return path_to_text(path)
+    relative = os.path.relpath(path, folder)
+    return os.path.join(".", relative) if relative[0].isspace() else relative

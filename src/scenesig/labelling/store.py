@@ -5,7 +5,7 @@ import os
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,12 +65,17 @@ class LabelStore:
 
     def assign(self, labels: dict[str, str]) -> Action:
         """Label files by their real paths; an empty label clears one."""
-        return self._change(
-            lambda now: ({p: _spelling(x, now) if x else "" for p, x in labels.items()}, [], [])
-        )
+
+        def plan(now: Labels) -> _Plan:
+            names: dict[str, str] = {"": ""}
+            for label in filter(None, dict.fromkeys(labels.values())):
+                names[label] = _spelling(label, [*now.counts(), *names.values()])
+            return {path: names[label] for path, label in labels.items()}, [], []
+
+        return self._change(plan)
 
     def create(self, name: str) -> Action:
-        return self._change(lambda now: ({}, [_spelling(name, now)], []))
+        return self._change(lambda now: ({}, [_spelling(name, now.counts())], []))
 
     def rename(self, old: str, new: str) -> Action:
         """Rename a category; if there is one of the new name, merge them."""
@@ -78,7 +83,7 @@ class LabelStore:
         def plan(now: Labels) -> _Plan:
             if old not in now.counts():
                 raise InputError(f"there is no longer a category {old}")
-            name = _spelling(new, Labels({}) if label_key(new) == label_key(old) else now)
+            name = _spelling(new, now.counts().keys() - {old})
             return (
                 {path: name for path, x in now.by_path.items() if x == old},
                 [name],
@@ -159,13 +164,13 @@ class LabelStore:
 _Plan = tuple[dict[str, str], list[str], list[str]]  # labels to set; categories to add, and drop
 
 
-def _spelling(name: str, labels: Labels) -> str:
+def _spelling(name: str, categories: Iterable[str]) -> str:
     name = tidy_label(name)
     if not 0 < len(name) <= LONGEST_NAME or any(
         unicodedata.category(c) in ("Cc", "Cs") for c in name
     ):
         raise InputError(f"a category's name takes 1 to {LONGEST_NAME} printable characters")
-    return next((known for known in labels.counts() if label_key(known) == label_key(name)), name)
+    return next((known for known in categories if label_key(known) == label_key(name)), name)
 
 
 def _overwritten(ours: dict[str, str], history: list[Changes], theirs: dict[str, str]) -> Changes:

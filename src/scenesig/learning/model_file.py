@@ -12,7 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from scenesig.atomic import StrPath
-from scenesig.descriptors import as_descriptor
+from scenesig.descriptors import Dinov2
+from scenesig.descriptors.spec import parse_spec
 from scenesig.errors import InputError
 from scenesig.images.options import Reading
 from scenesig.learning.confidence import Calibration
@@ -84,7 +85,11 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         raise ValueError(f"it needs 2 to {MAX_CATEGORIES:,} different categories")
     if not 1 <= width <= MAX_FEATURES:
         raise ValueError(f"it needs 1 to {MAX_FEATURES:,} features")
-    descriptor = header["descriptor"] and as_descriptor(header["descriptor"])
+    descriptor = header["descriptor"] and parse_spec(header["descriptor"])
+    for part in descriptor.parts() if descriptor else ():
+        # Otherwise a model from a stranger could choose what is downloaded, or read.
+        if isinstance(part, Dinov2) and (part.model or not part.weights or not part.hidden):
+            raise ValueError("it names a network other than by its weights")
     if descriptor and descriptor.width() != width:
         raise ValueError("its descriptor does not give its number of features")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from scenesig.descriptors.base import Block
 from scenesig.images.picture import Floats
+from scenesig.learning.confidence import fit_sharpness
 from scenesig.learning.rule import Doubles, Rule, Scores, TrainingSet, stored
 from scenesig.learning.splits import fold_splits
 
@@ -73,7 +74,14 @@ def fit_polynomial(
         if len(np.unique(examples.categories[train])) == count:
             rule = _fit(examples.subset(train), _sides(count, against_all))
             values[test], distance[test] = rule.score(examples.features[test])
-    return _fit(examples, _sides(count, against_all)), Scores(values, distance)
+    # Weights alone do not stop a large category from winning by its size. With categories of
+    # equal size, as in the paper, these offsets are 0.
+    offsets, rule = (
+        fit_sharpness(values, examples).offsets,
+        _fit(examples, _sides(count, against_all)),
+    )
+    rule.intercepts += offsets if against_all and count > 2 else rule.sides @ offsets / 2
+    return rule, Scores(values + offsets, distance)
 
 
 def _sides(count: int, against_all: bool) -> Doubles:

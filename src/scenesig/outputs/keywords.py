@@ -64,9 +64,8 @@ def embedded_keywords(path: str) -> list[Keyword]:
                 image.load()  # its text may follow its pixels
             xmp = xmp or image.info.get("xmp")
             with suppress(Exception):
-                record: Any = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS, [])
                 flat += [
-                    decode_text(x) or "" for x in (record if isinstance(record, list) else [record])
+                    decode_text(word, ["utf_8", "cp1252"]) or "" for word in _iptc_keywords(image)
                 ]
             windows = bytes(image.getexif().get(ExifTags.Base.XPKeywords, b""))
             flat += windows.decode("utf-16-le").rstrip("\0").split(";")
@@ -74,6 +73,15 @@ def embedded_keywords(path: str) -> list[Keyword]:
     with suppress(ValueError):  # no catalogue can read it either
         found = keywords_in(Packet(xmp.rstrip(b"\0"))) if xmp else []
     return found + [(word.strip(),) for word in flat if word.strip()]
+
+
+def _iptc_keywords(image: Any) -> list[bytes]:
+    if profile := image.info.get("Raw profile type iptc"):  # in PNG: a name, a length, hex digits
+        record = bytes.fromhex(profile.strip().split("\n", 2)[2])
+        starts = re.finditer(rb"\x1c\x02\x19\x00(.)", record, re.DOTALL)
+        return [record[match.end() :][: ord(match[1])] for match in starts]
+    words = (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_KEYWORDS, [])
+    return words if isinstance(words, list) else [words]
 
 
 def _from_tiff(stream: IO[bytes]) -> bytes | None:

@@ -1,7 +1,8 @@
-"""The figures of both papers. Each function returns a Matplotlib figure."""
+"""The figures of both papers, and learning curves. Each function returns a Matplotlib figure."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from scenesig.images.inputs import ImageLike, as_picture
 from scenesig.images.reader import SOFTWARE
 from scenesig.outputs.guard import guarded
 from scenesig.transforms import line_angles, reconstruct, ridgelet, ridgelet_signature, slant_stack
+from scenesig.workflows import Evaluation
 
 ENDINGS = (".png", ".svg", ".pdf")
 MOST_CATEGORIES = 48
@@ -134,6 +136,27 @@ def plot_slices(surfaces: Mapping[str, NDArray[Any]]) -> Figure:
     legend = figure.legend(panels[0].lines, map(readable, surfaces), loc="outside right upper")
     for text in legend.get_texts():
         text.set_parse_math(False)
+    return figure
+
+
+def plot_learning_curves(evaluations: Sequence[Evaluation]) -> Figure:
+    """Show balanced accuracy against the number of examples, from the result of `evaluate`."""
+    figure, (axes,) = _panels(1, 1, 7, 4.6)
+    curves = defaultdict[str, list[tuple[int, float, float]]](list)
+    for result in evaluations:
+        if result.protocol.train_per_class is None:
+            raise UsageError("a learning curve needs train_per_class")
+        curves[result.descriptor].append(
+            (result.protocol.train_per_class, *result.balanced_accuracy)
+        )
+    for name, points in curves.items():
+        sizes, means, deviations = np.transpose(sorted(points))
+        axes.errorbar(sizes, 100 * means, 100 * deviations, marker="o", capsize=3, label=name)
+    axes.set(xscale="log", xlabel="examples (in each category)", ylabel="balanced accuracy (%)")
+    axes.set_xticks(sizes, [f"{size:g}" for size in sizes])
+    axes.minorticks_off()
+    axes.grid(alpha=0.3)
+    axes.legend()
     return figure
 
 

@@ -51,8 +51,9 @@ def write_rows(rows: Iterable[Sequence[str]], stream: IO[str], delimiter: str = 
     plain = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
     quoted = csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for cells in rows:
-        # Spreadsheets also split at these, and what follows could start a formula.
-        risky = any(mark in cell for cell in cells for mark in ";\t\r")
+        # Spreadsheets also split at these, and what follows could start a formula. A leading
+        # space is kept only within quotes.
+        risky = any(cell[:1] == " " or mark in cell for cell in cells for mark in ";\t\r")
         (quoted if risky else plain).writerow(cells)
 
 

@@ -116,7 +116,7 @@ def map_raster(
                     np.array([p for _, p in found], np.float32),
                 )
 
-    transform = raster.transform * raster.transform.scale(steps[1], steps[0])
+    transform = raster.transform @ raster.transform.scale(steps[1], steps[0])
     result = LandUseMap(list(map(str, codes)), (down, along), raster.crs, transform, rows())
     return result
 

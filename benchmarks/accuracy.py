@@ -1,0 +1,212 @@
+"""Accuracy and confidence on the three data sets. The figures are in docs/accuracy.md."""
+
+import io
+import resource
+import time
+from itertools import product
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from benchmarks.common import (
+    SETS,
+    balanced,
+    calibration_error,
+    described,
+    in_parallel,
+    print_table,
+    run_sections,
+    training_set,
+)
+from scenesig.descriptors import Scene, as_descriptor
+from scenesig.descriptors.spec import KINDS
+from scenesig.images.inputs import as_picture
+from scenesig.images.options import AS_STORED
+from scenesig.learning.model import UNFAMILIAR, Model, fit_model
+from scenesig.learning.rule import TrainingSet
+from scenesig.learning.splits import few_shot_split
+from scenesig.learning.validation import Protocol, validate
+
+DRAWS = {5: 5, 20: 10, 80: 2}
+DESIGN_SIZES = {"scene15": 120, "scene8": 180, "ucmerced": 70}
+
+
+def fit(examples: TrainingSet) -> Model:
+    names, numbers = np.unique(examples.categories, return_inverse=True)
+    renumbered = examples._replace(categories=numbers)
+    return fit_model(renumbered, names.tolist(), Scene(), "default", AS_STORED, [], None)[0]
+
+
+def judge(model: Model, features: np.ndarray) -> list[np.ndarray]:
+    return list(map(np.array, zip(*model.judge(features, [""] * len(features)), strict=True)))
+
+
+def accuracy(examples: TrainingSet, spec: str, count: int) -> float:
+    names, protocol = range(examples.categories.max() + 1), Protocol(count, repeats=DRAWS[count])
+    result = validate(
+        examples, list(map(str, names)), as_descriptor(spec).blocks(), "default", protocol
+    )
+    return 100 * result.balanced_accuracy.mean
+
+
+def print_accuracies(specs: dict[str, str], counts: list[int]) -> None:
+    rows = []
+    for title, spec in specs.items():
+        calls = [(training_set(name, spec), spec, n) for name, n in product(SETS, counts)]
+        rows.append([title, as_descriptor(spec).width(), *in_parallel(accuracy, calls)])
+        training_set.cache_clear()
+    print_table(
+        ["Descriptor", "Values", *(f"{x} {n}" for x, n in product(SETS.values(), counts))], rows
+    )
+
+
+def descriptors() -> None:
+    """Balanced accuracy of each weight-free descriptor, by examples a class."""
+    names = [name for name in KINDS if name != "dinov2"]
+    for name in SETS:
+        described(name, "+".join(names))  # one decoding for all
+    print_accuracies({f"`{name}`": name for name in names}, list(DRAWS))
+
+
+def blocks() -> None:
+    """The default recipe without each of its blocks in turn, with 20 examples a class."""
+    parts = {part.name: part.spec() for part in Scene().parts()}
+    others = {f"without `{x}`": "+".join(parts[y] for y in parts if y != x) for x in parts}
+    print_accuracies({"`scene`": "scene"} | others, [20])
+
+
+def resaved_features(paths: list[str]) -> np.ndarray:
+    def resaved(path: str) -> Image.Image:
+        image, buffer = Image.open(path), io.BytesIO()
+        image.resize([round(0.75 * side) for side in image.size]).save(buffer, "JPEG", quality=70)
+        return Image.open(buffer)
+
+    return Scene().transform(list(map(resaved, paths)))
+
+
+def junk() -> list[Image.Image]:
+    """Twenty each of noise, scanned blank pages and pages of text."""
+    rng, images = np.random.default_rng(0), []
+    for number in range(20):
+        side = int(rng.integers(64, 900))
+        noise = rng.normal(128, rng.uniform(15, 90), (side, side, 3)[: 2 + number % 2])
+        paper = rng.normal(rng.uniform(200, 250), number / 3, (1100, 800)) - np.linspace(
+            0, number, 800
+        )
+        images += [Image.fromarray(x.clip(0, 255).astype("u1")) for x in (noise, paper)]
+        page, size = Image.new("RGB", (850, 1100), "white"), int(rng.integers(11, 40))
+        letters = rng.choice(list("etaoinshrdlucmwf   "), (int(950 / size / 1.4), 1450 // size))
+        text, font = "\n".join(map("".join, letters)), ImageFont.load_default(size)
+        ImageDraw.Draw(page).multiline_text((60, 70), text, "black", font, spacing=0.4 * size)
+        images.append(page)
+    return images
+
+
+def design_rows(name: str, categories: np.ndarray) -> np.ndarray:
+    """Return the images on which the recipe and the classifier's usual settings were chosen."""
+    members = (np.flatnonzero(categories == category) for category in np.unique(categories))
+    return np.concatenate(
+        [np.random.default_rng(1).permutation(x)[: DESIGN_SIZES[name]] for x in members]
+    )
+
+
+def one_draw(
+    name: str, examples: TrainingSet, resaved: np.ndarray, rubbish: np.ndarray, seed: int
+) -> dict[str, float]:
+    rng, truth = np.random.default_rng(seed), examples.categories
+    train, test = few_shot_split(truth, examples.groups, 20, rng)
+    model = fit(examples.subset(train))
+    labels, confidence, doubts = judge(model, examples.features[test])
+    right, ok = labels == truth[test], doubts == ""
+    unseen = ~np.isin(test, design_rows(name, truth))
+
+    untaught = np.isin(truth, rng.permutation(truth.max() + 1)[: (truth.max() + 1) // 4])
+    strange = judge(fit(examples.subset(train[~untaught[train]])), examples.features[untaught])[2]
+    return {
+        "Balanced accuracy": balanced(truth[test], labels),
+        "On images that took no part in the design": balanced(truth[test][unseen], labels[unseen]),
+        "Test images re-saved at 75% size, quality 70": balanced(
+            truth[test], judge(model, resaved[test])[0]
+        ),
+        "Expected calibration error": calibration_error(confidence, right),
+        "Rows that are `ok`": ok.mean(),
+        "`ok` rows that are right": right[ok].mean(),
+        "Taught categories called unlike every example": np.mean(doubts == UNFAMILIAR),
+        "Untaught categories that are `unsure`": np.mean(strange != ""),
+        "Noise, blank and text pages that are `ok`": np.sum(judge(model, rubbish)[2] == "") / 60,
+    }
+
+
+def default() -> None:
+    """The default with 20 examples a class: per cent, with the deviation over 10 draws."""
+    pictures = [picture for picture in map(as_picture, junk()) if not picture.caveat()]
+    rubbish, columns = Scene().transform(pictures), []
+    for name in SETS:
+        paths = [image.path for image in described(name, "scene").images]
+        pieces = ([paths[start : start + 128]] for start in range(0, len(paths), 128))
+        resaved = np.concatenate(in_parallel(resaved_features, pieces))
+        calls = [(name, training_set(name, "scene"), resaved, rubbish, seed) for seed in range(10)]
+        draws = in_parallel(one_draw, calls)
+        values = 100 * np.array([list(draw.values()) for draw in draws])
+        columns.append([f"{x.mean():.1f} ({x.std(ddof=1):.1f})" for x in values.T])
+    print_table(["", *SETS.values()], zip(draws[0], *columns, strict=True))
+
+
+def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[float]:
+    truth, rng = examples.categories, np.random.default_rng(seed)
+    pool, test = few_shot_split(truth, examples.groups, 100, rng)
+    pool = rng.permutation(pool)
+    small = rng.permutation(truth.max() + 1)[:4]
+
+    def taking(counts: np.ndarray) -> np.ndarray:
+        return np.concatenate([pool[truth[pool] == x][:n] for x, n in enumerate(counts)])
+
+    uneven = fit(examples.subset(taking(np.where(np.isin(range(8), small), 5, 100))))
+    right, is_small = (
+        judge(uneven, examples.features[test])[0] == truth[test],
+        np.isin(truth[test], small),
+    )
+    colour, plain = (
+        fit(x.subset(taking(np.full(8, 20)))) for x in (examples, examples._replace(features=grey))
+    )
+    mixed = [(plain, examples.features), (colour, grey)]
+    return [
+        right[is_small].mean(),
+        right[~is_small].mean(),
+        *(balanced(truth[test], judge(model, features[test])[0]) for model, features in mixed),
+    ]
+
+
+def uneven() -> None:
+    """Unequal and grey examples, on the 8 scenes, over 10 draws."""
+    examples = training_set("scene8", "scene")
+    # Grey is the mean of the channels, so only the colour block of a grey copy differs.
+    grey = examples.features.copy()
+    grey[:, -Scene().parts()[-1].width() :] = 0
+    means = 100 * np.mean(
+        in_parallel(uneven_draw, [(examples, grey, seed) for seed in range(10)]), axis=0
+    )
+    titles = ["Recall of four categories of 5 examples", "Recall of the four of 100 beside them"]
+    titles += ["Grey examples, colour photos", "Colour examples, grey photos"]
+    print_table(["", "Per cent"], zip(titles, means.tolist(), strict=True))
+
+
+def training() -> None:
+    """Fitting described examples. The 20,000 are UC Merced's, turned, flipped and jittered."""
+    from scenesig.learning.space import symmetries
+
+    examples, rng, rows = training_set("ucmerced", "scene"), np.random.default_rng(0), []
+    orders = symmetries(Scene().blocks())
+    for count in (300, 20_000):
+        many = examples.subset(np.resize(rng.permutation(len(examples.groups)), count))
+        for features in many.features:
+            features[:] = features[rng.choice(orders)] * rng.normal(1, 0.02, len(features))
+        start = time.perf_counter()
+        fit(many._replace(groups=np.arange(count)))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+        rows.append([f"{count:,}", time.perf_counter() - start, peak])
+    print_table(["Examples", "Seconds", "Peak MB of the process so far"], rows)
+
+
+if __name__ == "__main__":
+    run_sections(training, default, uneven, blocks, descriptors)

@@ -1,0 +1,139 @@
+"""Pretrained networks and the cascade. The figures are in docs/accuracy.md."""
+
+import tempfile
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import DRAWS, accuracy
+from benchmarks.common import (
+    DATA,
+    SETS,
+    balanced,
+    calibration_error,
+    in_parallel,
+    indexed,
+    link_examples,
+    measure,
+    print_table,
+    run_sections,
+    training_set,
+)
+from benchmarks.resnet import Resnet18
+from benchmarks.speed import descriptor_times
+from scenesig.images.walk import Found, find_images
+from scenesig.outputs.plots import Figure, write_figure
+from scenesig.workflows import Row, classify, refine, train
+
+NETWORKS = {"ResNet-18 (peer)": Resnet18(), "`dinov2`": "dinov2"}
+PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-time.png"
+
+
+def score(rows: list[Row]) -> tuple[float, float]:
+    """Return balanced accuracy and calibration error, in per cent, but for the examples."""
+    rows = [row for row in rows if row.decided_by != "user"]
+    truth = np.array([Path(row.path).parent.name for row in rows])
+    labels, confidence = np.array([x.label for x in rows]), np.array([x.confidence for x in rows])
+    return 100 * balanced(truth, labels), 100 * calibration_error(confidence, labels == truth)
+
+
+def networks() -> None:
+    """Balanced accuracy by examples a class."""
+    rows = [
+        [
+            title,
+            *in_parallel(
+                accuracy, [(training_set(x, spec), spec, n) for x, n in product(SETS, DRAWS)]
+            ),
+        ]
+        for title, spec in NETWORKS.items()
+    ]
+    print_table(["Descriptor", *(f"{x} {n}" for x, n in product(SETS.values(), DRAWS))], rows)
+
+
+def cascade_draw(name: str, budget: float, seed: int, held_out: bool = False) -> list[float]:
+    with tempfile.TemporaryDirectory() as folder, indexed() as extractor:
+        examples = link_examples(name, Path(folder), seed=seed)
+        paths = np.random.default_rng(seed).permutation(find_images(DATA / name).paths).tolist()
+        run, rest = (Found(paths[::2]), Found(paths[1::2])) if held_out else (Found(paths), None)
+        fast = train(examples, extractor=extractor)
+        refined = refine(run, fast, budget=budget, extractor=extractor)
+        plain = list(classify(rest or run, fast, extractor=extractor))
+        if rest:
+            retrained = classify(rest, refined.classifier, extractor=extractor)
+            pairs = zip(plain, retrained, strict=True)
+            return [
+                score(plain)[0],
+                score([new for old, new in pairs if old.decided_by != "user"])[0],
+            ]
+        deep = list(
+            classify(run, train(examples, "dinov2", extractor=extractor), extractor=extractor)
+        )
+    return [score(plain)[0], score(deep)[0], *score(refined.rows), 100 * refined.sent / len(paths)]
+
+
+def cascade() -> None:
+    """--refine dinov2 with 20 examples a class, in per cent, over 4 draws."""
+    cases = [*product(SETS, [0.33]), ("scene15", 0.1)]
+    rows = [
+        [
+            SETS[name],
+            str(budget),
+            *np.mean(in_parallel(cascade_draw, product([name], [budget], range(4))), 0).tolist(),
+        ]
+        for name, budget in cases
+    ]
+    print_table(
+        ["Set", "Budget", "`scene`", "`dinov2`", "Cascade", "Its calibration error", "Sent"], rows
+    )
+
+
+def saved_model() -> None:
+    """A run on a random half of Scene-15; the fast model on the other half, over 4 draws."""
+    draws = in_parallel(cascade_draw, product(["scene15"], [0.33], range(4), [True]))
+    print_table(["Before", "After"], [np.mean(draws, axis=0).tolist()])
+
+
+def cold() -> None:
+    """Whole commands on Scene-15, each from an empty index."""
+    with tempfile.TemporaryDirectory() as folder:
+        examples, rows = link_examples("scene15", Path(folder, "examples")), []
+        for option in ("--refine", "--descriptor"):
+            options = option, "dinov2", "--quiet", "--index", Path(folder, option)
+            rows.append(
+                [option, *measure("classify", DATA / "scene15", "--examples", examples, *options)]
+            )
+    print_table(["With dinov2 as", "Seconds", "MB"], rows)
+
+
+def plot() -> None:
+    """Scene-15 at 20 examples a class, against processor time; written to docs/."""
+    specs = {name: name for name in ["edge-histogram", "ridgelet", "gist", "scene", "dinov2"]}
+    specs["ResNet-18"] = Resnet18()
+    times = descriptor_times(specs)
+    figure = Figure((7, 4.4), layout="constrained")
+    axes = figure.subplots()
+    for name, spec in specs.items():
+        point = 1000 * times[name], accuracy(training_set("scene15", spec), spec, 20)
+        axes.plot(*point, "o", color="grey" if name == "ResNet-18" else "C0")
+        axes.annotate(name, point, (6, -12), textcoords="offset points")
+    draws = [
+        np.mean(in_parallel(cascade_draw, product(["scene15"], [x], range(2))), 0)
+        for x in (0.1, 0.33)
+    ]
+    line = [(1000 * (times["scene"] + times["dinov2"] * x[4] / 100), x[2]) for x in draws]
+    axes.plot(*np.transpose(line), "o-", color="C1")
+    axes.annotate(
+        "--refine, budget 0.1 and 0.33", line[1], (-8, 7), textcoords="offset points", ha="right"
+    )
+    axes.set(
+        xscale="log", xlabel="decoding and describing, one thread (ms an image)", xlim=(0.7, 600)
+    )
+    axes.set(ylabel="balanced accuracy on Scene-15 (%)", ylim=(35, 100))
+    axes.grid(alpha=0.3)
+    write_figure(figure, PLOT, force=True)
+
+
+if __name__ == "__main__":
+    run_sections(networks, cascade, saved_model, cold, plot)

@@ -1,0 +1,61 @@
+"""The labelling page, with the true labels as its user. The figures are in docs/labelling.md."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import fit, judge
+from benchmarks.common import balanced, described, in_parallel, print_table, run_sections
+from scenesig.collection.database import default_index_path
+from scenesig.descriptors import Scene
+from scenesig.labelling import LabellingPage
+
+LABELS = 300
+
+
+def one_user(seed: int) -> list[float]:
+    images, rng = described("scene15", "scene"), np.random.default_rng(seed)
+    examples, paths = images.training_set(Scene()), [image.path for image in images.images]
+    rows = {str(Path(path).resolve()): row for row, path in enumerate(paths)}
+    shuffled = rng.permutation(paths).tolist()  # so that each seed opens on another sample
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LabellingPage(shuffled, Path(folder, "labels.csv"), index=default_index_path()) as page,
+    ):
+        desk = page.desk
+        while desk.library.done < desk.library.size:
+            time.sleep(0.1)
+        while room := LABELS - len(desk.store.current().by_path):
+            offered = [x["id"] for group in desk.suggestions()["groups"] for x in group["images"]]
+            chosen = [desk.library.paths[number] for number in rng.permutation(offered)[:room]]
+            desk.store.assign({path: Path(path).parent.name for path in chosen})
+        quality, chosen = desk.quality(), [rows[path] for path in desk.store.current().by_path]
+
+    random = rng.permutation(len(paths))[:LABELS]
+    # Both are tested on the same images, so that neither gains by taking hard ones out of the test.
+    test = np.setdiff1d(range(len(paths)), [*chosen, *random])
+    truth = examples.categories[test]
+    labels = [
+        judge(fit(examples.subset(x)), examples.features[test])[0]
+        for x in (np.array(chosen), random)
+    ]
+    scores = [score for x in labels for score in (np.mean(x == truth), balanced(truth, x))]
+    return [100 * x for x in (*scores, quality["expected"], quality["heldOut"])]
+
+
+def suggestions() -> None:
+    """300 labels on Scene-15, in per cent, for 5 seeds."""
+    described("scene15", "scene")
+    users = np.array(in_parallel(one_user, [[seed] for seed in range(5)]))
+    titles = [
+        f"{x}: {y}" for x in ("Suggested", "Random") for y in ("accuracy", "balanced accuracy")
+    ]
+    titles += ["The page's estimate for the collection", "The page's figure for your own labels"]
+    rows = zip(titles, users.mean(axis=0).tolist(), users.std(axis=0, ddof=1).tolist(), strict=True)
+    print_table(["", "Mean", "Deviation"], rows)
+
+
+if __name__ == "__main__":
+    run_sections(suggestions)

@@ -1,0 +1,177 @@
+"""Large collections and rasters. The figures are in docs/scale.md."""
+
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.common import (
+    DATA,
+    SETS,
+    command_line,
+    indexed,
+    link_examples,
+    measure,
+    print_table,
+    run_sections,
+    side_by_side,
+)
+from benchmarks.files import crops
+from benchmarks.speed import trained_model
+from scenesig import Extractor
+from scenesig.collection import Index
+from scenesig.labelling import LabellingPage
+from scenesig.learning.sketch import SKETCH_LENGTH, nearest
+from scenesig.workflows import Collection
+
+
+def collection() -> None:
+    """Different 256 x 256 JPEGs, and 20 examples of each of 15 categories, on all cores."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, rows = Path(name), []
+        photos, examples = (
+            crops(folder / "photos", 100_000),
+            link_examples("scene15", folder / "examples"),
+        )
+        query = photos / "0" / "1.jpg"
+        for count, source in [(10_000, photos / "0"), (100_000, photos)]:
+            index = folder / f"index-{count}"
+            options = "--quiet", "--index", index, "--out", folder / "out.csv"
+            classify = "classify", source, "--examples", examples, *options
+            search = "search", query, "--in", source, *options
+            commands = {
+                "first `classify`": classify,
+                "second `classify`": classify,
+                "the same with `--report`": (*classify, "--report", folder / "report.html"),
+                "first `search`": search,
+                "later `search`": search,
+            }
+            rows += [[f"{count:,}: {title}", *measure(*x)] for title, x in commands.items()]
+            print(
+                f"At {count:,}, the index takes {index.stat().st_size / count / 1000:.1f} KB an image."
+            )
+        print_table(["", "Seconds", "MB"], rows)
+        _open_collection(photos, index, query)
+        _labelling_page(photos, index, examples, folder / "labels.csv")
+
+
+def _open_collection(photos: Path, index: Path, query: Path) -> None:
+    with Extractor(index=index) as extractor:
+        images = Collection(photos, extractor=extractor)
+        seconds = side_by_side({"": (partial(images.search, query), 1)})[""]
+        rows = range(0, len(images.paths), 2000)
+        agreeing = 0
+        for row in rows:
+            distances = np.linalg.norm(images.vectors.astype(float) - images.vectors[row], axis=1)
+            expected = [images.paths[at] for at in np.argsort(distances, kind="stable")[:10]]
+            agreeing += [match.path for match in images.search(images.paths[row])] == expected
+    print(f"An open collection answers in {1000 * seconds:.0f} ms, from the query's file.")
+    print(f"{agreeing} of {len(rows)} queries equal brute force.")
+
+
+def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> None:
+    labels, times = [(str(x.resolve()), x.parent.name) for x in sorted(examples.glob("*/*"))], []
+    with LabellingPage(photos, table, index=index) as page:
+        while page.desk.library.done < page.desk.library.size:
+            time.sleep(0.1)
+        page.desk.store.assign(dict(labels[5:]))
+        for label in labels[:5]:
+            start = time.perf_counter()
+            page.desk.store.assign(dict([label]))
+            page.desk.suggestions()
+            times.append(time.perf_counter() - start)
+    print(
+        f"At 300 labels, saving one and suggesting more takes {', '.join(f'{x:.2f}' for x in times)} s."
+    )
+
+
+def million() -> None:
+    """The search itself, over a million random vectors in memory."""
+    vectors = np.random.default_rng(0).standard_normal((1_000_000, SKETCH_LENGTH), np.float32) / 8
+    seconds = side_by_side({"": (partial(nearest, vectors, vectors[0], 10), 1)})[""]
+    print(f"{1000 * seconds:.0f} ms a query, in {vectors.nbytes / 1e6:.0f} MB.")
+
+
+def precision() -> None:
+    """Per cent of the 10 nearest images that are of the query's category, itself left out."""
+    rows = []
+    for spec in ("scene", "gist", "dinov2"):
+        rows.append([f"`{spec}`"])
+        for name in SETS:
+            with indexed() as extractor:
+                images = Collection(DATA / name, spec, extractor=extractor)
+            truth, hits = np.array([Path(path).parent.name for path in images.paths]), []
+            for row, vector in enumerate(images.vectors):
+                found, _ = nearest(images.vectors, vector, 11)
+                hits.append(np.mean(truth[found[found != row][:10]] == truth[row]))
+            rows[-1].append(100 * float(np.mean(hits)))
+    print_table(["Descriptor", *SETS.values()], rows)
+
+
+def kills() -> None:
+    """A run on Scene-15, killed ten times at random moments, beside an uninterrupted one."""
+    with tempfile.TemporaryDirectory() as name:
+        index, counts, rng = Path(name, "index"), [], np.random.default_rng(0)
+        classify = command_line(
+            "classify", DATA / "scene15", "--model", trained_model(Path(name)), "--quiet"
+        )
+        for _ in range(10):
+            with suppress(subprocess.TimeoutExpired):  # on which it is sent SIGKILL
+                subprocess.run(
+                    [*classify, "--index", index], capture_output=True, timeout=rng.uniform(0.4, 2)
+                )
+            with Index(index) as opened:
+                counts.append(opened.summary().pictures)
+        outputs = {
+            subprocess.check_output([*classify, *x]) for x in (["--index", index], ["--no-index"])
+        }
+    print(f"Pictures in the index after each kill: {counts}. Outputs equal: {len(outputs) == 1}.")
+
+
+def raster() -> None:
+    """A 20,000 x 20,000 mosaic of UC Merced, beside `classify` on as many tiles as JPEG files."""
+    import rasterio
+
+    tiles = [np.asarray(Image.open(path)) for path in sorted((DATA / "ucmerced").glob("*/*"))]
+    tiles = [tile for tile in tiles if tile.shape == (256, 256, 3)]
+    with tempfile.TemporaryDirectory() as name:
+        folder, count = Path(name), 79 * 79
+        measure(
+            "train",
+            link_examples("ucmerced", folder / "examples"),
+            "--out",
+            folder / "model",
+            "--quiet",
+        )
+        options = "--model", folder / "model", "--quiet", "--no-index"
+        rows = [["`classify`", *measure("classify", crops(folder / "tiles", count), *options)]]
+        grid = {"crs": "EPSG:32611", "transform": rasterio.Affine(0.3, 0, 5e5, 0, -0.3, 4.1e6)}
+        layouts = {
+            "in strips": {},
+            "tiled, Deflate": {"tiled": True, "compress": "deflate", "zlevel": 1},
+        }
+        for title, layout in layouts.items():
+            with rasterio.open(
+                folder / "in.tif", "w", "GTiff", 20_000, 20_000, 3, dtype="uint8", **grid, **layout
+            ) as out:
+                for row, top in enumerate(range(0, 20_000, 256)):
+                    strip = np.hstack([tiles[(79 * row + x) % len(tiles)] for x in range(79)])[
+                        : 20_000 - top, :20_000
+                    ]
+                    out.write(
+                        np.moveaxis(strip, -1, 0), window=((top, top + len(strip)), (0, 20_000))
+                    )
+            usage = measure(
+                "map", folder / "in.tif", *options, "--resolution", 0.3, "--out", folder / "map.tif"
+            )
+            rows.append([f"`map`, {title}", *usage])
+    print_table([f"{count:,} tiles", "Seconds", "MB"], rows)
+
+
+if __name__ == "__main__":
+    run_sections(collection, million, precision, kills, raster)

@@ -1,0 +1,221 @@
+"""Speed beside peers and floors, as ratios from one run. The figures are in docs/speed.md."""
+
+import multiprocessing
+import os
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import (
+    DATA,
+    command_line,
+    link_examples,
+    measure,
+    print_table,
+    run_sections,
+    side_by_side,
+)
+from benchmarks.files import crops, large_photos
+from benchmarks.resnet import Resnet18, forward
+from scenesig import read_image
+from scenesig.descriptors import Gist, as_descriptor
+from scenesig.descriptors.spec import KINDS
+from scenesig.images.reader import read_picture
+from scenesig.transforms import pseudo_polar_fft, ridgelet_signature
+
+
+def small_photos() -> list[Path]:
+    return sorted((DATA / "scene8").glob("*/*"))[::42][:64]
+
+
+def one_thread(jobs: dict[str, Any], rounds: int = 9) -> dict[str, float]:
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1), torch.inference_mode():
+            return side_by_side(jobs, rounds)
+    finally:
+        torch.set_num_threads(before)
+
+
+def print_ratios(times: dict[str, float], unit: str) -> None:
+    rows = [[name, f"{1000 * x:.2f}", f"{x / times[unit]:.2f}"] for name, x in times.items()]
+    print_table(["", "ms an image", "Ratio"], rows)
+
+
+def signature() -> None:
+    """128 x 128 in float32 on one thread."""
+    import adrt
+    import ppftpy
+    from skimage.transform import radon
+
+    images = np.random.default_rng(0).random((64, 128, 128), np.float32)
+    square, angles = np.ones((1024, 1024), np.float32), np.linspace(0, 180, 256, endpoint=False)
+    ours = "`ridgelet_signature`, all of it"
+    jobs = {
+        ours: (partial(ridgelet_signature, images), 64),
+        "Floor: 40 MFLOP of a large matrix product": (lambda: square @ square, 2 * 1024**3 / 40e6),
+        "`pseudo_polar_fft`": (partial(pseudo_polar_fft, images), 64),
+        "scikit-image's `radon`, 256 angles": (partial(radon, images[0], angles, circle=False), 1),
+        "adrt, a different and approximate transform": (partial(adrt.adrt, images), 64),
+    }
+    variants = {
+        (count, vectorized, scipy): (
+            partial(ppftpy.rppft2, batch, vectorized=vectorized, scipy_fft=scipy),
+            count,
+        )
+        for count, batch in [(1, images[0]), (8, images[:8])]
+        for vectorized in (False, True)
+        for scipy in (False, True)
+    }
+    times = one_thread(jobs | variants, 15)
+    times["ppft-py's `rppft2`, at its best options"] = min(times.pop(key) for key in variants)
+    print_ratios(times, ours)
+
+
+def descriptor_times(
+    specs: dict[str, Any], others: dict[str, Any] | None = None
+) -> dict[str, float]:
+    jobs = {}
+    for title, spec in specs.items():
+        descriptor = as_descriptor(spec)
+        paths = small_photos()[: 4 if descriptor.parts()[0].is_network else None]
+        jobs[title] = partial(descriptor.transform, paths), len(paths)
+    return one_thread((others or {}) | jobs, 7)
+
+
+def descriptors() -> None:
+    """From a 256 x 256 colour JPEG to features, on one thread."""
+    import torch
+
+    paths, unit = small_photos(), "Floor: Pillow decodes, and resizes to 128"
+    batch = torch.rand(8, 224, 224, 3).permute(0, 3, 1, 2)
+    others = {
+        "Floor: Pillow decodes": (lambda: [Image.open(path).load() for path in paths], 64),
+        unit: (lambda: [Image.open(path).resize((128, 128)) for path in paths], 64),
+        "Peer: ResNet-18's forward pass alone": (partial(forward, batch), 8),
+    }
+    specs = {f"`{name}`": name for name in KINDS} | {"Peer: ResNet-18": Resnet18()}
+    print_ratios(descriptor_times(specs, others), unit)
+
+
+def gist() -> None:
+    """GIST of 256 x 256 grey images in memory, on one thread."""
+    import torch
+    import torchgist
+
+    images = np.stack([read_image(path).mean(axis=2) for path in small_photos()[:4]])
+    peer, tensors = torchgist.GIST(image_size=256), torch.from_numpy(255 * images)[:, None]
+    jobs = {
+        "`gist:size=256`": (partial(Gist(256).transform, images), 4),
+        "torchgist, one at a time": (lambda: [peer(image[None]) for image in tensors], 4),
+        "torchgist, batched": (partial(peer, tensors), 4),
+    }
+    print_ratios(one_thread(jobs, 5), "`gist:size=256`")
+
+
+def draft(path: Path) -> None:
+    with Image.open(path) as image:
+        image.draft("RGB", (256, 256))
+        image.load()
+
+
+def large() -> None:
+    """12-megapixel JPEGs: the reader on one thread, then 1,000 files on all cores."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, model = Path(name), trained_model(Path(name))
+        paths = large_photos(folder / "photos", 1000)
+        jobs = {
+            "Floor: Pillow's `draft` decode": (lambda: list(map(draft, paths[:7])), 7),
+            "The reader": (lambda: list(map(read_picture, paths[:7])), 7),
+            "`read_image(side=256)`": (lambda: [read_image(x, side=256) for x in paths[:7]], 7),
+        }
+        print_ratios(side_by_side(jobs), "Floor: Pillow's `draft` decode")
+        classify = "classify", folder / "photos", "--model", model, "--quiet", "--index"
+        with multiprocessing.get_context("spawn").Pool() as pool:
+            pool.map(draft, paths[:8])
+            jobs = {
+                "Floor: decoding alone": (partial(pool.map, draft, paths), 1000),
+                "`classify`, cold index": (
+                    lambda: measure(*classify, folder / os.urandom(4).hex()),
+                    1000,
+                ),
+            }
+            print_ratios(side_by_side(jobs, 2), "Floor: decoding alone")
+
+
+def cores() -> None:
+    """The whole command on 20,000 small JPEGs from a cold index, held to one core and to two."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, model, times = Path(name), trained_model(Path(name)), {}
+        photos, usable = crops(folder / "photos", 20_000), sorted(os.sched_getaffinity(0))
+        for title, count in [("One core", 1), ("Two cores", 2)]:
+            os.sched_setaffinity(0, usable[:count])
+            usage = measure(
+                "classify", photos, "--model", model, "--quiet", "--index", folder / title
+            )
+            times[title] = usage.seconds / 20_000
+        os.sched_setaffinity(0, usable)
+    print_ratios(times, "Two cores")
+
+
+def start_up() -> None:
+    """Whole commands, in seconds."""
+    with tempfile.TemporaryDirectory() as name:
+        one = "classify", small_photos()[0], "--model", trained_model(Path(name)), "--index"
+
+        def run(*arguments: Any) -> None:
+            subprocess.run(command_line(*arguments), capture_output=True, check=True)
+
+        jobs = {
+            "`scenesig --help`": (partial(run, "--help"), 1),
+            "`classify --model`, one new image": (
+                lambda: run(*one, Path(name, os.urandom(4).hex())),
+                1,
+            ),
+        }
+        print_table(["", "Seconds"], [[x, f"{t:.2f}"] for x, t in side_by_side(jobs, 5).items()])
+
+
+def gpu() -> None:
+    """Signatures from a GPU's memory, and the whole command with and without it."""
+    import torch
+
+    if not torch.cuda.is_available():
+        print("Not measured: PyTorch finds no GPU here.")
+        return
+    images = torch.rand(16_384, 128, 128, device="cuda")
+    expected = ridgelet_signature(images[:64].cpu().numpy())
+    error = abs(ridgelet_signature(images)[:64].cpu().numpy() - expected).max() / expected.max()
+    job = (lambda: (ridgelet_signature(images), torch.cuda.synchronize()), len(images))
+    rows = [[f"Signatures, to {error:.0e}", 1 / side_by_side({"": job})[""]]]
+    with tempfile.TemporaryDirectory() as name:
+        photos, model = crops(Path(name, "photos"), 50_000), trained_model(Path(name))
+        for device in ("cpu", "cuda"):
+            usage = measure(
+                "classify", photos, "--model", model, "--quiet", "--no-index", "--device", device
+            )
+            rows.append(
+                [f"`classify --device {device}`, {os.cpu_count()} cores", 50_000 / usage.seconds]
+            )
+    print_table([torch.cuda.get_device_name(), "Images a second"], rows)
+
+
+def trained_model(folder: Path) -> Path:
+    examples = link_examples("scene15", folder / "examples")
+    measure(
+        "classify", examples, "--examples", examples, "--save-model", folder / "model", "--quiet"
+    )
+    return folder / "model"
+
+
+if __name__ == "__main__":
+    run_sections(signature, descriptors, gist, large, cores, start_up, gpu)

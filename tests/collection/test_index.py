@@ -1,0 +1,244 @@
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from scenesig import Extractor, Reading, ScenesigError
+from scenesig.collection import Index, identity
+from scenesig.collection import index as index_module
+from scenesig.descriptors import Colour
+from scenesig.workflows import extract
+from tests.processes import started, wait_until
+
+
+@pytest.fixture
+def library(photos, tmp_path):
+    return Path(shutil.copytree(photos, tmp_path / "library"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Describe a folder with the test's index; return the features, and what had to be decoded."""
+
+    def describe(folder, descriptor="colour", **options):
+        with Extractor(1, index=tmp_path / "index") as extractor:
+            rows = dict(extract(folder, descriptor, extractor=extractor, **options))
+        return rows, sorted(Path(path).name for path in extractor.tally.described)
+
+    return describe
+
+
+def stored(path):
+    if not path.exists():
+        return 0
+    with closing(sqlite3.connect(path, timeout=60)) as database:
+        try:
+            return database.execute("SELECT count(*) FROM pictures").fetchone()[0]
+        except sqlite3.OperationalError:  # its tables are yet to be made
+            return 0
+
+
+def test_cold_warm_and_no_index_give_the_same_bits(library, run):
+    (cold, first), (warm, second) = run(library, "scene"), run(library, "scene")
+    assert (len(first), second) == (20, [])
+    for rows in (warm, dict(extract(library))):
+        np.testing.assert_equal(rows, cold)
+
+
+def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path):
+    run(library)
+    moved = shutil.copytree(library, tmp_path / "elsewhere")
+    (moved / "city-10.jpg").rename(moved / "renamed.jpg")
+    rows, described = run(moved)
+    assert described == []
+    np.testing.assert_equal(
+        rows[str(moved / "renamed.jpg")], Colour().transform([moved / "renamed.jpg"])[0]
+    )
+
+
+@pytest.mark.parametrize("age", [0, 2.1])
+def test_a_replaced_file_is_described_again_even_with_its_old_size_and_time(age, library, run):
+    first, second = ((library / name).read_bytes() for name in ("city-10.jpg", "open-10.jpg"))
+    path, size = library / "city-10.jpg", 100_000
+    path.write_bytes(first.ljust(size, b"x"))
+    time.sleep(age)  # past this, the stamp is trusted
+    run(library)
+    status = path.stat()
+    path.write_bytes(second.ljust(size, b"x"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    rows, described = run(library)
+    assert described == ["city-10.jpg"]
+    np.testing.assert_equal(rows[str(path)], rows[str(library / "open-10.jpg")])
+
+
+def test_an_unchanged_library_is_not_even_opened(library, run, tmp_path):
+    time.sleep(identity._SETTLING_NS / 1e9 + 0.1)
+    run(library)
+    with Extractor(index=tmp_path / "index") as extractor:
+        extractor.workers.submit = None
+        assert len(list(extract(library, "colour", extractor=extractor))) == 20
+
+
+def test_all_that_decides_features_is_in_their_key(library, run, monkeypatch):
+    run(library, "ridgelet:size=16+colour")
+    assert run(library, "colour")[1] == []
+    assert len(run(library, "ridgelet:size=32")[1]) == 20
+    assert len(run(library, reading=Reading(bands=(3, 2, 1)))[1]) == 20
+    assert len(run(library, reading=Reading(value_range=(0, 9)))[1]) == 20
+    mixed, _ = run(library, "gist:size=32+colour")
+    np.testing.assert_equal(mixed, dict(extract(library, "gist:size=32+colour")))
+    monkeypatch.setattr(index_module, "READER_VERSION", 99)
+    assert len(run(library)[1]) == 20
+
+
+def test_pruning_is_explicit_and_spares_an_unmounted_drive(library, run, tmp_path, scenesig):
+    drive = tmp_path / "drive"
+    drive.mkdir()
+    for path in library.glob("open*"):
+        path.rename(drive / path.name)
+    run([library, drive])
+    drive.rename(tmp_path / "unplugged")
+    drive.mkdir()
+    (library / "city-10.jpg").unlink()
+    run(library)
+    assert stored(tmp_path / "index") == 20
+    assert (
+        "holds no images"
+        in scenesig("index", drive, "--prune", "--index", "index", status=1).stderr
+    )
+    assert "Dropped 1 files" in scenesig("index", "--prune", "--index", "index").stdout
+    assert "19 files, with 19 different" in scenesig("index", "--info", "--index", "index").stdout
+    assert "Forgot 5 files" in scenesig("index", drive, "--forget", "--index", "index").stdout
+    assert (stored(tmp_path / "index"), run(library)[1]) == (14, [])
+
+
+def test_the_index_command_ends_with_what_it_described_and_had(library, scenesig, examples):
+    options = "--index", "index", "--descriptor", "colour"
+    assert scenesig("index", library, *options).stdout == "Described 20 images; already had 0.\n"
+    done = scenesig("index", library, examples, *options)
+    assert done.stdout == "Described 40 images; already had 20.\n"
+
+
+@pytest.mark.parametrize("kind", ["text", "one byte", "database"])
+def test_a_file_that_is_not_an_index_is_left_untouched(kind, tmp_path):
+    path = tmp_path / "precious"
+    if kind == "database":
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("CREATE TABLE albums (name)")
+    else:
+        path.write_text("x" if kind == "one byte" else "my notes " * 99)
+    before = path.read_bytes()
+    with pytest.raises(ScenesigError, match="not a scenesig index"):
+        Index(path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ("PRAGMA user_version = 2", "newer scenesig"),
+        ("UPDATE features SET vector = zeroblob(364)", "is damaged .*checksum"),
+        ("DROP TABLE features", "is damaged"),
+        (None, "is damaged .*delete it"),
+    ],
+)
+def test_a_damaged_or_newer_index_gets_a_clear_message(damage, message, library, run, tmp_path):
+    run(library)
+    if damage:
+        with closing(sqlite3.connect(tmp_path / "index")) as database:
+            database.executescript(damage)
+    else:
+        os.truncate(tmp_path / "index", 40_000)
+    with pytest.raises(ScenesigError, match=message):
+        run(library)
+
+
+def test_an_index_of_schema_1_is_still_used(tmp_path, run):
+    with closing(sqlite3.connect(tmp_path / "index")) as database:
+        database.executescript((Path(__file__).parents[1] / "fixtures/index-1.sql").read_text())
+    (tmp_path / "a.ppm").write_bytes(b"P6 2 1 255 " + bytes([200, 30, 30, 20, 90, 220]))
+    rows, described = run(tmp_path / "a.ppm")
+    assert described == []
+    np.testing.assert_allclose(
+        [*rows.values()], Colour().transform([tmp_path / "a.ppm"]), atol=1e-3
+    )
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(many_photos, model_file):
+    with started("classify", many_photos, "--model", model_file, "--no-index") as process:
+        return process.communicate()[0]
+
+
+def test_killed_runs_lose_no_committed_work(
+    many_photos, model_file, uninterrupted, tmp_path, scenesig
+):
+    index, rng, counts = tmp_path / "index", random.Random(0), [0]
+    arguments = "classify", many_photos, "--model", model_file, "--index", index
+    for _ in range(4):
+        with started(*arguments, "--jobs", "1", "--out", tmp_path / "out.csv") as process:
+            seen = wait_until(lambda: (count := stored(index)) > counts[-1] and count)
+            time.sleep(rng.uniform(0, 0.1))
+            process.kill()
+        counts.append(stored(index))
+        assert seen <= counts[-1] < 600
+    done = scenesig("index", many_photos, "--index", index)
+    assert done.stdout == f"Described {600 - counts[-1]} images; already had {counts[-1]}.\n"
+    assert scenesig(*arguments).stdout == uninterrupted
+
+
+def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
+    many_photos, model_file, uninterrupted, scenesig, tmp_path
+):
+    arguments = "classify", many_photos, "--model", model_file, "--index", "index"
+    done = scenesig(
+        *arguments,
+        status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20,) * 2),
+    )
+    assert "its disk may be full" in done.stderr
+    assert 0 < stored(tmp_path / "index") < 600
+    assert scenesig(*arguments).stdout == uninterrupted
+
+
+def test_two_runs_share_an_index(many_photos, model_file, uninterrupted, tmp_path):
+    arguments = (
+        "classify",
+        many_photos,
+        "--model",
+        model_file,
+        "--index",
+        tmp_path / "index",
+        "--out",
+    )
+    with (
+        started(*arguments, tmp_path / "a") as first,
+        started(*arguments, tmp_path / "b") as second,
+    ):
+        assert (first.wait(), second.wait()) == (0, 0)
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == uninterrupted
+    assert stored(tmp_path / "index") == 600
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_output(
+    many_photos, model_file, uninterrupted, tmp_path
+):
+    from distributed import LocalCluster
+
+    index, out = tmp_path / "index", tmp_path / "out.csv"
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+        options = "--index", index, "--out", out, "--scheduler", cluster.scheduler_address
+        with started("classify", many_photos, "--model", model_file, *options) as process:
+            wait_until(lambda: stored(index) or process.poll() is not None)
+            os.kill(cluster.workers[0].pid, 9)
+            assert 0 < stored(index) < 600
+            assert process.wait(120) == 0, process.stderr.read()
+    assert out.read_text() == uninterrupted

@@ -1,0 +1,169 @@
+"""The real command, with its guards over HTTP and its page in Chromium."""
+
+import http.client
+import json
+import re
+import shutil
+from collections import Counter
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from scenesig import SceneClassifier
+from scenesig.images.examples import read_examples
+from tests import tables
+from tests.processes import started
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@contextmanager
+def serving(folder, labels):
+    with started("label", folder, "--labels", labels, "--no-browser") as process:
+        address = process.stdout.readline().strip()
+        assert address, process.stderr.read()
+        yield address, process
+
+
+@pytest.fixture
+def page():
+    executable = shutil.which("chromium") or shutil.which("google-chrome")
+    if not executable:
+        pytest.skip("needs Chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
+        page, problems = browser.new_page(), []
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
+        yield page
+        browser.close()
+    assert not problems
+
+
+def kind(name):
+    return Path(name).name.split("-")[0]
+
+
+def label_by_name(page, name):
+    page.keyboard.press("l")
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+
+
+def expect_labelled(page, count):
+    expect(page.locator("#progress")).to_contain_text(f" {count} labelled")
+    expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")
+
+
+def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, photos, tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.touch()
+    with serving(examples, labels) as (address, process):
+        page.goto(address)
+        for done, category in enumerate(["city", "closed", "indoor", "open"]):
+            for number in range(3):
+                page.locator(f".card[title^={category}]").nth(number).click()
+            label_by_name(page, category)
+            expect_labelled(page, 3 * done + 3)
+        before = read_examples(labels).labels
+        process.kill()
+        process.wait()
+        page.keyboard.press("1")
+        expect(page.locator("#message")).to_contain_text("has stopped")
+        expect(page.locator(".given")).to_have_count(12 + page.locator(".given:empty").count())
+
+    assert read_examples(labels).labels == before == {path: kind(path) for path in before}
+    with serving(examples, labels) as (address, _):
+        page.goto(address)
+        expect_labelled(page, 12)
+        expect(page.locator(".guess span")).to_have_count(24)
+        page.keyboard.press("Shift+Enter")
+        expect_labelled(page, 36)
+        page.keyboard.press("z")
+        expect_labelled(page, 12)
+        page.keyboard.press("b")
+        expect(page.locator("#page-number")).to_contain_text("7 images")
+        for key in ["Shift+ArrowRight", "Shift+ArrowRight", "Enter"]:
+            page.keyboard.press(key)
+        expect_labelled(page, 15)
+        page.keyboard.press("v")
+        expect(page.locator("#viewer-image")).to_have_js_property("naturalWidth", 256)
+        page.keyboard.press("m")
+        expect(page.locator("#grid h3")).to_contain_text("Like city-")
+        page.keyboard.press("Escape")
+        page.click("#save")
+        expect(page.locator("#message")).to_contain_text("Saved")
+
+    tests = sorted(photos.iterdir())
+    assert (
+        SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9
+    )
+    deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-results.csv"))
+    assert deciders == {"user": 15, "scene": 25}
+
+
+def test_hostile_names_stay_text_through_renaming_and_merging(page, photos, tmp_path):
+    folder, labels = shutil.copytree(photos, tmp_path / "in"), tmp_path / "labels.csv"
+    for path in folder.iterdir():
+        path.rename(folder / f'">{HOSTILE}\udce9{path.name}')
+    with serving(folder, labels) as (address, _):
+        page.goto(address)
+        expect(page.locator(".card").first).to_contain_text(HOSTILE)
+        for count, name in enumerate([HOSTILE, "=1+1"], 1):
+            label_by_name(page, name)
+            expect_labelled(page, count)
+        expect(page.locator("#categories .name span")).to_have_text([HOSTILE, "=1+1"])
+        assert page.locator("img[src=x]").count() == 0
+        assert ",'=1+1" in labels.read_text()
+        for position, name, counts in [(1, "../x", ["1", "1"]), (0, "../X", ["2"])]:
+            page.get_by_label(re.compile("^Rename or merge")).nth(position).press("Enter")
+            page.keyboard.type(name)
+            page.keyboard.press("Enter")
+            expect(page.locator("#categories .name span").last).to_have_text("../x")
+            expect(page.locator("#categories b")).to_have_text(counts)
+    assert list(read_examples(labels).labels.values()) == ["../x"] * 2
+
+
+def test_guards_refuse_all_but_the_page_itself(photos, tmp_path):
+    with serving(photos, tmp_path / "labels.csv") as (address, process):
+        _, host, base, *_ = urlsplit(address)
+
+        def status(path, body=None, **headers):
+            with closing(http.client.HTTPConnection(host)) as connection:
+                headers = {"Content-Type": "application/json"} | headers
+                connection.request(
+                    "POST" if body else "GET", path, body and json.dumps(body), headers
+                )
+                return connection.getresponse().status
+
+        sockets = psutil.Process(process.pid).net_connections()
+        assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
+        assert (
+            status(base) == status(f"{base}thumbnail/0") == status(f"{base}static/main.js") == 200
+        )
+        for path in ["/", "/static/main.js", "/thumbnail/0", "/wrong/", f"{base[:-2]}/"]:
+            assert status(path) == 403
+        for path in [
+            "thumbnail/20",
+            "thumbnail/-1",
+            f"thumbnail/{photos}/city-10.jpg",
+            "static/../app.py",
+        ]:
+            assert status(base + path) == 404
+        assign, body = f"{base}api/assign", {"labels": [[0, "sea"]]}
+        assert status("/api/assign", body) == 403
+        assert status(assign, body, Host=f"elsewhere.example:{host.split(':')[1]}") == 403
+        assert status(assign, body, Origin="http://elsewhere.example") == 403
+        assert status(assign, body, Origin="null") == 403
+        assert status(assign, body, **{"Content-Type": "text/plain"}) == 415
+        assert status(assign, {"labels": [[str(photos / "city-10.jpg"), "sea"]]}) == 404
+        assert status(assign, {"labels": [[0, "x" * 101]]}) == 409
+        assert not (tmp_path / "labels.csv").exists()
+        assert status(assign, body, Origin=f"http://{host}") == 200
+        assert list(read_examples(tmp_path / "labels.csv").labels.values()) == ["sea"]

@@ -1,0 +1,46 @@
+"""The cascade, with a weak descriptor as the fast stage and `scene` as the costly one."""
+
+from pathlib import Path
+
+import pytest
+
+from scenesig import Extractor
+from scenesig.collection import Index
+from scenesig.workflows import classify, refine, train
+
+
+def accuracy(rows):
+    return sum(row.label in Path(row.path).name for row in rows) / len(rows)
+
+
+@pytest.fixture(scope="module")
+def weak(examples):
+    return train(examples, "ridgelet:size=16,angles=4")
+
+
+def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
+    weak, many_photos, tmp_path
+):
+    with Extractor(index=tmp_path / "index") as extractor:
+        plain = list(classify(many_photos, weak, extractor=extractor))
+        refined = refine(many_photos, weak, "covariance", budget=0.2, extractor=extractor)
+        retrained = list(classify(many_photos, refined.classifier, extractor=extractor))
+    with Index(tmp_path / "index") as index:
+        assert index.summary().parts["covariance"] == refined.sent + 40
+    assert 0 < sum(row.decided_by == "covariance" for row in refined.rows) == refined.sent <= 120
+    assert [row.path for row in refined.rows] == [row.path for row in plain]
+    assert min(accuracy(refined.rows), accuracy(retrained)) > accuracy(plain) + 0.05
+
+    with Extractor(index=tmp_path / "index") as extractor:
+        again = refine(many_photos, weak, "covariance", budget=0.2, extractor=extractor)
+    assert (again.rows, extractor.tally.described) == (refined.rows, set())
+
+
+def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_labels(
+    weak, collection
+):
+    refined = refine(collection, weak, "colour", budget=0)
+    assert [row[:3] for row in refined.rows] == [row[:3] for row in classify(collection, weak)]
+    everything = refine(collection, weak, "colour", budget=1)
+    assert sum(row.decided_by == "user" for row in everything.rows) == 40
+    assert everything.sent <= 20
