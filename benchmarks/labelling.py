@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import fit, judge
-from benchmarks.common import balanced, described, in_parallel, print_table, run_sections
+from benchmarks.common import described, in_parallel, print_table, run_sections
 from scenesig.collection.database import default_index_path
 from scenesig.descriptors import Scene
 from scenesig.labelling import LabellingPage
@@ -34,14 +34,11 @@ def one_user(seed: int) -> list[float]:
         quality, chosen = desk.quality(), [rows[path] for path in desk.store.current().by_path]
 
     random = rng.permutation(len(paths))[:LABELS]
-    # Both are tested on the same images, so that neither gains by taking hard ones out of the test.
-    test = np.setdiff1d(range(len(paths)), [*chosen, *random])
-    truth = examples.categories[test]
-    labels = [
-        judge(fit(examples.subset(x)), examples.features[test])[0]
-        for x in (np.array(chosen), random)
-    ]
-    scores = [score for x in labels for score in (np.mean(x == truth), balanced(truth, x))]
+    scores, truth, everything = [], examples.categories, np.arange(len(paths))
+    for taught in (np.array(chosen), random):
+        right = judge(fit(examples.subset(taught)), examples.features)[0] == truth
+        # Labelling hard images also takes them out of the rest; a shared test set leaves that out.
+        scores += [right[np.setdiff1d(everything, x)].mean() for x in (taught, [*chosen, *random])]
     return [100 * x for x in (*scores, quality["expected"], quality["heldOut"])]
 
 
@@ -49,9 +46,8 @@ def suggestions() -> None:
     """300 labels on Scene-15, in per cent, for 5 seeds."""
     described("scene15", "scene")
     users = np.array(in_parallel(one_user, [[seed] for seed in range(5)]))
-    titles = [
-        f"{x}: {y}" for x in ("Suggested", "Random") for y in ("accuracy", "balanced accuracy")
-    ]
+    tests = "on the rest", "on images that neither labelled"
+    titles = [f"{choice} labels, {test}" for choice in ("Suggested", "Random") for test in tests]
     titles += ["The page's estimate for the collection", "The page's figure for your own labels"]
     rows = zip(titles, users.mean(axis=0).tolist(), users.std(axis=0, ddof=1).tolist(), strict=True)
     print_table(["", "Mean", "Deviation"], rows)

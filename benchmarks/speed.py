@@ -110,14 +110,13 @@ def descriptors() -> None:
 def gist() -> None:
     """GIST of 256 x 256 grey images in memory, on one thread."""
     import torch
-    import torchgist
+    from torchgist.models import GIST
 
     images = np.stack([read_image(path).mean(axis=2) for path in small_photos()[:4]])
-    peer, tensors = torchgist.GIST(image_size=256), torch.from_numpy(255 * images)[:, None]
+    peer, tensors = GIST(), torch.from_numpy(255 * images)[:, None]
     jobs = {
         "`gist:size=256`": (partial(Gist(256).transform, images), 4),
-        "torchgist, one at a time": (lambda: [peer(image[None]) for image in tensors], 4),
-        "torchgist, batched": (partial(peer, tensors), 4),
+        "torchgist": (lambda: list(map(peer, tensors)), 4),
     }
     print_ratios(one_thread(jobs, 5), "`gist:size=256`")
 

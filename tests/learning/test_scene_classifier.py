@@ -64,8 +64,8 @@ def test_noise_blank_pages_text_and_specks_are_never_ok(model_file):
     noise = np.random.default_rng(0).random((256, 256, 3))
     images = [noise, page, np.ones((300, 300)), noise[:5, :5]]
     verdicts = SceneClassifier.load(model_file).judge(images, min_confidence=0)
-    unfamiliar = ["unlike every example"] * 2
-    assert [x.doubt for x in verdicts] == [*unfamiliar, "blank image", "too few pixels to judge"]
+    expected = ["only noise", "unlike every example", "blank image", "too few pixels to judge"]
+    assert [verdict.doubt for verdict in verdicts] == expected
 
 
 def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):

@@ -17,6 +17,7 @@ WORKING_SIDE = 256
 FINGERPRINT_SIDE = 16
 _SMALLEST_SIDE = 16
 _LEAST_CONTRAST = 1 / 255
+_LEAST_CONTINUITY, _CONTINUITY_SAMPLES = 0.2, 48
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 
 
@@ -83,7 +84,19 @@ class Picture:
         """Say why no label for this picture can be trusted, if there is such a reason."""
         if min(self.size) < _SMALLEST_SIDE:
             return "too few pixels to judge"
-        return "blank image" if self.grey_view(128).std() < _LEAST_CONTRAST else ""
+        if self.grey_view(128).std() < _LEAST_CONTRAST:
+            return "blank image"
+        return "only noise" if self._continuity() < _LEAST_CONTINUITY else ""
+
+    def _continuity(self) -> float:
+        """Return how strongly neighbouring pixels go together, down or along: 0 for noise."""
+        down, along = (max(1, length // _CONTINUITY_SAMPLES) for length in self.grey.shape)
+        here, below, beside = (
+            self.grey[rows, columns][::down, ::along]
+            for rows, columns in [np.s_[:-1, :-1], np.s_[1:, :-1], np.s_[:-1, 1:]]
+        )
+        spread = 2 * float(here.var()) or 1.0
+        return max(abs(1 - float(np.mean((here - x) ** 2)) / spread) for x in (below, beside))
 
 
 def to_thirds(grey: Floats) -> NDArray[np.int16]:

@@ -107,8 +107,7 @@ class Library:
         images = (
             x for x in extractor.describe(order, self.descriptor, self.reading) if not x.problem
         )
-        usable = (image for image in images if not image.caveat)
-        while not self._stopping and (batch := list(islice(usable, _NEXT if sketcher else _FIRST))):
+        while not self._stopping and (batch := list(islice(images, _NEXT if sketcher else _FIRST))):
             features = np.array([image.features(specs) for image in batch])
             sketcher = sketcher or fit_sketcher(features, self.descriptor.blocks())
             ids = [self._ids[image.path] for image in batch]

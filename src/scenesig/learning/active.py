@@ -5,7 +5,7 @@ import numpy as np
 from scenesig.images.picture import Floats
 from scenesig.learning.rule import Doubles, Integers
 
-_SHORTLIST = 5  # candidates for each suggestion
+_SHORTLIST = 12  # candidates for each suggestion
 
 
 def varied_groups(sketches: Floats, groups: int, each: int) -> list[Integers]:

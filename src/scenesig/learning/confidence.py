@@ -8,7 +8,7 @@ import numpy as np
 from scenesig.learning.rule import Doubles, Scores, TrainingSet
 from scenesig.learning.splits import distinct_counts
 
-EXPECTED_PRECISION = 0.925
+EXPECTED_PRECISION = 0.94
 """The share of `ok` labels that should be right, by the model's own confidence."""
 
 _LINES = np.arange(0.6, 0.901, 0.01)

@@ -49,10 +49,10 @@ function addCard(image, group) {
 function caption({ image, node }, keepGuess = true) {
   const [, given, guess] = node.children;
   const guessing = keepGuess && image.guess && image.guess !== image.label;
-  given.replaceChildren(...(image.label ? [element("span", {}, `✓ ${image.label}`)] : []));
+  given.replaceChildren(...(image.label ? [element("span", { title: image.label }, `✓ ${image.label}`)] : []));
   given.className = "given";
   guess.replaceChildren(
-    ...(guessing ? [element("span", {}, `${image.guess}?`), image.confidence ? percent(image.confidence) : ""] : []),
+    ...(guessing ? [element("span", { title: image.guess }, `${image.guess}?`), image.confidence ? percent(image.confidence) : ""] : []),
   );
   if (!image.label && !guessing) {
     given.className = "";

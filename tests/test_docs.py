@@ -1,0 +1,68 @@
+"""Every command and Python example in the guides runs as it is written."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.processes import started
+from tests.workflows.test_mapping import LEFT, NAMES, TOP, save
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("docs/guides/*.md")), ROOT / "docs/commands.md"]
+
+
+def make_area(folder):
+    tiles = [[np.asarray(Image.open(x)) for x in folder.glob(f"photos/{name}*")] for name in NAMES]
+    pixels = np.vstack([np.hstack(row[:3]) for row in tiles])
+    save(folder / "area.tif", pixels[..., [2, 1, 0, 0]] * np.uint16(10))
+    features = [
+        {
+            "geometry": {"type": "Point", "coordinates": [LEFT + x, TOP - 128 * row - 64]},
+            "properties": {"label": name},
+        }
+        for row, name in enumerate(NAMES)
+        for x in (64, 192, 320)
+    ]
+    (folder / "sites.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
+    for folder in collection:
+        shutil.copytree(folder, tmp_path / folder.name)
+    if page.stem == "gis":
+        make_area(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, {})
+            continue
+        for program, *arguments in map(shlex.split, code.splitlines()):
+            assert program == "scenesig"
+            if arguments[0] == "label":
+                with started(*arguments, "--no-browser") as process:
+                    assert process.stdout.readline().startswith("http://127.0.0.1:")
+            else:
+                scenesig(*arguments)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda x: x.stem
+)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
