@@ -114,7 +114,7 @@ def one_draw(
     name: str, examples: TrainingSet, resaved: np.ndarray, rubbish: np.ndarray, seed: int
 ) -> dict[str, float]:
     rng, truth = np.random.default_rng(seed), examples.categories
-    train, test = few_shot_split(truth, examples.groups, 20, rng)
+    train, test = Protocol(20, repeats=DRAWS[20]).splits(examples, [])[seed]
     model = fit(examples.subset(train))
     labels, confidence, doubts = judge(model, examples.features[test])
     right, ok = labels == truth[test], doubts == ""

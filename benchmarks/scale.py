@@ -52,9 +52,8 @@ def collection() -> None:
                 "later `search`": search,
             }
             rows += [[f"{count:,}: {title}", *measure(*x)] for title, x in commands.items()]
-            print(
-                f"At {count:,}, the index takes {index.stat().st_size / count / 1000:.1f} KB an image."
-            )
+            kilobytes = index.stat().st_size / count / 1000
+            print(f"At {count:,}, the index takes {kilobytes:.1f} KB an image.")
         print_table(["", "Seconds", "MB"], rows)
         _open_collection(photos, index, query)
         _labelling_page(photos, index, examples, folder / "labels.csv")
@@ -85,9 +84,7 @@ def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> N
             page.desk.store.assign(dict([label]))
             page.desk.suggestions()
             times.append(time.perf_counter() - start)
-    print(
-        f"At 300 labels, saving one and suggesting more takes {', '.join(f'{x:.2f}' for x in times)} s."
-    )
+    print("At 300 labels, seconds to save one and suggest more:", np.round(times, 2))
 
 
 def million() -> None:

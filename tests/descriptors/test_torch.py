@@ -1,6 +1,7 @@
 """The portable path and the deep descriptor, which need PyTorch."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,11 +34,13 @@ def test_transforms_answer_on_the_tensors_device_with_numpys_values(name, dtype,
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device, monkeypatch):
+def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device, request):
     images = torch.rand(4, 128, 128, generator=torch.Generator().manual_seed(0)).to(device)
     expected = transforms.ridgelet_signature(images)
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    for mode, precision in [(torch.backends.cuda, "tf32"), (torch.backends.mkldnn, "bf16")]:
+        restore = partial(setattr, mode.matmul, "fp32_precision", mode.matmul.fp32_precision)
+        request.addfinalizer(restore)
+        mode.matmul.fp32_precision = precision
     with torch.autocast(images.device.type, torch.bfloat16):
         assert torch.equal(transforms.ridgelet_signature(images), expected)
         assert (images @ images).dtype == torch.bfloat16

@@ -64,10 +64,11 @@ def test_accents_stored_apart_name_the_same_file_and_label(read):
         (["montaña", "río", "café"], "cp1252"),
     ],
 )
-def test_labels_in_a_windows_code_page_are_read(read, labels, encoding):
+def test_labels_in_a_windows_code_page_are_read(read, labels, encoding, caplog):
     expected = dict(zip(["in/a.jpg", "in/c.jpg", "in/d.jpg"], labels, strict=True))
     text = "path,label\n" + "".join(f"{path},{label}\n" for path, label in expected.items())
     assert read(text, encoding) == expected
+    assert f"is read as {encoding}" in caplog.text
 
 
 def test_only_rows_that_a_person_decided_count(read):
@@ -117,6 +118,15 @@ def test_folders_give_categories_and_a_table_corrects_them(tmp_path, caplog):
     (tmp_path / "desert").mkdir()
     with pytest.raises(ScenesigError, match="desert holds no images"):
         read_examples(tmp_path)
+
+
+def test_a_number_that_a_spreadsheet_has_shortened_keeps_its_category(tmp_path):
+    for name in ["in/01/a.jpg", "in/10/b.jpg", "c.jpg"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "fix.csv").write_text("path,label\nc.jpg,1\n")
+    labels = read_examples([tmp_path / "in", tmp_path / "fix.csv"]).labels
+    assert sorted(labels.values()) == ["01", "01", "10"]
 
 
 NAME_PIECES = [b" ", b",", b";", b'"', b"'", b"\n", b"\r", b"\t", b"\\", b"[red]", b"=1+1", b"%20"]

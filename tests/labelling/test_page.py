@@ -97,14 +97,15 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         page.keyboard.press("m")
         expect(page.locator("#grid h3")).to_contain_text("Like city-")
         page.keyboard.press("Escape")
+        (tmp_path / "labels-results.csv").write_text("corrected by hand")
         page.click("#save")
-        expect(page.locator("#message")).to_contain_text("Saved")
+        expect(page.locator("#message")).to_contain_text("labels-2-results.csv")
 
     tests = sorted(photos.iterdir())
     assert (
         SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9
     )
-    deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-results.csv"))
+    deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-2-results.csv"))
     assert deciders == {"user": 15, "scene": 25}
 
 

@@ -34,7 +34,8 @@ def test_every_action_is_in_a_plain_table_and_can_be_undone(files, table):
         actions.append(act())
         assert LabelStore(table).current() == store.current()
         assert read_examples(table).labels == store.current().by_path
-    assert table.read_text() == "path,label\na.jpg,Sea\n'=c.jpg,Sea\n./ d.jpg,Sea\n"
+    rows = [(row["path"], row["label"]) for row in tables.read(table)]
+    assert rows == [("a.jpg", "Sea"), ("'=c.jpg", "Sea"), ("./ d.jpg", "Sea")]
     for action, state in zip(actions[::-1], states[::-1], strict=True):
         store.undo(action)
         assert store.current() == state
@@ -47,8 +48,12 @@ def test_the_users_own_rows_and_columns_survive(files, table):
         )
     )
     LabelStore(table).assign({files[0]: "", files[1]: "sea"})
-    expected = "My list\nwho;Path;label\nAndré;a.jpg;\nme;gone.jpg;wood\nto do\n;b.jpg;sea\n"
-    assert table.read_text("utf-8-sig") == expected
+    expected = (
+        "My list\nwho;Path;label;scenesig_revision_1\nAndré;a.jpg;\nme;gone.jpg;wood\nto do\n"
+    )
+    assert table.read_text("cp1252") == expected + ";b.jpg;sea\n"
+    with pytest.raises(ScenesigError, match="save it as CSV UTF-8"):
+        LabelStore(table).assign({files[0]: "海"})
 
 
 def test_a_results_table_can_be_the_label_table(files, table):
@@ -80,11 +85,12 @@ def test_a_spreadsheet_that_saves_an_older_copy_loses_neither_side(files, table)
         assert read_examples(table).labels == store.current().by_path
 
 
-def test_a_row_deleted_from_the_current_table_stays_deleted(files, table):
+def test_edits_of_the_current_table_stand_even_if_they_undo_the_last_action(files, table):
     store = LabelStore(table)
-    store.assign(dict.fromkeys(files, "sea"))
-    tables.write(table, tables.read(table)[1:])
-    assert list(store.current().by_path) == files[1:]
+    store.assign({files[0]: "sea"})
+    store.assign(dict.fromkeys(files, "wood"))
+    tables.write(table, [tables.read(table)[0] | {"label": "sea"}])
+    assert store.current().by_path == {files[0]: "sea"}
 
 
 def test_a_file_that_is_not_a_label_table_is_never_overwritten(files, table):

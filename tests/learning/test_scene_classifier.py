@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageDraw
 from safetensors import safe_open
 from safetensors.numpy import save_file
@@ -77,6 +78,9 @@ def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
     model = SceneClassifier.load(tmp_path / "model")
     assert model.value_range == pytest.approx((35, 2150), rel=0.2)
     assert model.predict(paths[6:]).tolist() == ["water", "land"]
+    assert model.judge(list(map(tifffile.imread, paths))) == model.judge(paths)
+    with pytest.raises(ScenesigError, match="outside the value range"):
+        model.predict([reference_image() / 255])
 
 
 @pytest.mark.parametrize(
@@ -86,6 +90,7 @@ def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
         (list("aaab"), "single example of b"),
         (list("aab"), "a label for each of 4 images"),
         ([1, 1, np.nan, np.nan], "missing"),
+        (["a", "a", np.nan, np.nan], "missing"),
     ],
 )
 def test_refuses_labels_that_cannot_be_learnt(labels, message):

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from scenesig import ScenesigError
+from scenesig.images.examples import read_examples
 from scenesig.outputs import link_into
 from scenesig.workflows import Row
 
@@ -66,6 +67,27 @@ def test_copies_are_made_where_links_cannot_be_and_the_last_copy_is_kept(
     originals[0].unlink()
     assert [change.action for change in link_into([], tmp_path / "out")] == ["keep"]
     assert contents(tmp_path / "out") == {"sea/a.jpg": "0"}
+
+
+def test_a_copy_whose_original_was_overwritten_is_kept(originals, tmp_path):
+    link_into([row(originals[0], "sea")], tmp_path / "out", copy=True)
+    originals[0].write_text("the card's next photo")
+    link_into([row(originals[0], "sea")], tmp_path / "out", copy=True)
+    assert contents(tmp_path / "out") == {
+        "sea/a.jpg": "0",
+        "sea/a (2).jpg": "the card's next photo",
+    }
+
+
+def test_our_own_links_are_neither_sources_nor_examples_until_they_are_moved(originals, tmp_path):
+    out, (a, b, _, d) = tmp_path / "out", originals
+    link_into([row(a, "sea"), row(b, "wood"), row(d, "sea", "unsure")], out)
+    with pytest.raises(ScenesigError, match="classify the originals"):
+        link_into([row(out / "unsure/b.jpg", "sea")], out)
+    with pytest.raises(ScenesigError, match="only scenesig's own guesses"):
+        read_examples(out)
+    (out / "unsure/b.jpg").rename(out / "wood/b.jpg")
+    assert read_examples(out).labels == {str(out / "wood/b.jpg"): "wood"}
 
 
 def test_no_category_leads_outside_the_folder(originals, tmp_path):

@@ -16,7 +16,8 @@ EDITED = """<?xml version='1.0' encoding='UTF-8'?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
   <!-- my own comment -->
-  <rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmlns:dc="http://purl.org/dc/elements/1.1/" \
+  <rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" \
+xmlns:dc="http://purl.org/dc/elements/1.1/" \
 xmlns:darktable="http://darktable.sf.net/" rdf:about="" xmp:Rating="4">
    <dc:subject>
     <rdf:Bag>
@@ -121,6 +122,20 @@ def test_our_record_survives_another_programs_rewrite(photo):
     assert lists(photo)[0] == ["mine", "forest"]
     remove_tags([str(photo)])
     assert exiftool("-s3", "-Rating", "-Subject", "-TagsList", sidecar(photo)) == "5\nmine\n"
+
+
+def test_an_empty_list_is_filled_like_a_new_one(photo):
+    empty = '<d:TagsList xmlns:d="http://www.digikam.org/ns/1.0/"><rdf:Seq/></d:TagsList>'
+    sidecar(photo).write_text(EDITED.replace("<dc:subject>", empty + "<dc:subject>"))
+    write_sidecars([row(photo, "forest")])
+    assert lists(photo)[2] == ["holiday", "coast", "Scene/forest"]
+
+
+def test_tags_are_taken_out_even_where_the_photo_is_gone(photo):
+    write_sidecars([row(photo, "coast")])
+    photo.unlink()
+    assert remove_tags(sidecar(photo), dry_run=True) == remove_tags(photo.parent) != []
+    assert not sidecar(photo).exists()
 
 
 def test_a_lightroom_sidecar_is_not_hidden_and_not_touched(photo):

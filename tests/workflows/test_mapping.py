@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
+from rasterio.control import GroundControlPoint
 from rasterio.transform import from_origin
 from rasterio.warp import transform_geom
 
@@ -54,7 +55,9 @@ def test_each_tile_gets_classifys_answer_at_its_place(
     pixels[:256, :256] = 90  # blank, so unsure
     pixels[768:, 1024:] = 0
     save(tmp_path / "in.tif", pixels, nodata=0)
-    scenesig("map", "in.tif", "--model", model_file, "--out", "map.tif", "--geojson")
+    saving = "--resolution", "0.5", "--save-model", "saved"
+    scenesig("map", "in.tif", "--model", model_file, "--out", "map.tif", "--geojson", *saving)
+    assert SceneClassifier.load(tmp_path / "saved").model_.ground_resolution == (0.5, 0.5)
     rows = list(classify(photos, SceneClassifier.load(model_file)))
     with (
         rasterio.open(tmp_path / "map.tif") as result,
@@ -92,6 +95,24 @@ def test_ragged_edges_and_strides_are_covered(mosaic, georeferenced_model, tmp_p
     assert np.array([row for row, _ in fine.rows])[::3, ::3].tolist() == [[1, 1], [2, 2]]
 
 
+def test_a_cell_without_data_is_nodata_whatever_lies_around_it(
+    mosaic, georeferenced_model, tmp_path
+):
+    pixels = mosaic[:256, :256].clip(1)
+    pixels[:64, 64:128] = 0
+    found = codes(save(tmp_path / "in.tif", pixels, nodata=0), georeferenced_model, stride=64)
+    assert np.argwhere(np.equal(found, 0)).tolist() == [[0, 1]]
+
+
+@pytest.mark.filterwarnings("ignore:.*geotransform")
+def test_a_raster_placed_by_control_points_is_refused(mosaic, georeferenced_model, tmp_path):
+    points = [GroundControlPoint(y, x, LEFT + x, TOP - y) for y, x in [(0, 0), (0, 9), (9, 0)]]
+    with pytest.raises(ScenesigError, match="gdalwarp"):
+        map_raster(
+            save(tmp_path / "in.tif", mosaic, transform=None, gcps=points), georeferenced_model
+        )
+
+
 def test_another_resolution_is_resampled_or_refused(
     mosaic, georeferenced_model, model_file, tmp_path
 ):
@@ -108,7 +129,7 @@ def test_another_resolution_is_resampled_or_refused(
         codes(save(tmp_path / "north.tif", mosaic, **grid), georeferenced_model, min_confidence=0)
         == EXPECTED
     )
-    with pytest.raises(ScenesigError, match="pixels are 10 m and the examples' 0.5 m"):
+    with pytest.raises(ScenesigError, match=r"pixels are 10 m and the examples' 0\.5 m"):
         map_raster(save(tmp_path / "coarse.tif", mosaic, metres=10), georeferenced_model)
     with pytest.raises(ScenesigError, match="does not say what its own are"):
         map_raster(save(tmp_path / "plain.tif", mosaic, crs=None), georeferenced_model)
@@ -147,7 +168,7 @@ def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_p
         json.dumps({"type": "FeatureCollection", "features": features} | named)
     )
     path = save(tmp_path / "in.tif", mosaic * np.uint16(12))
-    training = train_on_raster(path, [tmp_path / "sites.geojson"])
+    training = train_on_raster(path, tmp_path / "sites.geojson")
     assert np.unique(training.examples.groups, return_counts=True)[1].tolist() == [3, 1, 1] * 4
     assert training.classifier.value_range[1] == pytest.approx(12 * 255, rel=0.15)
     assert [row[:4] for row in codes(path, training, min_confidence=0)] == [

@@ -1,5 +1,6 @@
 """The command line. Commands only parse, call and print, and import what they call late."""
 
+import io
 import os
 import signal
 import sys
@@ -58,6 +59,8 @@ def _root(
 def main() -> None:
     """Run a command, and turn a user's mistake into one message."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
     try:
         app(prog_name="scenesig")
     except (ScenesigError, OSError, MemoryError) as error:

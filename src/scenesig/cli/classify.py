@@ -69,7 +69,7 @@ def command(
         inputs, least_size = [model, *found.paths], sum(map(len, found.paths))
         run.check_outputs([out, report, save_model], common, inputs, examples, least_size)
         if link_folder:
-            check_link_folder(link_folder)
+            check_link_folder(link_folder, found.paths)
         teacher = as_descriptor(deep) if deep else None
         training, fitted, reading = run.obtain_model(
             examples, model, descriptor, classifier, common, extractor

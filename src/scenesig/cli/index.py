@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from scenesig.cli import options
 from scenesig.cli.options import Common
-from scenesig.errors import UsageError
+from scenesig.errors import InputError, UsageError
 
 
 def command(
@@ -31,6 +31,8 @@ def command(
 
     if not paths and (forget or not (info or prune)):
         raise UsageError("name the files or folders, or use --info or --prune")
+    if prune and (gone := [path for path in paths or () if not path.exists()]):
+        raise InputError(f"{gone[0]} does not exist; mount its drive, or drop it with --forget")
     with run.running(common) as extractor:
         if extractor.index is None:
             raise UsageError("the index command does not go with --no-index")

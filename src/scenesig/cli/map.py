@@ -86,6 +86,8 @@ def command(
         )
         counts = write_map(land_use, out, geojson=geojson, force=common.force)
         if save_model:
+            if resolution:
+                fitted.model_.ground_resolution = resolution, resolution
             write_model(fitted, save_model, force=common.force)
         log.info("Cells: %s; nodata %s.", by_reason(+Counter(counts)), by_reason(land_use.empty))
         log.info("Wrote %s.", ", ".join(str(path) for path in files if path))

@@ -63,7 +63,7 @@ Report = Annotated[
 
 @dataclass(frozen=True)
 class Common:
-    """The options of every command that reads images: how files are read, and where the work is done."""
+    """The options of every command that reads images: how, and where the work is done."""
 
     bands: Annotated[
         str | None,

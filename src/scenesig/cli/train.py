@@ -37,7 +37,7 @@ def command(
         else:
             lines.append("No accuracy can be estimated: a category holds copies of one picture.")
         if suspects := training.suspects():
-            lines.append("Examples that look mislabelled:")
+            lines.append("Examples that look mislabelled, or are just unusual:")
             lines += [f"  {suspect}" for suspect in suspects[:_MOST_SUSPECTS]]
         if len(suspects) > _MOST_SUSPECTS:
             lines.append(f"  and {len(suspects) - _MOST_SUSPECTS:,} more")

@@ -10,8 +10,8 @@ from scenesig.atomic import StrPath
 from scenesig.errors import InputError
 from scenesig.images.cells import readable
 from scenesig.images.label_table import LabelTable, label_key, read_label_table, tidy_label
-from scenesig.images.link_record import RECORD_NAME
-from scenesig.images.walk import OWN_OUTPUT, Found, is_litter, walk_folder
+from scenesig.images.link_record import RECORD_NAME, UNSURE, read_record
+from scenesig.images.walk import OWN_OUTPUT, Found, is_litter, path_list, walk_folder
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +30,15 @@ def read_examples(sources: StrPath | Iterable[StrPath]) -> Examples:
     Labels that differ only in case or spacing are one category. Where sources disagree about a
     file, a table corrects a folder, and a later table an earlier one.
     """
-    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
     examples, spellings = Examples(), dict[str, str]()
     by_real_path: dict[str, tuple[str, str]] = {}
-    for source in sorted(sources, key=lambda source: not os.path.isdir(source)):
+    for source in sorted(path_list(sources), key=lambda source: not os.path.isdir(source)):
         if os.path.isdir(source):
             pairs = _from_folder(source, examples.left_out)
             names = [label for _, label in pairs]
         else:
             table = read_label_table(source)
-            pairs = _from_table(table)
+            pairs = _with_zeros_restored(_from_table(table), list(spellings.values()))
             guesses = {tidy_label(table.cell(row, "predicted")) for row in table.rows}
             names = [*sorted(guesses), *_commonest_first(label for _, label in pairs)]
         for name in names:
@@ -53,6 +52,15 @@ def read_examples(sources: StrPath | Iterable[StrPath]) -> Examples:
     return examples
 
 
+def _with_zeros_restored(pairs: list[tuple[str, str]], known: list[str]) -> list[tuple[str, str]]:
+    """A spreadsheet saves the label 01 as 1, which is still the category that is known as 01."""
+    spelled = {label for _, label in pairs}
+    padded = {
+        name.lstrip("0") or "0": name for name in known if name.isdecimal() and name not in spelled
+    }
+    return [(path, label if label in known else padded.get(label, label)) for path, label in pairs]
+
+
 def _commonest_first(labels: Iterable[str]) -> list[str]:
     counts = Counter(labels)
     return sorted(counts, key=lambda label: (-counts[label], label.swapcase()))
@@ -64,19 +72,23 @@ def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]
         names = sorted(name for name in os.listdir(root) if not is_litter(name))
     except OSError as error:
         raise InputError(f"cannot read {root}: {error.strerror}") from error
-    status = os.stat(root)
+    # In a folder that --link-into filled, only what a person put or moved there is an example.
+    status, record = os.stat(root), read_record(root)
+    guesses = record.paths(os.path.abspath(root))
     for name in names:
         folder = os.path.join(os.path.abspath(root), name)
         if not os.path.isdir(folder):
             loose += 1
-        elif os.path.exists(os.path.join(folder, RECORD_NAME)):
+        elif os.path.exists(os.path.join(folder, RECORD_NAME)) or (name == UNSURE and guesses):
             left_out[OWN_OUTPUT] += 1
         else:
-            found = Found(left_out=left_out)
+            found = Found(left_out=left_out, ours=guesses)
             walk_folder(folder, found, {(status.st_dev, status.st_ino)})
-            if not found.paths:
+            if not found.paths and name not in record.folders:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
             pairs += [(path, tidy_label(readable(name)) or name) for path in found.paths]
+    if not pairs and guesses:
+        raise InputError(f"{root} holds only scenesig's own guesses; move some to correct them")
     if not pairs:
         raise InputError(f"{root} holds no category folders; put each category's images in one")
     if loose:
@@ -87,6 +99,12 @@ def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]
 def _from_table(table: LabelTable) -> list[tuple[str, str]]:
     pairs, missing = [], []
     header = table.rows[table.header]
+    if table.is_in_code_page():
+        log.warning(
+            "%s is not Unicode, and is read as %s; if names look wrong, save it as CSV UTF-8",
+            table.path,
+            table.encoding,
+        )
     for row, line in list(zip(table.rows, table.lines, strict=True))[table.header + 1 :]:
         label = table.decided_label(row)
         if not label or row == header:

@@ -12,7 +12,8 @@ from scenesig.errors import InputError
 from scenesig.images.colour import BACKGROUND
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
-from scenesig.images.reader import picture_from_pillow, read_picture
+from scenesig.images.reader import picture_from_pillow, picture_from_samples, read_picture
+from scenesig.images.samples import Samples, bands_by_role
 
 ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Picture
 Images: TypeAlias = Iterable[ImageLike] | NDArray[Any]
@@ -29,7 +30,7 @@ def as_list(images: Images) -> list[ImageLike]:
         if images.ndim < 3 or one_colour_image:
             raise InputError(
                 f"expected a batch of images, but shape {images.shape} is that of a single one; "
-                "put it in a list: [image]"
+                'put it in a list: [image]. For features, use the descriptor "precomputed"'
             )
     return list(images)
 
@@ -43,6 +44,15 @@ def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
     if isinstance(image, Image.Image):
         return picture_from_pillow(image, reading)
     pixels = np.asarray(image)
+    if (
+        reading != AS_STORED
+        and pixels.ndim in (2, 3)
+        and pixels.size
+        and pixels.dtype.kind in "uif"
+    ):
+        # Bands or a range say that these are a file's samples, and are to be read as it would be.
+        bands = np.atleast_3d(pixels)
+        return picture_from_samples(Samples(bands, *bands_by_role([""] * bands.shape[2])), reading)
     if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (3,), (4,)]:
         raise InputError(
             f"expected an image of shape (rows, columns) or (rows, columns, 3), got {pixels.shape}"

@@ -18,6 +18,7 @@ MAX_TABLE_BYTES = 512 * 2**20
 USER = "user"
 
 _HEADER_SEARCH_ROWS = 50
+_INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 # What spreadsheets write. Among all known encodings, short Western text is often mistaken.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
 
@@ -32,6 +33,11 @@ class LabelTable:
     lines: list[int]  # the line of the file on which each row starts
     header: int  # its position in `rows`
     columns: dict[str, int]
+    encoding: str = "utf_8"
+
+    def is_in_code_page(self) -> bool:
+        """Tell whether the encoding is a guess among those that are not Unicode."""
+        return not self.encoding.startswith(("utf", "ascii"))
 
     def cell(self, row: list[str], column: str) -> str:
         """Return a cell's text; a missing cell or column is empty."""
@@ -64,7 +70,7 @@ class LabelTable:
 
 def tidy_label(label: str) -> str:
     """Drop stray spaces, and compose accents, which macOS stores apart."""
-    return " ".join(unicodedata.normalize("NFC", label).replace("\u200b", "").split())
+    return " ".join(unicodedata.normalize("NFC", label).translate(_INVISIBLE).split())
 
 
 def label_key(label: str) -> str:
@@ -74,12 +80,12 @@ def label_key(label: str) -> str:
 
 def read_label_table(path: StrPath) -> LabelTable:
     """Parse a table in any common encoding and delimiter, with or without a title above it."""
-    text = read_text(path)
+    text, encoding = read_text(path)
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True
         )
-        table = LabelTable(os.path.abspath(path), delimiter, [], [], -1, {})
+        table = LabelTable(os.path.abspath(path), delimiter, [], [], -1, {}, encoding)
         line = 1
         try:
             for row in reader:
@@ -95,19 +101,21 @@ def read_label_table(path: StrPath) -> LabelTable:
                 raise InputError(f"{path}, line {line}: {error}; check its quotes") from error
         if table.columns:
             return table
+    if text.lstrip().startswith("{"):
+        raise InputError(f"{path} is JSON; a label table is CSV, and only map takes GeoJSON")
     raise InputError(f"{path} has no header row with the columns path and label")
 
 
-def decode_text(data: bytes, encodings: list[str] = _ENCODINGS) -> str | None:
-    """Return the text of bytes in one of these encodings; by default, those of spreadsheets."""
+def decode_text(data: bytes, encodings: list[str] = _ENCODINGS) -> tuple[str, str]:
+    """Return the text and which of these encodings it is in; nothing if it is in none."""
     matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=math.inf)
     # Bytes are never valid UTF-8 by chance, however odd the file names that they spell.
     best = min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in data, default=None)
-    return None if best is None else str(best)
+    return ("", "") if best is None else (str(best), best.encoding)
 
 
-def read_text(source: StrPath) -> str:
-    """Return the text of a table, within the limit on its size."""
+def read_text(source: StrPath) -> tuple[str, str]:
+    """Return the text of a table and its encoding, within the limit on its size."""
     path = Path(source)
     try:
         if not path.is_file():
@@ -117,14 +125,14 @@ def read_text(source: StrPath) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    text = decode_text(data)
-    if text is None or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+    text, encoding = decode_text(data)
+    if not encoding or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise InputError(f"{path} is not a text table; in a spreadsheet, save it as CSV UTF-8")
-    return text
+    return text, encoding
 
 
 def _header_columns(row: list[str], path: StrPath) -> dict[str, int]:
-    names = [label_key(cell).strip('"\ufeff').replace(" ", "_") for cell in row]
+    names = [label_key(cell).strip('"').replace(" ", "_") for cell in row]
     if "path" not in names or "label" not in names:
         return {}
     for name in ("path", "label"):

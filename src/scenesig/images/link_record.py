@@ -10,6 +10,7 @@ from scenesig.errors import InputError
 
 RECORD_NAME = ".scenesig-links.json"
 FORMAT_VERSION = 1
+UNSURE = "unsure"
 
 
 class Made(NamedTuple):
@@ -24,6 +25,9 @@ class Made(NamedTuple):
 class Record(NamedTuple):
     files: list[Made]
     folders: list[str]
+
+    def paths(self, root: StrPath) -> set[str]:
+        return {os.path.join(root, made.folder, made.name) for made in self.files}
 
 
 def read_record(root: StrPath) -> Record:

@@ -12,11 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scenesig.atomic import StrPath
-from scenesig.errors import InputError, import_extra
-from scenesig.images.options import Reading
+from scenesig.errors import InputError, UnreadableImage, import_extra
+from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.reader import picture_from_samples
-from scenesig.images.samples import Samples, alpha_is_data, bands_by_role, is_mask, stretch_of
+from scenesig.images.samples import (
+    MOSTLY_EMPTY,
+    Samples,
+    alpha_is_data,
+    bands_by_role,
+    is_mask,
+    stretch_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +40,7 @@ class Window(NamedTuple):
     left: int
     rows: int
     columns: int
+    cell: "Window | None" = None  # the part of the map that it stands for
 
 
 @contextmanager
@@ -73,6 +81,8 @@ class Raster:
             roles = [role.name for role in dataset.colorinterp]
             if not roles or "palette" in roles or "complex" in dataset.dtypes[0]:
                 raise InputError(f"{path} holds no imagery, but palette codes or complex values")
+            if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+                raise InputError(f"{path} is placed by control points; rectify it with gdalwarp")
             colours, alpha = bands_by_role(roles)
             bands = Samples(np.empty((0, 0, dataset.count)), colours).chosen_bands(reading)
             flags = {flag.name for flag in dataset.mask_flag_enums[bands[0]]}
@@ -136,7 +146,21 @@ class Raster:
     def picture(self, dataset: Any, window: Window, shape: tuple[int, int]) -> Picture:
         """Return a window as a picture, or raise `UnreadableImage` if it is mostly empty."""
         samples = self.samples(dataset, window, shape)
+        has_holes = self.is_masked or self.nodata is not None or samples.values.dtype.kind == "f"
+        if has_holes and window.cell:
+            cell = self.samples(dataset, window.cell, _overview_shape(window.cell[2:4]), True)
+            if not cell.valid_values(AS_STORED, _OVERVIEW_SIDE**2).size:
+                raise UnreadableImage(MOSTLY_EMPTY, "all of its cell is nodata")
         return picture_from_samples(samples, Reading(None, self.value_range))
+
+    def window_for(self, cell: Window, size: tuple[int, int]) -> Window:
+        """Return the window that decides a cell of a map."""
+        window = self.window_around(cell.top + cell.rows / 2, cell.left + cell.columns / 2, size)
+        rows, columns = (
+            min(cell.rows, self.shape[0] - cell.top),
+            min(cell.columns, self.shape[1] - cell.left),
+        )
+        return window._replace(cell=Window(cell.top, cell.left, rows, columns))
 
     def window_around(self, row: float, column: float, size: tuple[int, int]) -> Window:
         """Return the window with this centre, moved inwards where it would cross an edge."""

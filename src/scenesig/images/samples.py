@@ -122,7 +122,8 @@ def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
     least, middle, most = np.min(values), np.median(values), np.max(values)
     span = f"its values run from {least:.6g} to {most:.6g}"
     if reading.value_range is not None:
-        if not low - (high - low) <= middle <= high + 3 * (high - low):
+        is_fraction = dtype.kind == "f" and 0 < most <= 1.05 and high > 20  # already stretched
+        if is_fraction or not low - (high - low) <= middle <= high + 3 * (high - low):
             raise UnreadableImage("outside the value range", f"{span}, not {low:g} to {high:g}")
         return low, high
     # Sensors put 10 to 14 bits into 16, which would be read as nearly black.

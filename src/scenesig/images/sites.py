@@ -43,7 +43,7 @@ def read_sites(sources: Iterable[StrPath], raster: Raster, size: tuple[int, int]
                 raise InputError(f"{source}, feature {number}: {error}") from error
             shape = shapely.make_valid(shape) & shapely.box(0, 0, *raster.shape[::-1])
             if shape.is_empty:
-                log.warning("%s, feature %d lies outside the raster", source, number)
+                log.warning("%s, feature %d (%s) lies outside the raster", source, number, label)
                 continue
             label = spellings.setdefault(label_key(label), label)
             if shape.area:
@@ -57,7 +57,7 @@ def read_sites(sources: Iterable[StrPath], raster: Raster, size: tuple[int, int]
 
 
 def _read_features(source: StrPath) -> tuple[list[Any], str | None]:
-    text = read_text(source)
+    text, _ = read_text(source)
     try:
         data = json.loads(text)
         features = [data] if data["type"] == "Feature" else list(data["features"])

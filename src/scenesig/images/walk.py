@@ -30,15 +30,15 @@ class Found:
 
     paths: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
+    ours: set[str] = field(default_factory=set)  # links and copies that scenesig made
+    sidecars: list[str] = field(default_factory=list)
 
 
 def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
     """Search files and folders; each must exist, and each folder must hold an image."""
     found, visited = Found(), set[tuple[int, int]]()
-    for root in [roots] if isinstance(roots, str | os.PathLike) else roots:
-        path = os.path.abspath(root)
-        if not os.path.lexists(path):
-            raise InputError(f"{root} does not exist; check the name, or mount its drive")
+    for root in path_list(roots):
+        path = _existing(root)
         if not os.path.isdir(path):
             found.paths.append(path)
             continue
@@ -52,6 +52,23 @@ def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
     return found
 
 
+def find_sidecars(roots: StrPath | Iterable[StrPath]) -> list[str]:
+    """Return the XMP files in folders, and those of files that are named; even without a photo."""
+    found = Found()
+    for root in path_list(roots):
+        path = _existing(root)
+        if os.path.isdir(path):
+            walk_folder(path, found, set())
+        else:
+            found.sidecars.append(f"{path.removesuffix('.xmp')}.xmp")
+    return list(dict.fromkeys(found.sidecars))
+
+
+def path_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """Return one path, or several, as a list."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def is_litter(name: str) -> bool:
     """Tell the hidden files and folders that systems leave among photos."""
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES or name.endswith(".lrdata")
@@ -59,7 +76,7 @@ def is_litter(name: str) -> bool:
 
 def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
     """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
-    pending, linked, ours = [root], list[str](), set[str]()
+    pending, linked = [root], list[str]()
     while pending or linked:
         folder = pending.pop() if pending else linked.pop(0)
         try:
@@ -73,12 +90,12 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
             found.paths.append(folder)
             continue
         if any(entry.name == RECORD_NAME for entry in entries):
-            ours |= {os.path.join(folder, *made[:2]) for made in read_record(folder).files}
+            found.ours |= read_record(folder).paths(folder)
         below = []
         for entry in entries:
             if is_litter(entry.name):
                 found.left_out["hidden or system file"] += 1
-            elif entry.path in ours:
+            elif entry.path in found.ours:
                 found.left_out[OWN_OUTPUT] += 1
             elif entry.is_dir(follow_symlinks=False):
                 below.append(entry.path)
@@ -86,9 +103,17 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
                 linked.append(entry.path)
             elif reason := _reason_to_leave_out(entry):
                 found.left_out[reason] += 1
+                if entry.name.endswith(".xmp"):
+                    found.sidecars.append(entry.path)
             else:
                 found.paths.append(entry.path)
         pending += reversed(below)
+
+
+def _existing(path: StrPath) -> str:
+    if not os.path.lexists(path):
+        raise InputError(f"{path} does not exist; check the name, or mount its drive")
+    return os.path.abspath(path)
 
 
 def _identity(path: str) -> tuple[int, int]:

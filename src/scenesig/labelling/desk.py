@@ -4,6 +4,8 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from scenesig.learning.active import most_informative, varied_groups
 from scenesig.learning.rule import Doubles
 from scenesig.learning.sketch import nearest
 from scenesig.outputs import write_model, write_table
-from scenesig.outputs.guard import check_writable
+from scenesig.outputs.guard import is_replaceable
 from scenesig.workflows import Row, Training, classify
 from scenesig.workflows.examples import DescribedExamples
 from scenesig.workflows.training import train_on
@@ -155,12 +157,7 @@ class Desk:
         """Write the model and every image's result beside the label table."""
         labels, table = self.store.current(), self.store.path
         training = self._require_training(labels)
-        model, results = (
-            table.with_name(f"{table.stem}.model"),
-            table.with_name(f"{table.stem}-results.csv"),
-        )
-        for path in (model, results):
-            check_writable(path)
+        model, results = _free_name(table, ".model"), _free_name(table, "-results.csv")
         write_model(training.classifier, model)
         with self.library.new_extractor() as extractor:
             rows = classify(
@@ -230,6 +227,12 @@ class Desk:
                 }
             )
         return {"title": title, "images": images}
+
+
+def _free_name(table: Path, ending: str) -> Path:
+    """Return a name beside the table; a numbered one, where the usual one holds someone's work."""
+    names = (f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}" for number in count(1))
+    return next(filter(is_replaceable, map(table.with_name, names)))
 
 
 def _as_given(row: Row, labels: Labels) -> Row:

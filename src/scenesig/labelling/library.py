@@ -119,7 +119,8 @@ class Library:
             self.done = min(self.size - 1, len(extractor.tally.read) + self.skipped)
         self.done, self.skipped = self.size, len(extractor.tally.skipped)
         if not self.pool:
-            self.failure = "none of these images can be used; scenesig index says why"
+            reason = next(iter(extractor.tally.skipped.values()), "they are scenesig's own")
+            self.failure = f"None of these images can be used: {reason}"
 
     def _judge(self, paths: list[str], model: Model, extractor: Extractor) -> None:
         images = extractor.describe(paths, self.descriptor, self.reading)

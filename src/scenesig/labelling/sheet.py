@@ -1,15 +1,20 @@
 """The rows of the label table, changed so that all that the user added to it survives."""
 
+import io
 import os
+import re
 from pathlib import Path
 
 from scenesig.atomic import replacing
+from scenesig.errors import InputError
 from scenesig.images.cells import path_to_text, to_cell
 from scenesig.images.label_table import USER, LabelTable, read_label_table, tidy_label
 from scenesig.outputs.tables import write_rows
 
 # A category with no image yet has a row of its own, with its name in this column.
 _UNUSED = "unused_category"
+# An empty column's name counts our saves, which shows how old a spreadsheet's copy is.
+_REVISION = re.compile(r"scenesig_revision_([0-9]{1,12})")
 
 
 class Sheet:
@@ -23,6 +28,8 @@ class Sheet:
                 str(path), ",", [["path", "label"]], [1], 0, {"path": 0, "label": 1}
             )
         table = self._table
+        marks = filter(None, map(_REVISION.fullmatch, table.columns))
+        self.revision = next((int(mark[1]) for mark in marks), 0)
         self._rows: dict[str, list[list[str]]] = {}
         self.unused: list[str] = []
         for row in table.rows[table.header + 1 :]:
@@ -52,9 +59,11 @@ class Sheet:
             if not label and sum(map(bool, row)) == 1:  # nothing but the path is left
                 row.clear()
 
-    def save(self, unused: list[str]) -> None:
+    def save(self, unused: list[str], revision: int) -> None:
         """Write the table whole, with a row for each of these categories that have no image."""
-        table = self._table
+        table, mark = self._table, f"scenesig_revision_{self.revision}"
+        self._put([], mark, "")
+        table.rows[table.header][table.columns[mark]] = f"scenesig_revision_{revision}"
         for row in table.rows[table.header + 1 :]:
             if table.cell(row, _UNUSED):
                 self._put(row, _UNUSED, "")
@@ -68,13 +77,22 @@ class Sheet:
             for row in table.rows[table.header :]:
                 del row[position : position + 1]
         rows = table.rows[: table.header] + [row for row in table.rows[table.header :] if row]
-        # A spreadsheet takes UTF-8 for its own code page unless the file starts with a mark.
-        encoding = "utf-8" if all(cell.isascii() for row in rows for cell in row) else "utf-8-sig"
-        with (
-            replacing(table.path) as temporary,
-            temporary.open("w", -1, encoding, newline="") as out,
-        ):
-            write_rows(rows, out, table.delimiter)
+        text = io.StringIO(newline="")
+        write_rows(rows, text, table.delimiter)
+        with replacing(table.path) as temporary:
+            temporary.write_bytes(self._encode(text.getvalue()))
+
+    def _encode(self, text: str) -> bytes:
+        if not self._table.is_in_code_page():
+            # A spreadsheet takes UTF-8 for its own code page unless the file starts with a mark.
+            return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+        try:  # the page is a guess, and only writing it back is sure to keep the user's bytes
+            return text.encode(self._table.encoding)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{self._table.path} is not Unicode, and cannot hold {text[error.start]!r}; "
+                "save it as CSV UTF-8 in a spreadsheet first"
+            ) from error
 
     def _put(self, row: list[str], column: str, text: str) -> None:
         table, header = self._table, self._table.rows[self._table.header]

@@ -56,7 +56,8 @@ class LabelStore:
         self._file_lock, self._lock = FileLock(locks / f"labels-{name}.lock"), threading.Lock()
         self._stamp: str | None = None
         self._labels = Labels({})
-        self._history: list[Changes] = []  # ours, since anyone else last wrote the table
+        self._revision = 0
+        self._history: dict[int, Changes] = {}  # what each of our revisions changed
         self.current()
 
     def current(self) -> Labels:
@@ -131,8 +132,10 @@ class LabelStore:
             sheet.set_label(path, label)
         after = self._labels.by_path | {path: label for path, (_, label) in changes.items()}
         used = set(map(label_key, set(after.values())))
-        sheet.save([name for name in dict.fromkeys(categories) if label_key(name) not in used])
-        self._history.append(changes)
+        revision = max([sheet.revision, *self._history]) + 1
+        unused = [name for name in dict.fromkeys(categories) if label_key(name) not in used]
+        sheet.save(unused, revision)
+        self._history[revision] = changes
         self._load()
 
     @contextmanager
@@ -140,14 +143,14 @@ class LabelStore:
         with self._lock, self._file_lock:
             if self._stamp != self._stamp_now():
                 ours = self._labels
-                rows = self._load()
-                lost, self._history = _overwritten(ours.by_path, self._history, rows), []
-                if lost:
+                self._load()
+                missed = [x for revision, x in self._history.items() if revision > self._revision]
+                if lost := _overwritten(ours.by_path, missed, self._labels.by_path):
                     self._write(lost, list(self._labels.counts()))
                     self.restored += len(lost)
             yield
 
-    def _load(self) -> dict[str, str]:
+    def _load(self) -> None:
         stamp, sheet = self._stamp_now(), Sheet(self.path)
         spellings: dict[str, str] = {}
         rows = {path: spellings.setdefault(label_key(x), x) for path, x in sheet.labels().items()}
@@ -155,7 +158,7 @@ class LabelStore:
             dict.fromkeys(name for name in sheet.unused if label_key(name) not in spellings)
         )
         self._stamp, self._labels = stamp, Labels({p: x for p, x in rows.items() if x}, unused)
-        return rows
+        self._revision = sheet.revision
 
     def _stamp_now(self) -> str:
         return stamp_of(self.path.stat()) if self.path.exists() else ""
@@ -173,23 +176,14 @@ def _spelling(name: str, categories: Iterable[str]) -> str:
     return next((known for known in categories if label_key(known) == label_key(name)), name)
 
 
-def _overwritten(ours: dict[str, str], history: list[Changes], theirs: dict[str, str]) -> Changes:
+def _overwritten(ours: dict[str, str], missed: list[Changes], theirs: dict[str, str]) -> Changes:
     """Return our changes that a spreadsheet undid by saving the older table that it had open.
 
-    It had open whichever of our versions differs least from what it saved. Our later changes are
-    put back, but not where it has an edit of its own.
+    Where it has an edit of its own, that stands.
     """
-    fewest, differences, state, lost = 0, 0, dict(ours), Changes()
-    for changes in reversed(history):
-        for path, (before, after) in changes.items():
-            differences += (theirs.get(path, "") != before) - (theirs.get(path, "") != after)
-            state[path] = before
-        if differences < fewest:
-            fewest = differences
-            # A row that is there with its label wiped was wiped on purpose.
-            lost = {
-                path: (label, ours.get(path, ""))
-                for path, label in state.items()
-                if label != ours.get(path, "") and theirs.get(path) == (label or None)
-            }
-    return lost
+    return {
+        path: (before, ours.get(path, ""))
+        for changes in missed
+        for path, (before, _) in changes.items()
+        if theirs.get(path, "") == before != ours.get(path, "")
+    }

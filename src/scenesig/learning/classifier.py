@@ -66,8 +66,8 @@ class SceneClassifier(Parameters):
             raise InputError(
                 f"expected a label for each of {len(items)} images, got {labels.shape}"
             )
-        if any(label is None or label != label for label in labels.tolist()):
-            raise InputError("some labels are missing (None or NaN); leave those images out")
+        if any(label in (None, "") or label != label for label in np.asarray(y, object)):
+            raise InputError("some labels are missing (None, NaN or empty); leave those images out")
         check_example_count(labels.tolist())
         descriptor = None
         if self.descriptor != PRECOMPUTED:  # copied, so that later changes to it do not reach us

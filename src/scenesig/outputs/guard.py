@@ -56,10 +56,15 @@ def guarded(target: StrPath, force: bool = False) -> Iterator[Path]:
             receipt.touch()
 
 
+def is_replaceable(target: StrPath) -> bool:
+    """Tell whether there is nothing of that name, or only an unedited result of ours."""
+    if not os.path.isfile(target):
+        return not os.path.exists(target)
+    return os.path.getsize(target) == 0 or _receipt(target).exists()
+
+
 def _check_replaceable(target: StrPath, force: bool) -> None:
-    if force or not os.path.exists(target) or os.path.getsize(target) == 0:
-        return
-    if not _receipt(target).exists():
+    if not force and not is_replaceable(target):
         raise OutputError(
             f"{target} has been edited, or was not written by scenesig on this account; "
             "choose another name, or replace it with --force"

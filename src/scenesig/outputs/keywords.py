@@ -65,7 +65,7 @@ def embedded_keywords(path: str) -> list[Keyword]:
             xmp = xmp or image.info.get("xmp")
             with suppress(Exception):
                 flat += [
-                    decode_text(word, ["utf_8", "cp1252"]) or "" for word in _iptc_keywords(image)
+                    decode_text(word, ["utf_8", "cp1252"])[0] for word in _iptc_keywords(image)
                 ]
             windows = bytes(image.getexif().get(ExifTags.Base.XPKeywords, b""))
             flat += windows.decode("utf-16-le").rstrip("\0").split(";")

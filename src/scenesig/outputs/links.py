@@ -5,16 +5,15 @@ import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from scenesig.atomic import StrPath, replacing
 from scenesig.errors import OutputError
-from scenesig.images.link_record import Made, Record, read_record, write_record
+from scenesig.images.link_record import UNSURE, Made, Record, read_record, write_record
 from scenesig.outputs.changes import Change
 from scenesig.outputs.guard import file_digest
 from scenesig.workflows import Row
-
-UNSURE = "unsure"
 
 # What some file system forbids, hides or strips, and the device names of Windows.
 _UNSAFE = re.compile(
@@ -32,13 +31,17 @@ def link_into(
     `copy`, and wherever links cannot be.
     """
     root, labelled = Path(folder).absolute(), [row for row in rows if row.status != "skipped"]
+    check_link_folder(root, (row.path for row in labelled))
     try:
         before = read_record(root)
         ours = [made for made in before.files if _is_as_made(root, made)]
         homes = _folder_names(root, {row.label for row in labelled})
         wanted = {(homes[row.label if row.status == "ok" else None], row.path) for row in labelled}
-        kept, stale, changes = _sort_out(root, ours, wanted, copy)
-        new = _plan(root, wanted - {(made.folder, made.source) for made in kept}, kept, stale)
+        current, last_copies, stale = _sort_out(ours, wanted, copy)
+        kept = current + last_copies
+        new = _plan(root, wanted - {(made.folder, made.source) for made in current}, kept, stale)
+        note = "its original is gone or has changed, so this may be the only copy"
+        changes = [Change("keep", _place(root, made), note) for made in last_copies]
         changes += [Change("remove", _place(root, made), made.source) for made in stale]
         changes += [Change("add", _place(root, made), made.source) for made in new]
         if not dry_run:
@@ -48,30 +51,35 @@ def link_into(
     return changes
 
 
-def check_link_folder(folder: StrPath) -> None:
-    """Find out before the work whether links can go here."""
+def check_link_folder(folder: StrPath, images: Iterable[str]) -> None:
+    """Find out before the work whether links to these images can go here."""
     nearest = next(x for x in [Path(folder), *Path(folder).absolute().parents] if x.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise OutputError(f"cannot make links in {folder}: {nearest} is not a writable folder")
-    read_record(folder)
+    ours, real_folder = read_record(folder).paths(os.path.realpath(folder)), cache(os.path.realpath)
+    for path in images if ours else ():
+        if os.path.join(real_folder(os.path.dirname(path)), os.path.basename(path)) in ours:
+            raise OutputError(
+                f"{path} is one of the links or copies in {folder}, which this run would replace; "
+                "classify the originals, or link into another folder"
+            )
 
 
 def _sort_out(
-    root: Path, ours: list[Made], wanted: set[tuple[str, str]], copy: bool
-) -> tuple[list[Made], list[Made], list[Change]]:
-    kept, stale, changes = [], [], []
-    sources = {source for _, source in wanted}
+    ours: list[Made], wanted: set[tuple[str, str]], copy: bool
+) -> tuple[list[Made], list[Made], list[Made]]:
+    """Return what is up to date, the copies of which no original is known, and what can go."""
+    current, last_copies, stale, digest = [], [], [], cache(_digest)
+    originals = {digest(path) for _, path in wanted} if any(x.digest for x in ours) else set()
     for made in ours:
-        is_current = made.digest == _digest(made.source) if made.digest else not copy
-        if (made.folder, made.source) in wanted and is_current:
-            kept.append(made)
-        elif made.digest and made.source not in sources and not is_current:
-            kept.append(made)
-            note = "its original is gone or has changed, so this may be the only copy"
-            changes.append(Change("keep", _place(root, made), note))
+        is_true = made.digest == digest(made.source) if made.digest else not copy
+        if (made.folder, made.source) in wanted and is_true:
+            current.append(made)
+        elif made.digest and not is_true and made.digest not in originals:
+            last_copies.append(made)
         else:
             stale.append(made)
-    return kept, stale, changes
+    return current, last_copies, stale
 
 
 def _plan(

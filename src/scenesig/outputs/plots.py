@@ -38,7 +38,7 @@ def plot_transforms(image: ImageLike) -> Figure:
     _show_signed(second, radon, (-0.5, 2 * _N - 0.5, _N - 0.5, -_N - 0.5), "sum of grey values")
     second.set(title="Radon transform (slant stack)", ylabel="offset from the centre (pixels)")
 
-    # Each level is ten times weaker than the last, so a shared colour scale would show one.
+    # Each level is several times weaker than the last, so a shared colour scale would show one.
     edges = 2 ** np.arange(3, _N.bit_length())
     levels = np.split(ridgelet(without_mean(square)), edges)
     even = [(x / max(x.std(), 1e-9)).repeat(_N // len(x), axis=0) for x in levels]

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from scenesig.atomic import replacing
 from scenesig.errors import ScenesigError
+from scenesig.images.walk import find_sidecars
 from scenesig.outputs.changes import Change
 from scenesig.outputs.keywords import LISTS, carried, embedded_keywords, keywords_in, spell
 from scenesig.outputs.xmp_packet import MAX_PACKET_BYTES, Packet
 from scenesig.workflows import Row
+from scenesig.workflows.examples import Paths
 
 PARENT = "Scene"
 
@@ -25,8 +27,9 @@ def write_sidecars(rows: Iterable[Row], *, dry_run: bool = False) -> list[Change
     return [change for photo, label in wanted if (change := _update(photo, label, dry_run))]
 
 
-def remove_tags(photos: Iterable[str], *, dry_run: bool = False) -> list[Change]:
-    """Take out all that `write_sidecars` put beside these photos, and nothing else."""
+def remove_tags(paths: Paths, *, dry_run: bool = False) -> list[Change]:
+    """Take out all that `write_sidecars` put under these folders, or beside these photos."""
+    photos = (sidecar.removesuffix(".xmp") for sidecar in find_sidecars(paths))
     return [change for photo in photos if (change := _update(photo, "", dry_run))]
 
 
@@ -35,7 +38,7 @@ def _update(photo: str, label: str, dry_run: bool) -> Change | None:
     try:
         before = _read(path)
         packet = None if before is None else Packet(before)
-        if not label and not (packet and any(map(packet.has, (_ADDED, _CARRIED, _CREATED)))):
+        if not label and not (packet and any(map(packet.items, (_ADDED, _CARRIED, _CREATED)))):
             return None
         digest = packet and packet.content_digest()
         packet = _untagged(packet) if packet else None
@@ -83,7 +86,7 @@ def _tagged(packet: Packet | None, photo: str, label: str) -> Packet:
     packet = packet or other or Packet()
     if created:
         packet.add(_CREATED, [packet.content_digest()])
-    if new_lists := [name for name in LISTS if not packet.has(name)]:
+    if new_lists := [name for name in LISTS if not packet.items(name)]:
         keywords = keywords_in(packet) + keywords_in(other or Packet()) + embedded_keywords(photo)
         for name in new_lists:
             entries = carried(keywords, name)

@@ -40,11 +40,6 @@ class Packet:
         if self._root is None or self._tree.docinfo.doctype:
             raise ValueError("it is not an XMP packet")
 
-    def has(self, name: str) -> bool:
-        return bool(self._properties(name)) or any(
-            _tag(name) in x.attrib for x in self._descriptions()
-        )
-
     def items(self, name: str) -> list[str]:
         """Return a list's entries. Some writers give a single one as plain text."""
         entries = [description.get(_tag(name)) for description in self._descriptions()]

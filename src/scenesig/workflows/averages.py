@@ -16,7 +16,7 @@ from scenesig.errors import InputError
 from scenesig.images.examples import read_examples
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
-from scenesig.images.walk import find_images, is_litter
+from scenesig.images.walk import find_images, is_litter, path_list
 from scenesig.transforms import foss, log_polar, toss
 from scenesig.workflows.examples import Paths
 
@@ -44,7 +44,7 @@ def mean_surfaces(
 def labelled_files(sources: Paths) -> dict[str, str]:
     """Return each file's category."""
     labels: dict[str, str] = {}
-    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+    for source in path_list(sources):
         if os.path.isdir(source) and not any(
             entry.is_dir() and not is_litter(entry.name) for entry in os.scandir(source)
         ):

@@ -20,14 +20,15 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UnreadableImage, UsageError
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Floats
-from scenesig.images.raster import Raster, Resolution, open_raster
+from scenesig.images.raster import Raster, Resolution, Window, open_raster
 from scenesig.images.samples import NEEDS_RANGE
 from scenesig.images.sites import read_sites
+from scenesig.images.walk import path_list
 from scenesig.learning.classifier import SceneClassifier
 from scenesig.learning.model import Model, check_example_count
 from scenesig.learning.rule import Integers
 from scenesig.workflows.classification import judge_images, unpack
-from scenesig.workflows.examples import DescribedExamples
+from scenesig.workflows.examples import DescribedExamples, Paths
 from scenesig.workflows.training import Training, train_on
 
 log = logging.getLogger(__name__)
@@ -86,6 +87,8 @@ def map_raster(
     reading = reading or fitted.reading
     raster = _explained(path, lambda: Raster.open(path, reading).with_stretch(reading))
     shape = (tile, tile) if tile else fitted.example_size or (DEFAULT_TILE, DEFAULT_TILE)
+    if not raster.crs:
+        log.warning("%s has no CRS, so the map will have none", path)
     zoom = _zoom(raster, fitted, resolution)
     size = _window_size(raster, shape, zoom)
     if stride is not None and stride < 1:
@@ -97,19 +100,19 @@ def map_raster(
     codes = {category: code for code, category in enumerate(fitted.categories, 1)}
 
     def rows() -> Iterator[tuple[Integers, Floats]]:
-        centres = (((i + 0.5) * steps[0], (j + 0.5) * steps[1]) for i, j in np.ndindex(down, along))
-        windows = (raster.window_around(row, column, size) for row, column in centres)
+        cells = (Window(i * steps[0], j * steps[1], *steps) for i, j in np.ndindex(down, along))
+        windows = (raster.window_for(cell, size) for cell in cells)
         with extractor_or_new(extractor) as working:
             images = describe_windows(
                 raster, windows, down * along, shape, fitted.describer(), working, "Mapping"
             )
-            for cells in batched(judge_images(images, fitted, min_confidence), along):
-                result.empty.update(image.problem.reason for image, _ in cells if image.problem)
+            for row in batched(judge_images(images, fitted, min_confidence), along):
+                result.empty.update(image.problem.reason for image, _ in row if image.problem)
                 found = [
                     (len(codes) + 1 if x.doubt else codes[x.label], x.confidence)
                     if x
                     else (NODATA, np.nan)
-                    for _, x in cells
+                    for _, x in row
                 ]
                 yield (
                     np.array([code for code, _ in found]),
@@ -123,7 +126,7 @@ def map_raster(
 
 def train_on_raster(
     path: StrPath,
-    examples: Sequence[StrPath],
+    examples: Paths,
     descriptor: str | Descriptor = DEFAULT,
     *,
     tile: int | None = None,
@@ -137,7 +140,7 @@ def train_on_raster(
         _explained(path, lambda: Raster.open(path, reading)),
     )
     size = _window_size(raster, (tile or DEFAULT_TILE,) * 2, (1, 1))
-    sites = read_sites(examples, raster, size)
+    sites = read_sites(path_list(examples), raster, size)
     windows = [window for site in sites for window in site.windows]
     numbers = [number for number, site in enumerate(sites) for _ in site.windows]
     try:
@@ -161,6 +164,11 @@ def train_on_raster(
     labels = [sites[number].label for _, number in usable]
     if lost := sorted({site.label for site in sites} - set(labels)):
         raise InputError(f"the examples of {', '.join(lost)} lie on nodata; move them")
+    if lonely := [label for label, count in Counter(labels).items() if count < 2]:
+        raise InputError(
+            f"the examples of {', '.join(lonely)} give a single {size[0]}-pixel window; "
+            "mark more places, or use a smaller --tile"
+        )
     check_example_count(labels)
     described = DescribedExamples(
         [image for image, _ in usable], labels, reading, raster.resolution, [n for _, n in usable]

@@ -18,7 +18,7 @@ from scenesig.learning.validation import Evaluation, Protocol, validate
 from scenesig.workflows.examples import DescribedExamples, Paths, describe_examples
 
 _MOST_FOR_ESTIMATE = 3000
-_SUSPECT_CONFIDENCE, _SUSPECT_ODDS = 0.65, 4
+_SUSPECT_CONFIDENCE, _SUSPECT_ODDS = 0.75, 4
 
 
 class Suspect(NamedTuple):
