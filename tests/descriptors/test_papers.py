@@ -57,8 +57,7 @@ def test_high_order_finds_no_phase_in_a_flat_image(log_polar):
 
 
 def test_phase_coupling_averages_over_octave_rings_then_tiles():
-    hann = np.sin(np.pi * (np.arange(64) + 0.5) / 64) ** 2
-    half = phase_coupling(np.array(tiles(64)) * np.outer(hann, hann))
+    half = phase_coupling(np.array(tiles(64)))
     m, n = np.mgrid[-32:32, -32:32]
     full = np.where(n >= 0, half[..., m, abs(n)], half[..., -m, abs(n)].conj())
     rings = [(np.hypot(m, n) > r / 2) & (np.hypot(m, n) <= r) for r in (4, 8, 16, 32)]
@@ -68,3 +67,8 @@ def test_phase_coupling_averages_over_octave_rings_then_tiles():
     values = values.transpose(2, 0, 3, 1).reshape(16, -1)
     expected = np.concatenate([values.mean(axis=0), values.std(axis=0)])
     np.testing.assert_allclose(PhaseCoupling().transform([IMAGE])[0], expected, 1e-2, 1e-5)
+
+
+def test_phase_coupling_of_one_tile_is_invariant_to_circular_shifts():
+    still, moved = PhaseCoupling(256).transform([IMAGE, np.roll(IMAGE, (37, -90), (0, 1))])
+    np.testing.assert_allclose(moved, still, 1e-3, 1e-8)

@@ -18,7 +18,7 @@ _RINGS = 4
 
 @dataclass(eq=False)
 class PhaseCoupling(Descriptor):
-    """The phase coupling of windowed tiles, averaged over four octave rings: 32 values.
+    """The phase coupling of tiles, averaged over four octave rings: 32 values.
 
     Parameters
     ----------
@@ -48,21 +48,20 @@ class PhaseCoupling(Descriptor):
 
     def _kernel(self, batch: Array) -> Array:
         xp = array_namespace(batch)
-        # In float64 the mean of a flat tile is exact, so no noise is left to be given a phase.
-        tiles = xp.astype(
-            without_mean(cut_tiles(xp.astype(batch, xp.float64), self.tile)), batch.dtype
-        )
-        window, rings = tables(batch, _window_and_rings, self.tile)
-        coupling = xp.reshape(phase_coupling(tiles * window), (*tiles.shape[:2], 2, -1))
+        rings = tables(batch, _rings, self.tile)
+        # No window: it would cost accuracy, and the invariance to circular shifts. The mean is
+        # taken in float64, where that of a flat tile leaves no noise to be given a phase.
+        tiles = without_mean(xp.astype(cut_tiles(batch, self.tile), xp.float64))
+        coupling = phase_coupling(xp.astype(tiles, batch.dtype))
+        coupling = xp.reshape(coupling, (*tiles.shape[:2], 2, -1))
         values = xp.concat([xp.real(coupling), xp.abs(coupling)], axis=2) @ rings
         summaries = xp.stack([xp.mean(values, axis=1), xp.std(values, axis=1)], axis=1)
         return xp.reshape(summaries, (batch.shape[0], -1))
 
 
-def _window_and_rings(side: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    hann = np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2
+def _rings(side: int) -> NDArray[np.float64]:
     radius = np.hypot(np.fft.fftfreq(side)[:, None], np.fft.rfftfreq(side))[..., None]
     outer = 0.5 / 2.0 ** np.arange(_RINGS)[::-1]
     rings = ((radius > outer / 2) & (radius <= outer)).astype(float)
     rings[:, 1:-1] *= 2  # these columns stand for their mirror images too
-    return np.outer(hann, hann), (rings / rings.sum(axis=(0, 1))).reshape(-1, _RINGS)
+    return np.reshape(rings / rings.sum(axis=(0, 1)), (-1, _RINGS))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from array_api_compat import array_namespace
+from PIL import Image
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
 from scenesig.descriptors.tiles import without_mean
@@ -49,8 +50,12 @@ class Ridgelet(Descriptor):
         return [Block(names, magnitudes=True)]
 
     def prepare(self, picture: Picture) -> Floats:
-        boxes = picture.squares(self.squares)
-        return np.stack([picture.grey_view(self.size, box) for box in boxes])
+        # Lanczos keeps the finest scale, which a triangle filter halves at a cost in accuracy.
+        boxes, shape = picture.squares(self.squares), (self.size, self.size)
+        squares = (
+            Image.fromarray(picture.grey[y:bottom, x:right]) for x, y, right, bottom in boxes
+        )
+        return np.stack([np.asarray(x.resize(shape, Image.Resampling.LANCZOS)) for x in squares])
 
     def compute(self, batch: Array) -> Array:
         xp = array_namespace(batch)

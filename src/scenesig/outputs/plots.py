@@ -196,8 +196,7 @@ def _check_count(categories: int) -> None:
 
 
 def _show_square(axes: Axes, image: ImageLike, side: int) -> NDArray[np.float32]:
-    picture = as_picture(image)
-    square = picture.grey_view(side, picture.squares()[0])
+    square: NDArray[np.float32] = Ridgelet(side).prepare(as_picture(image))[0]
     axes.imshow(square, cmap="gray", vmin=0, vmax=1)
     axes.set(title="Central square", xlabel="column (pixels)", ylabel="row (pixels)")
     return square
