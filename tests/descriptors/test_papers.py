@@ -66,7 +66,7 @@ def test_phase_coupling_averages_over_octave_rings_then_tiles():
     )
     values = values.transpose(2, 0, 3, 1).reshape(16, -1)
     expected = np.concatenate([values.mean(axis=0), values.std(axis=0)])
-    np.testing.assert_allclose(PhaseCoupling().transform([IMAGE])[0], expected, 1e-2, 1e-5)
+    np.testing.assert_allclose(PhaseCoupling().transform([IMAGE])[0], expected, 1e-5, 1e-8)
 
 
 def test_phase_coupling_of_one_tile_is_invariant_to_circular_shifts():

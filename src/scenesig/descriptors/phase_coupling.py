@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
 from scenesig.descriptors.tiles import cut_tiles, without_mean
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.picture import Picture, to_thirds
 from scenesig.transforms import phase_coupling
 from scenesig.transforms.arrays import Array, in_batches, tables
 
@@ -40,20 +40,19 @@ class PhaseCoupling(Descriptor):
         ]
         return [Block(names)]
 
-    def prepare(self, picture: Picture) -> Floats:
-        return picture.grey_view(_SIDE)
+    def prepare(self, picture: Picture) -> NDArray[np.int16]:
+        return to_thirds(picture.grey_view(_SIDE))
 
     def compute(self, batch: Array) -> Array:
         return in_batches(self._kernel, batch)
 
     def _kernel(self, batch: Array) -> Array:
         xp = array_namespace(batch)
-        rings = tables(batch, _rings, self.tile)
-        # No window: it would cost accuracy, and the invariance to circular shifts. The mean is
-        # taken in float64, where that of a flat tile leaves no noise to be given a phase.
+        # No window: it would cost accuracy, and the invariance to circular shifts. Whole numbers
+        # in float64 lose their mean exactly, which leaves no noise to be given a phase.
         tiles = without_mean(xp.astype(cut_tiles(batch, self.tile), xp.float64))
-        coupling = phase_coupling(xp.astype(tiles, batch.dtype))
-        coupling = xp.reshape(coupling, (*tiles.shape[:2], 2, -1))
+        coupling = xp.reshape(phase_coupling(tiles), (*tiles.shape[:2], 2, -1))
+        rings = tables(tiles, _rings, self.tile)
         values = xp.concat([xp.real(coupling), xp.abs(coupling)], axis=2) @ rings
         summaries = xp.stack([xp.mean(values, axis=1), xp.std(values, axis=1)], axis=1)
         return xp.reshape(summaries, (batch.shape[0], -1))
