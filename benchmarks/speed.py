@@ -57,15 +57,15 @@ def signature() -> None:
     import ppftpy
     from skimage.transform import radon
 
-    images = np.random.default_rng(0).random((64, 128, 128), np.float32)
+    images = np.random.default_rng(0).random((96, 128, 128), np.float32)
     square, angles = np.ones((1024, 1024), np.float32), np.linspace(0, 180, 256, endpoint=False)
     ours = "`ridgelet_signature`, all of it"
     jobs = {
-        ours: (partial(ridgelet_signature, images), 64),
+        ours: (partial(ridgelet_signature, images), 96),
         "Floor: 40 MFLOP of a large matrix product": (lambda: square @ square, 2 * 1024**3 / 40e6),
-        "`pseudo_polar_fft`": (partial(pseudo_polar_fft, images), 64),
+        "`pseudo_polar_fft`": (partial(pseudo_polar_fft, images), 96),
         "scikit-image's `radon`, 256 angles": (partial(radon, images[0], angles, circle=False), 1),
-        "adrt, a different and approximate transform": (partial(adrt.adrt, images), 64),
+        "adrt, a different and approximate transform": (partial(adrt.adrt, images), 96),
     }
     variants = {
         (count, vectorized, scipy): (

@@ -46,6 +46,7 @@ def test_a_crash_or_a_hang_costs_that_file_alone(indexed, photos, monkeypatch, t
 def test_results_keep_their_order_and_work_in_flight_is_bounded():
     workers, taken = Workers(2), []
     batches = ([taken.append(number) or number] for number in range(40))
+    workers.expect(40)
     try:
         for number, result in enumerate(workers.map(partial(sorted), batches, None)):
             assert result == [number]

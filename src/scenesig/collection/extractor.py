@@ -207,6 +207,7 @@ class Extractor:
             self.index.store(images, reading)
 
     def _batches(self, paths: Sequence[str]) -> Iterator[list[str]]:
+        self.workers.expect(len(paths))
         if paths:
             self.workers.require_visible(paths[0])
         most = BATCH if self.device == "cpu" else _DEVICE_BATCH

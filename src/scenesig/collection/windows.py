@@ -34,6 +34,7 @@ def describe_windows(
         raise InputError(f"reading {_name(raster, window)} crashes; the raster may be damaged")
 
     def batches() -> Iterator[list[Described]]:
+        extractor.workers.expect(count)
         extractor.workers.require_visible(raster.path)
         size = min(_MOST_TOGETHER, -(-count // extractor.workers.count))
         for results in extractor.workers.map(task, batched(windows, size), lost):

@@ -38,7 +38,14 @@ class Workers:
 
     def __init__(self, count: int | None = None) -> None:
         self.count: int = count or cpu_count()
+        self._size = 1
         self._executor: Any = None
+
+    def expect(self, items: int) -> None:
+        """Get ready for a job. For a single item one worker is started, as each costs time."""
+        if min(items, self.count) > self._size:
+            self._size = self.count
+            self.recover()
 
     def map(
         self,
@@ -67,9 +74,8 @@ class Workers:
     def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
         """Hand one batch to a worker."""
         if self._executor is None:
-            self._executor = ProcessPoolExecutor(
-                self.count, initializer=_settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
-            )
+            settings = {"initializer": _settle_in, "initargs": (os.getpid(),), "env": _ENVIRONMENT}
+            self._executor = ProcessPoolExecutor(self._size, **settings)
         with _interrupts_held():
             future: Future[list[Result]] = self._executor.submit(task, batch)
         return future
@@ -78,7 +84,7 @@ class Workers:
         """Refuse to go on if the workers cannot see a file that we can; these always can."""
 
     def recover(self) -> None:
-        """Get ready for more work after a worker was lost."""
+        """Have new workers started for the next batch."""
         self.close()
 
     def _start(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:

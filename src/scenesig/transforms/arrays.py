@@ -46,6 +46,14 @@ def rectify(array: Array) -> Array:
     return xp.maximum(array, xp.zeros_like(array))  # NumPy vectorises this, but not a scalar bound
 
 
+def into(out: Array, function: Callable[..., Array], *operands: Array) -> Array:
+    """Store a function's result in `out`, and return that. NumPy needs no temporary for it."""
+    if isinstance(out, np.ndarray):
+        return function(*operands, out=out)
+    out[...] = function(*operands)
+    return out
+
+
 def fft_for(array: Array) -> Any:
     """Return the fastest FFT module for this kind of array."""
     if is_numpy_array(array):
@@ -82,7 +90,9 @@ def _cached_tables(
     return convert(build(*arguments))
 
 
-def in_batches(kernel: Callable[[Array], Array], images: Array) -> Array:
+def in_batches(
+    kernel: Callable[[Array], Array], images: Array, cache_pixels: int = _CACHE_PIXELS
+) -> Array:
     """Apply a kernel on (batch, rows, columns) to images with any leading axes.
 
     Batches are sized to stay in a processor's cache, or to fill an accelerator, so that working
@@ -95,7 +105,7 @@ def in_batches(kernel: Callable[[Array], Array], images: Array) -> Array:
     if count == 0:  # the kernel still says what shape and type its results have
         flat = xp.zeros((1, rows, columns), dtype=flat.dtype, device=device(flat))
     on_processor = "cpu" in str(device(flat)).lower()
-    step = max(1, (_CACHE_PIXELS if on_processor else _ACCELERATOR_PIXELS) // (rows * columns))
+    step = max(1, (cache_pixels if on_processor else _ACCELERATOR_PIXELS) // (rows * columns))
     with full_precision(flat):
         starts = range(0, flat.shape[0], step)
         parts = [kernel(flat[at : min(at + step, flat.shape[0]), ...]) for at in starts]

@@ -15,10 +15,11 @@ import numpy as np
 from array_api_compat import array_namespace, device
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, tables
+from scenesig.transforms.arrays import Array, into, tables
 from scenesig.transforms.meyer import meyer_levels
 
 LARGEST_SIDE = 128
+BATCH_PIXELS = 12 * 128 * 128  # fewer would make the products too small to run at full rate
 
 
 def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
@@ -30,23 +31,31 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
     xp, (count, members, n, _) = array_namespace(groups), groups.shape
     row_tables, slope_tables, levels = tables(groups, _tables, n, slope_step, symmetric)
 
-    spectra = {}
-    for (row_parity, column_parity), part in _parities(groups, symmetric).items():
-        spectrum = row_tables[row_parity] @ xp.reshape(part, (count, part.shape[1], -1))
-        spectrum = (
-            xp.reshape(spectrum, (count, n + 1, 2 * members, -1)) @ slope_tables[column_parity]
-        )
-        spectra[row_parity, column_parity] = xp.reshape(spectrum, (count, n + 1, -1))
+    parts, spectra = _parities(groups, symmetric), {}
+    side = row_tables[0].shape[1]
+    both = xp.empty(
+        (count, n + 1, 2, 2 * members * side), dtype=groups.dtype, device=device(groups)
+    )
+    for column in (0, 1):
+        for row in (0, 1):
+            part = xp.reshape(parts[row, column], (count, side, -1))
+            into(both[:, :, row, :], xp.matmul, row_tables[row], part)
+        # The two row parities share a product, so that the large table is read half as often.
+        product = xp.reshape(both, (count, n + 1, 4 * members, side)) @ slope_tables[column]
+        product = xp.reshape(product, (count, n + 1, 2, -1))
+        spectra[0, column], spectra[1, column] = product[:, :, 0, :], product[:, :, 1, :]
+
+    def mean_size(x: Array, y: Array, weights: Array) -> Array:
+        # The mean of |x + y| and |x - y| is the larger of |x| and |y|.
+        return weights @ into(x, xp.maximum, into(x, xp.abs, x), into(y, xp.abs, y))
 
     rising, falling = [], []
     for start, stop, cosines, sines, weights in levels:
         a, b = (cosines @ spectra[parity][:, start:stop, :] for parity in [(0, 0), (1, 1)])
         c, d = (sines @ spectra[parity][:, start:stop, :] for parity in [(1, 0), (0, 1)])
-        # The mean of |x + y| and |x - y| is the larger of |x| and |y|.
-        rising.append(weights @ xp.maximum(xp.abs(a + b), xp.abs(c - d)))
-        a -= b
-        c += d
-        falling.append(weights @ xp.maximum(xp.abs(a), xp.abs(c)))
+        total, difference = a + b, into(a, xp.subtract, a, b)
+        rising.append(mean_size(total, into(b, xp.subtract, c, d), weights))
+        falling.append(mean_size(difference, into(c, xp.add, c, d), weights))
     return _in_angle_order(xp.stack(rising, axis=1), xp.stack(falling, axis=1), members, symmetric)
 
 

@@ -3,7 +3,7 @@
 from array_api_compat import array_namespace
 
 from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
-from scenesig.transforms.folded import LARGEST_SIDE, folded_signature
+from scenesig.transforms.folded import BATCH_PIXELS, LARGEST_SIDE, folded_signature
 from scenesig.transforms.meyer import meyer_levels
 from scenesig.transforms.pseudo_polar import half_spectrum
 
@@ -52,7 +52,9 @@ def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
     n = dyadic_side(images)
     step = slope_step(n, angles)
     if n <= LARGEST_SIDE:
-        return in_batches(lambda x: folded_signature(x[None, ...], step, False)[0, ...], images)
+        return in_batches(
+            lambda x: folded_signature(x[None, ...], step, False)[0, ...], images, BATCH_PIXELS
+        )
     xp = array_namespace(images)
 
     def kernel(batch: Array) -> Array:
