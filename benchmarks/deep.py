@@ -118,10 +118,7 @@ def plot() -> None:
         point = 1000 * times[name], accuracy(training_set("scene15", spec), spec, 20)
         axes.plot(*point, "o", color="grey" if name == "ResNet-18" else "C0")
         axes.annotate(name, point, (6, -12), textcoords="offset points")
-    draws = [
-        np.mean(in_parallel(cascade_draw, product(["scene15"], [x], range(2))), 0)
-        for x in (0.1, 0.33)
-    ]
+    draws = in_parallel(cascade_draw, product(["scene15"], [0.1, 0.33], [0]))
     line = [(1000 * (times["scene"] + times["dinov2"] * x[4] / 100), x[2]) for x in draws]
     axes.plot(*np.transpose(line), "o-", color="C1")
     axes.annotate(

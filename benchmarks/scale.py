@@ -120,7 +120,9 @@ def kills() -> None:
         for _ in range(10):
             with suppress(subprocess.TimeoutExpired):  # on which it is sent SIGKILL
                 subprocess.run(
-                    [*classify, "--index", index], capture_output=True, timeout=rng.uniform(0.4, 2)
+                    [*classify, "--index", index],
+                    capture_output=True,
+                    timeout=rng.uniform(1.5, 3.5),
                 )
             with Index(index) as opened:
                 counts.append(opened.summary().pictures)

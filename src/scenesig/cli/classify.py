@@ -66,8 +66,8 @@ def command(
 
     with run.running(common) as extractor:
         found = find_images(paths)
-        inputs, least_size = [model, *found.paths], sum(map(len, found.paths))
-        run.check_outputs([out, report, save_model], common, inputs, examples, least_size)
+        outputs, least_size = [out, report, save_model], sum(map(len, found.paths))
+        run.check_outputs(outputs, common, [model], examples, least_size, found.paths)
         if link_folder:
             check_link_folder(link_folder, found.paths)
         teacher = as_descriptor(deep) if deep else None

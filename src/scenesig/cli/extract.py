@@ -23,6 +23,7 @@ def command(
     describer, reading = as_descriptor(descriptor or DEFAULT), common.reading()
     with run.running(common) as extractor:
         found = find_images(paths)
-        run.check_outputs([out], common, found.paths, size=8 * len(found.paths) * describer.width())
+        size = 8 * len(found.paths) * describer.width()
+        run.check_outputs([out], common, size=size, images=found.paths)
         rows = extract(found, describer, reading=reading, extractor=extractor)
         write_features(rows, out, describer.get_feature_names_out(), force=common.force)

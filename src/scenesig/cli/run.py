@@ -49,18 +49,21 @@ def check_outputs(
     inputs: Iterable[str | Path | None] = (),
     examples: Sequence[Path] | None = None,
     size: int = 1,
+    images: Sequence[str] = (),
 ) -> None:
     """Refuse now whatever could not be written at the end."""
     targets, named = [path for path in outputs if path], [path for path in inputs if path]
     if len({os.path.realpath(path) for path in targets}) < len(targets):
         raise UsageError("two outputs have the same name; give each its own")
 
-    def example_files() -> Iterator[str]:
-        with suppress(InputError):  # reported when the examples are read for the job
-            yield from read_examples(examples).labels if examples and common.force else ()
+    def originals() -> Iterator[str]:
+        if common.force:  # otherwise none could be replaced, as we did not write them
+            yield from images
+            with suppress(InputError):  # reported when the examples are read for the job
+                yield from read_examples(examples).labels if examples else ()
 
     for target in targets:
-        files = chain(named, examples or (), filter(None, [common.index_path()]), example_files())
+        files = chain(named, examples or (), filter(None, [common.index_path()]), originals())
         check_writable(target, force=common.force, inputs=files, size=size)
 
 

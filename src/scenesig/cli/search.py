@@ -41,7 +41,7 @@ def command(
         check_category(category, classifier.model_ if classifier else None)
         reading = common.reading(classifier.model_.reading if classifier else None)
         asked, found = find_images(queries), find_images(folders)
-        run.check_outputs([out, report], common, [model, *asked.paths, *found.paths])
+        run.check_outputs([out, report], common, [model], images=asked.paths + found.paths)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

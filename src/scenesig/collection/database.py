@@ -16,7 +16,7 @@ SCHEMA_VERSION = 1
 _APPLICATION_ID = b"scsg"
 _PATIENCE_SECONDS = 120
 _SCHEMA = f"""
-PRAGMA page_size = 16384;
+PRAGMA page_size = 4096;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN IMMEDIATE;
 PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};

@@ -46,18 +46,20 @@ class Index:
     def close(self) -> None:
         self.database.close()
 
-    def recall(self, paths: Iterable[str]) -> list[Identity]:
+    def recall(self, paths: Sequence[str]) -> list[Identity]:
         """Return each file's identity, with a digest if it is unchanged since it was hashed."""
-        identities = []
+        names = list(map(os.fsencode, paths))
+        query = (
+            f"SELECT path, stamp, digest FROM files WHERE path IN ({','.join('?' * len(names))})"
+        )
         with explained(self.path):
-            for path in paths:
-                query = "SELECT stamp, digest FROM files WHERE path = ?"
-                row = self.database.execute(query, [os.fsencode(path)]).fetchone()
-                unchanged = row and row[0] and row[0] == _current_stamp(path)
-                identities.append(
-                    Identity(path, row[0], row[1], True) if unchanged else Identity(path)
-                )
-        return identities
+            known = {name: row for name, *row in self.database.execute(query, names) if row[0]}
+        return [
+            Identity(path, row[0], row[1], True)
+            if (row := known.get(name)) and row[0] == _current_stamp(path)
+            else Identity(path)
+            for path, name in zip(paths, names, strict=True)
+        ]
 
     def fetch(self, identity: Identity, reading: Reading, specs: Sequence[str]) -> Described | None:
         """Return what is stored for a file's content, which may be only some of these parts."""

@@ -38,7 +38,7 @@ class Workers:
 
     def __init__(self, count: int | None = None) -> None:
         self.count: int = count or cpu_count()
-        self._size = 1
+        self._size, self._older_threads = 1, set[threading.Thread]()
         self._executor: Any = None
 
     def expect(self, items: int) -> None:
@@ -70,10 +70,15 @@ class Workers:
         if self._executor is not None:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
+            # If its feeder still held the queue at exit, a leak would be reported that is none.
+            for thread in set(threading.enumerate()) - self._older_threads:
+                if thread.name == "QueueFeederThread":
+                    thread.join(timeout=0.2)
 
     def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
         """Hand one batch to a worker."""
         if self._executor is None:
+            self._older_threads = set(threading.enumerate())
             settings = {"initializer": _settle_in, "initargs": (os.getpid(),), "env": _ENVIRONMENT}
             self._executor = ProcessPoolExecutor(self._size, **settings)
         with _interrupts_held():

@@ -31,6 +31,7 @@ Resolution = tuple[float, float]  # metres from one row to the next, and from on
 
 _CACHE_BYTES = 96 * 2**20
 _OVERVIEW_SIDE = 256
+_PROBES_ALONG, _PROBE_SIDE = 12, 16
 _MOST_MEASURED = 64
 _EARTH_CENTRED = "EPSG:4978"
 
@@ -41,6 +42,9 @@ class Window(NamedTuple):
     rows: int
     columns: int
     cell: "Window | None" = None  # the part of the map that it stands for
+
+    def area(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        return (self.top, self.top + self.rows), (self.left, self.left + self.columns)
 
 
 @contextmanager
@@ -88,8 +92,10 @@ class Raster:
             flags = {flag.name for flag in dataset.mask_flag_enums[bands[0]]}
             is_masked = "per_dataset" in flags and "alpha" not in flags
             if alpha is not None and alpha not in bands:
-                values = dataset.read(alpha + 1, out_shape=_overview_shape(dataset.shape))
-                is_masked = bool(values.any()) and is_mask(values)
+                values = np.hstack(
+                    [dataset.read(alpha + 1, window=x.area()) for x in _probes(dataset.shape)]
+                )
+                is_masked = is_mask(values) and (reading.bands is None or bool(values.any()))
                 if not is_masked and reading.bands is None:
                     raise alpha_is_data()
             bits = dataset.tags(bands[0] + 1, ns="IMAGE_STRUCTURE").get("NBITS")
@@ -108,9 +114,8 @@ class Raster:
     def with_stretch(self, reading: Reading) -> "Raster":
         """Fix black and white for the whole raster, so that a dark window is merely dark."""
         with open_raster(self.path) as dataset:
-            overview = self.samples(
-                dataset, Window(0, 0, *self.shape), _overview_shape(self.shape), True
-            )
+            patches = [self.samples(dataset, x, x[2:4]) for x in _probes(self.shape)]
+        overview = replace(patches[0], values=np.hstack([patch.values for patch in patches]))
         return replace(self, value_range=stretch_of(overview, Reading(None, reading.value_range)))
 
     def samples(
@@ -119,7 +124,7 @@ class Raster:
         """Read a window, resampled to `shape`."""
         from rasterio.enums import ColorInterp, Resampling
 
-        area = (window.top, window.top + window.rows), (window.left, window.left + window.columns)
+        area = window.area()
         method = Resampling.nearest if nearest else Resampling.bilinear
         values = dataset.read(self.bands, window=area, out_shape=shape, resampling=method)
         mask = None
@@ -204,6 +209,16 @@ def _resolution(dataset: Any) -> Resolution | None:
         return None
     down, along = np.linalg.norm(points[1:] - points[0], axis=1).tolist()
     return (down, along) if 0 < down * along < np.inf else None
+
+
+def _probes(shape: tuple[int, int]) -> list[Window]:
+    """Return patches spread over a raster. A reduced copy would mean decoding all of it."""
+    rows, columns = (min(length, _PROBE_SIDE) for length in shape)
+    tops, lefts = (
+        np.linspace(0, x, _PROBES_ALONG, dtype=int).tolist()
+        for x in (shape[0] - rows, shape[1] - columns)
+    )
+    return [Window(top, left, rows, columns) for top in tops for left in lefts]
 
 
 def _overview_shape(shape: tuple[int, int]) -> tuple[int, int]:

@@ -31,8 +31,12 @@ class Space:
         The colours of a grey image are unknown rather than dull. It lies as far from every other
         as a typical image does, so that they count neither for nor against any category.
         """
-        scaled = (_compress(features, self.floor) - self.centre) * self.scale
-        points = scaled.clip(-_FARTHEST, _FARTHEST, out=scaled).astype(np.float32)
+        if self.floor.any():
+            features = _compress(features, self.floor).astype(np.float32)
+        with np.errstate(over="ignore"):
+            points = features - self.centre.astype(np.float32)
+            points *= self.scale.astype(np.float32)
+        np.clip(points, -_FARTHEST, _FARTHEST, out=points)
         gated = np.flatnonzero(self.colour_gate >= 0)
         unknown = features[:, self.colour_gate[gated]] == 0
         points[:, gated] *= ~unknown
