@@ -53,14 +53,12 @@ def test_cold_warm_and_no_index_give_the_same_bits(library, run):
 
 
 def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path):
-    run(library)
+    before, _ = run(library)
     moved = shutil.copytree(library, tmp_path / "elsewhere")
     (moved / "city-10.jpg").rename(moved / "renamed.jpg")
     rows, described = run(moved)
     assert described == []
-    np.testing.assert_equal(
-        rows[str(moved / "renamed.jpg")], Colour().transform([moved / "renamed.jpg"])[0]
-    )
+    np.testing.assert_equal(rows[str(moved / "renamed.jpg")], before[str(library / "city-10.jpg")])
 
 
 @pytest.mark.parametrize("age", [0, 2.1])

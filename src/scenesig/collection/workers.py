@@ -68,7 +68,10 @@ class Workers:
     def close(self) -> None:
         """Stop the workers at once. They start again when next needed."""
         if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
+            # With kill_workers=True, loky's own thread fails if batches are still queued.
+            for process in list(self._executor._processes.values()):
+                process.terminate()
+            self._executor.shutdown()
             self._executor = None
             # If its feeder still held the queue at exit, a leak would be reported that is none.
             for thread in set(threading.enumerate()) - self._older_threads:
