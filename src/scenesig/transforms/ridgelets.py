@@ -1,11 +1,14 @@
 """The ridgelet transform, and the signature of Le Borgne and O'Connor."""
 
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, is_numpy_array
 
 from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
+from scenesig.transforms.compiled import can_compile
 from scenesig.transforms.folded import BATCH_PIXELS, LARGEST_SIDE, folded_signature
 from scenesig.transforms.meyer import meyer_levels
 from scenesig.transforms.pseudo_polar import half_spectrum
+
+_COMPILED_BATCH = 64  # images that share one allocation of working memory
 
 
 def ridgelet(images: Array, /) -> Array:
@@ -51,6 +54,10 @@ def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
     images = as_real(images)
     n = dyadic_side(images)
     step = slope_step(n, angles)
+    if is_numpy_array(images) and can_compile():
+        from scenesig.transforms.compiled.signature import compiled_signature
+
+        return in_batches(lambda x: compiled_signature(x, step), images, _COMPILED_BATCH * n * n)
     if n <= LARGEST_SIDE:
         return in_batches(
             lambda x: folded_signature(x[None, ...], step, False)[0, ...], images, BATCH_PIXELS

@@ -1,0 +1,142 @@
+"""The ridgelet signature in three rounds of FFTs, with a few images across the vector lanes.
+
+Half of the lanes hold images and half their transposes. An image's second panel of angles is the
+first panel of its transpose, at the opposite slopes and with each projection reversed, which the
+signature cannot tell. So every lane does the same work, for the slopes -1..1 with both ends.
+
+All three rounds share one array, `spectrum`, with a row of n + 2 places for each k = 0..n.
+"""
+
+from functools import lru_cache, reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.transforms.compiled.code import Code, Kernel, Memory
+from scenesig.transforms.compiled.fft import fft, places
+from scenesig.transforms.compiled.values import Index, Lanes
+from scenesig.transforms.meyer import Level, meyer_levels
+
+
+def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
+    """Return the signatures of (images, n, n) images, at every `slope_step`-th angle."""
+    (count, n, _), dtype = images.shape, images.dtype
+    run, (pixels, means, *_) = _kernel(n, slope_step, dtype).bind()
+    members, slopes = pixels.shape[-1] // 2, n // slope_step
+    rows = pixels.reshape(n, -1)[:, : members * n]
+    pixels = rows.reshape(n, members, n, copy=False).swapaxes(0, 1)
+    first, second = means.reshape(-1, slopes + 2, 2, members).transpose(2, 3, 0, 1)
+
+    result = np.empty((count, first.shape[1], 2 * slopes), dtype)
+    for at in range(0, count, members):
+        group, out = images[at : at + members], result[at : at + members]
+        pixels[: len(group)], pixels[len(group) :] = group, 0
+        run()
+        out[..., :slopes] = first[: len(group), :, :slopes]
+        out[..., slopes:] = second[: len(group), :, slopes:0:-1]
+    return result
+
+
+@lru_cache(maxsize=16)
+def _kernel(n: int, slope_step: int, dtype: np.dtype[Any]) -> Kernel:
+    # The last round takes slopes in pairs, so the last slope comes twice.
+    slopes = np.r_[0 : n + 1 : slope_step, n]
+    levels, pairs = meyer_levels(n), len(slopes) // 2
+    # A row of pixels has a cache line to spare, or a column would crowd into a few cache sets.
+    code = Code(dtype, [n * (n // 4 + 1), len(levels) * pairs, (n + 1) * (n + 2), 2 * n, 2 * n])
+    pixels, means, spectrum, work, more_work = code.arguments
+    _down_the_rows(code, n, pixels, spectrum, work)
+    _columns_to_slopes(code, n, slopes, spectrum, work, more_work)
+    for pair in code.range(pairs):
+        for scale, level in enumerate(levels):
+            _wavelet_coefficients(code, n, level, spectrum, pair * 2, work)
+            _sum_of_sizes(code, len(level.matrix), work, means, pair + scale * pairs)
+    return code.compile()
+
+
+def _down_the_rows(code: Code, n: int, pixels: Memory, spectrum: Memory, work: Memory) -> None:
+    """Take twice the DFT of each column, padded to 2n. Two real columns share a complex FFT."""
+    members, row_length = code.lanes // 2, pixels.length // n * 2 * code.lanes
+    k = np.arange(n + 1)
+    positive, negative = code.indices(places(2 * n)[k]), code.indices(places(2 * n)[-k])
+
+    def in_each_lane(row: Index, column: Index) -> list[Index]:
+        upright, transposed = row * row_length + column, column * row_length + row
+        return [at + member * n for at in (upright, transposed) for member in range(members)]
+
+    def transform(column: Index) -> None:
+        def two_columns(row: Index) -> Lanes:
+            if row.least >= n:
+                return code.zero
+            return pixels.gather(in_each_lane(row, column), in_each_lane(row, column + 1))
+
+        fft(code, 2 * n, two_columns, work)
+        for k in code.range(n + 1):
+            a, b, at = work[positive(k)], work[negative(k)].conj(), k * (n + 2) + column
+            spectrum[at], spectrum[at + 1] = a + b, (b - a).times_i()
+
+    for column in code.range(0, n, 2):
+        transform(column)
+
+
+def _columns_to_slopes(
+    code: Code, n: int, slopes: NDArray[np.int_], spectrum: Memory, work: Memory, more_work: Memory
+) -> None:
+    """Make each row ``sum_v row[v] exp(2 pi i k l v / n^2)``, by Bluestein's convolution.
+
+    Its 2n lags, from 1 - n to n, just serve n columns v and n + 1 slopes l.
+    """
+    frequencies = np.arange(n + 1)[:, None]
+
+    def chirp(x: NDArray[np.int_]) -> NDArray[Any]:
+        return np.asarray(np.exp(1j * np.pi / n**2 * (frequencies * x**2 % (2 * n**2))))
+
+    centring = 1j ** (frequencies % 4) / 2  # moves the origin to row n/2, and undoes the "twice"
+    before = code.factors(chirp(np.arange(n) - n // 2) * centring)
+    response = code.factors(np.fft.fft(chirp(np.r_[: n + 1, 1 - n : 0]).conj(), norm="forward"))
+    after = code.factors(chirp(slopes - n // 2))
+    # A second forward FFT is the inverse, read backwards.
+    place, result = code.indices(places(2 * n)), code.indices(places(2 * n)[-slopes])
+
+    def transform(k: Index) -> None:
+        row = k * (n + 2)
+
+        def chirped(v: Index) -> Lanes:
+            return code.zero if v.least >= n else spectrum[row + v] * before(k * n + v)
+
+        fft(code, 2 * n, chirped, work)
+        fft(code, 2 * n, lambda f: work[place(f)] * response(k * (2 * n) + f), more_work)
+        for at in code.range(len(slopes)):
+            spectrum[row + at] = more_work[result(at)] * after(k * len(slopes) + at)
+
+    for k in code.range(n + 1):
+        transform(k)
+
+
+def _wavelet_coefficients(
+    code: Code, n: int, level: Level, spectrum: Memory, slope: Index, work: Memory
+) -> None:
+    """Leave a level's coefficients, over their number and in no useful order, in `work`.
+
+    The real parts are those of one slope, and the imaginary parts those of the next. The level's
+    rows are shifts of its first, so they are a DFT of its band, wrapped to the number of shifts.
+    """
+    shifts, band = len(level.matrix), np.arange(level.start, level.stop)
+    weight = code.factors(level.matrix[0] / (2 * shifts))
+    positive, negative = code.indices(band % shifts), code.indices(-band % shifts)
+    for at in code.range(shifts):
+        work[at] = code.zero
+    for k in code.range(len(band)):
+        at, factor = (k + level.start) * (n + 2) + slope, weight(k)
+        a, b = spectrum[at] * factor, (spectrum[at + 1] * factor).times_i()
+        work[positive(k)] += a + b
+        work[negative(k)] += (a - b).conj()
+    fft(code, shifts, work.__getitem__, work)
+
+
+def _sum_of_sizes(code: Code, count: int, values: Memory, sums: Memory, at: Index) -> None:
+    sums[at] = code.zero
+    for start in code.range(0, count, 8):  # eight at a time, as each sum waits for the one before
+        sums[at] += reduce(add, (values[start + i].absolute_parts() for i in range(8)))
