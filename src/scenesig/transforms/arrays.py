@@ -46,12 +46,9 @@ def rectify(array: Array) -> Array:
     return xp.maximum(array, xp.zeros_like(array))  # NumPy vectorises this, but not a scalar bound
 
 
-def into(out: Array, function: Callable[..., Array], *operands: Array) -> Array:
-    """Store a function's result in `out`, and return that. NumPy needs no temporary for it."""
-    if isinstance(out, np.ndarray):
-        return function(*operands, out=out)
-    out[...] = function(*operands)
-    return out
+def reusing(spare: Array, function: Callable[..., Array], *operands: Array) -> Array:
+    """Return a function's result. NumPy writes it over `spare`, which is already in cache."""
+    return function(*operands, out=spare) if isinstance(spare, np.ndarray) else function(*operands)
 
 
 def fft_for(array: Array) -> Any:

@@ -6,7 +6,8 @@ image is folded into its four parities (even or odd down the rows, and along the
 quarter of its size, and each goes through real cosine or sine tables alone. The four results
 a, b, c, d give the coefficients at opposite slopes and opposite shifts as ``(a ± b) ± (c ± d)``.
 
-The slope table holds n^3/2 numbers, so this serves small images only.
+The slope table holds n^3/2 numbers, so this serves small images only. It runs on any device, and
+starts at once, as nothing is compiled.
 """
 
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, into, tables
+from scenesig.transforms.arrays import Array, reusing, tables
 from scenesig.transforms.meyer import meyer_levels
 
 LARGEST_SIDE = 128
@@ -39,7 +40,7 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
     for column in (0, 1):
         for row in (0, 1):
             part = xp.reshape(parts[row, column], (count, side, -1))
-            into(both[:, :, row, :], xp.matmul, row_tables[row], part)
+            both[:, :, row, :] = reusing(both[:, :, row, :], xp.matmul, row_tables[row], part)
         # The two row parities share a product, so that the large table is read half as often.
         product = xp.reshape(both, (count, n + 1, 4 * members, side)) @ slope_tables[column]
         product = xp.reshape(product, (count, n + 1, 2, -1))
@@ -47,15 +48,15 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
 
     def mean_size(x: Array, y: Array, weights: Array) -> Array:
         # The mean of |x + y| and |x - y| is the larger of |x| and |y|.
-        return weights @ into(x, xp.maximum, into(x, xp.abs, x), into(y, xp.abs, y))
+        return weights @ reusing(x, xp.maximum, reusing(x, xp.abs, x), reusing(y, xp.abs, y))
 
     rising, falling = [], []
     for start, stop, cosines, sines, weights in levels:
         a, b = (cosines @ spectra[parity][:, start:stop, :] for parity in [(0, 0), (1, 1)])
         c, d = (sines @ spectra[parity][:, start:stop, :] for parity in [(1, 0), (0, 1)])
-        total, difference = a + b, into(a, xp.subtract, a, b)
-        rising.append(mean_size(total, into(b, xp.subtract, c, d), weights))
-        falling.append(mean_size(difference, into(c, xp.add, c, d), weights))
+        total, difference = a + b, reusing(a, xp.subtract, a, b)
+        rising.append(mean_size(total, reusing(b, xp.subtract, c, d), weights))
+        falling.append(mean_size(difference, reusing(c, xp.add, c, d), weights))
     return _in_angle_order(xp.stack(rising, axis=1), xp.stack(falling, axis=1), members, symmetric)
 
 
