@@ -55,6 +55,7 @@ def signature() -> None:
     """128 x 128 in float32 on one thread."""
     import adrt
     import ppftpy
+    import torch
     from skimage.transform import radon
 
     images = np.random.default_rng(0).random((96, 128, 128), np.float32)
@@ -62,6 +63,9 @@ def signature() -> None:
     ours = "`ridgelet_signature`, all of it"
     jobs = {
         ours: (partial(ridgelet_signature, images), 96),
+        "The same, for one image alone": (partial(ridgelet_signature, images[0]), 1),
+        "The same in float64": (partial(ridgelet_signature, images.astype(float)), 96),
+        "The same on tensors": (partial(ridgelet_signature, torch.from_numpy(images)), 96),
         "Floor: 40 MFLOP of a large matrix product": (lambda: square @ square, 2 * 1024**3 / 40e6),
         "`pseudo_polar_fft`": (partial(pseudo_polar_fft, images), 96),
         "scikit-image's `radon`, 256 angles": (partial(radon, images[0], angles, circle=False), 1),
@@ -169,18 +173,18 @@ def cores() -> None:
 def start_up() -> None:
     """Whole commands, in seconds."""
     with tempfile.TemporaryDirectory() as name:
-        one = "classify", small_photos()[0], "--model", trained_model(Path(name)), "--index"
+        photo = small_photos()[0]
 
         def run(*arguments: Any) -> None:
             subprocess.run(command_line(*arguments), capture_output=True, check=True)
 
-        jobs = {
-            "`scenesig --help`": (partial(run, "--help"), 1),
-            "`classify --model`, one new image": (
-                lambda: run(*one, Path(name, os.urandom(4).hex())),
-                1,
-            ),
-        }
+        def classify(model: Path) -> None:
+            run("classify", photo, "--model", model, "--index", Path(name, os.urandom(4).hex()))
+
+        jobs = {"`scenesig --help`": (partial(run, "--help"), 1)}
+        for spec in ("scene", "ridgelet"):
+            model = trained_model(Path(name, spec), spec)
+            jobs[f"`classify --model`, one new image, `{spec}`"] = partial(classify, model), 1
         print_table(["", "Seconds"], [[x, f"{t:.2f}"] for x, t in side_by_side(jobs, 5).items()])
 
 
@@ -208,11 +212,10 @@ def gpu() -> None:
     print_table([torch.cuda.get_device_name(), "Images a second"], rows)
 
 
-def trained_model(folder: Path) -> Path:
+def trained_model(folder: Path, spec: str = "scene") -> Path:
     examples = link_examples("scene15", folder / "examples")
-    measure(
-        "classify", examples, "--examples", examples, "--save-model", folder / "model", "--quiet"
-    )
+    options = "--descriptor", spec, "--save-model", folder / "model", "--quiet"
+    measure("classify", examples, "--examples", examples, *options)
     return folder / "model"
 
 
