@@ -98,21 +98,55 @@ def test_memory_layout_changes_nothing(stored):
     np.testing.assert_array_equal(ridgelet_signature(stored(images)), ridgelet_signature(images))
 
 
-def test_threads_can_compile_and_run_at_once(uncompiled):
+@pytest.mark.parametrize("integer", [np.uint8, np.int64, np.uint64])
+def test_angles_can_be_any_kind_of_integer(integer, uncompiled):
+    image = noise(128, 128)
+    result = ridgelet_signature(image, angles=integer(4))
+    np.testing.assert_array_equal(result, ridgelet_signature(image, angles=4))
+
+
+def test_threads_share_one_compilation_and_no_working_memory(uncompiled):
     batches = noise(16, 40, 32, 32)
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(ridgelet_signature, batches))
-    np.testing.assert_array_equal(results, ridgelet_signature(batches))
+        cold, warm = (list(pool.map(ridgelet_signature, batches)) for _ in range(2))
+    assert signature._kernel.cache_info().misses == 1
+    np.testing.assert_array_equal([cold, warm], [ridgelet_signature(batches)] * 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_child_forked_during_a_compilation_can_compile():
+    program = """import multiprocessing, sys, threading
+import numpy as np
+from scenesig.transforms import ridgelet_signature
+from scenesig.transforms.compiled.signature import _COMPILING
+thread = threading.Thread(target=ridgelet_signature, args=[np.tri(128)])
+thread.start()
+while thread.is_alive() and not _COMPILING.locked():
+    pass
+child = multiprocessing.get_context("fork").Process(target=ridgelet_signature, args=[np.tri(8)])
+child.start()
+child.join(60)
+child.kill()
+sys.exit(child.exitcode != 0)"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 @each_precision
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_needs_neither_avx_nor_fma(dtype, tolerance, uncompiled, monkeypatch):
+    assembly, create = [], llvm.create_mcjit_compiler
+
+    def record(module, machine):
+        assembly.append(machine.emit_assembly(module.clone()))
+        return create(module, machine)
+
+    monkeypatch.setattr(llvm, "create_mcjit_compiler", record)
     monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "x86-64")
     monkeypatch.setattr(llvm, "get_host_cpu_features", llvm.FeatureMap)
     image = noise(16, 16)
     result = ridgelet_signature(image.astype(dtype))
     assert_close(result, oracles.ridgelet_signature(image), tolerance)
+    assert [name in assembly[0] for name in ("xmm", "ymm", "fmadd")] == [True, False, False]
 
 
 # Linux's PR_SET_MDWE is what systemd's MemoryDenyWriteExecute asks for.
@@ -124,11 +158,12 @@ HARDEN = "import ctypes; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0 or sys.exi
     [
         ("pass", True),
         ("sys.modules['llvmlite'] = None", False),
+        ("import llvmlite.binding as x; x.llvm_version_info = 15, 0, 7", False),
         pytest.param(
             HARDEN, False, marks=pytest.mark.skipif(sys.platform != "linux", reason="Linux only")
         ),
     ],
-    ids=["as installed", "without llvmlite", "hardened"],
+    ids=["as installed", "without llvmlite", "with an old one", "hardened"],
 )
 def test_compiles_where_it_can_and_still_answers_elsewhere(set_up, compiled, tmp_path):
     program = f"""import sys; {set_up}

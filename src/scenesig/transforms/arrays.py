@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
+from numpy.typing import NDArray
 
 from scenesig.transforms.devices import full_precision
 
@@ -79,12 +80,16 @@ def _cached_tables(
         if not isinstance(table, np.ndarray):
             return table
         if single and table.dtype.kind in "fc":
-            # Rounding dust would become subnormal in products, which processors handle slowly.
-            table = np.where(np.abs(table) < 1e-16 * np.abs(table).max(initial=0), 0, table)
+            table = without_dust(table)
             table = table.astype(np.complex64 if table.dtype.kind == "c" else np.float32)
         return xp.asarray(np.ascontiguousarray(table), device=place)
 
     return convert(build(*arguments))
+
+
+def without_dust(table: NDArray[Any]) -> NDArray[Any]:
+    """Zero what only rounding left: its products would be subnormal, which is slow."""
+    return np.where(np.abs(table) < 1e-16 * np.abs(table).max(initial=0), 0, table)
 
 
 def in_batches(

@@ -40,6 +40,7 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
     for column in (0, 1):
         for row in (0, 1):
             part = xp.reshape(parts[row, column], (count, side, -1))
+            # NumPy writes the product in place, and then has nothing to assign.
             both[:, :, row, :] = reusing(both[:, :, row, :], xp.matmul, row_tables[row], part)
         # The two row parities share a product, so that the large table is read half as often.
         product = xp.reshape(both, (count, n + 1, 4 * members, side)) @ slope_tables[column]

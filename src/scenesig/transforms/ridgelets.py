@@ -1,5 +1,7 @@
 """The ridgelet transform, and the signature of Le Borgne and O'Connor."""
 
+import operator
+
 from array_api_compat import array_namespace, is_numpy_array
 
 from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
@@ -75,6 +77,7 @@ def slope_step(n: int, angles: int | None) -> int:
     """Return the stride through the 2n angles that leaves `angles` of them."""
     if angles is None:
         return 1
+    angles = operator.index(angles)
     if not 4 <= angles <= 2 * n or angles & (angles - 1):
         raise ValueError(f"angles must be a power of two from 4 to {2 * n}, got {angles}")
     return 2 * n // angles

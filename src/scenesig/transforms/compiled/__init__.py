@@ -8,11 +8,11 @@ from functools import cache
 
 @cache
 def can_compile() -> bool:
-    """Some platforms have no llvmlite, and some hardened systems forbid new machine code."""
+    """Some platforms have no llvmlite or an old one, and hardened systems forbid new code."""
     try:
-        from llvmlite.binding import check_jit_execution
+        from llvmlite.binding import check_jit_execution, llvm_version_info
 
         check_jit_execution()
     except (ImportError, OSError):
         return False
-    return True
+    return bool(llvm_version_info >= (20,))  # which came with llvmlite 0.45

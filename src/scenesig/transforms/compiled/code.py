@@ -15,18 +15,20 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from scenesig.transforms.arrays import without_dust
 from scenesig.transforms.compiled.values import INTEGER, Index, Lanes
 
 _VECTOR_BYTES = 32  # one register of AVX, or two of NEON
 _LANES_BYTES = 2 * _VECTOR_BYTES  # which is also a cache line
+_SCALARS = {np.dtype(np.float32): ir.FloatType(), np.dtype(np.float64): ir.DoubleType()}
 
 
 class Code:
     """A function being written. Its `arguments` are arrays of `Lanes`, of the given lengths."""
 
     def __init__(self, dtype: np.dtype[Any], lengths: Sequence[int]) -> None:
-        self.dtype, self.lanes = dtype, _VECTOR_BYTES // dtype.itemsize
-        self.scalar = ir.FloatType() if dtype == np.float32 else ir.DoubleType()
+        self.dtype, self.scalar = dtype, _SCALARS[dtype]
+        self.lanes = _VECTOR_BYTES // dtype.itemsize
         self.vector = ir.VectorType(self.scalar, self.lanes)
         kind = ir.FunctionType(ir.VoidType(), [ir.PointerType()] * len(lengths))
         function = ir.Function(ir.Module(), kind, "kernel")
@@ -36,7 +38,7 @@ class Code:
         self._tables: list[NDArray[Any]] = []
 
     def range(self, *bounds: int) -> Iterator[Index]:
-        """Write a loop around what the caller's loop writes. It must not be empty."""
+        """Write a loop around what the caller's loop writes, which must not ``break`` out of it."""
         builder, numbers = self.builder, range(*bounds)
         before, body = builder.block, builder.append_basic_block()
         builder.branch(body)
@@ -58,10 +60,11 @@ class Code:
 
     def factors(self, table: NDArray[Any]) -> Callable[[Index], Lanes]:
         """Return a look-up in a flattened table of complex numbers, the same for all lanes."""
-        start = self._keep(table.astype(np.promote_types(self.dtype, np.complex64), order="C"))
+        parts = table.astype(np.promote_types(self.dtype, np.complex64), order="C").view(self.dtype)
+        start = self._keep(without_dust(parts))
 
         def factor(at: Index) -> Lanes:
-            real, imag = (self.load(start, 2 * table.size, at * 2 + i, self.scalar) for i in (0, 1))
+            real, imag = (self.load(start, parts.size, at * 2 + i, self.scalar) for i in (0, 1))
             return Lanes.of(self.builder, [real], [imag]).first_in_all(self.lanes)
 
         return factor

@@ -7,8 +7,10 @@ signature cannot tell. So every lane does the same work, for the slopes -1..1 wi
 All three rounds share one array, `spectrum`, with a row of n + 2 places for each k = 0..n.
 """
 
+import os
 from functools import lru_cache, reduce
 from operator import add
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -19,23 +21,35 @@ from scenesig.transforms.compiled.fft import fft, places
 from scenesig.transforms.compiled.values import Index, Lanes
 from scenesig.transforms.meyer import Level, meyer_levels
 
+# Threads wait for one compilation. So does a fork, or its child would inherit LLVM's lock held.
+_COMPILING = Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_COMPILING.acquire,
+        after_in_parent=_COMPILING.release,
+        after_in_child=_COMPILING.release,
+    )
+
 
 def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
     """Return the signatures of (images, n, n) images, at every `slope_step`-th angle."""
     (count, n, _), dtype = images.shape, images.dtype
-    run, (pixels, means, *_) = _kernel(n, slope_step, dtype).bind()
-    members, slopes = pixels.shape[-1] // 2, n // slope_step
+    with _COMPILING:
+        kernel = _kernel(n, slope_step, dtype)
+    run, (pixels, means, *_) = kernel.bind()
+    members, per_panel = pixels.shape[-1] // 2, n // slope_step
+    # The kernel reads [row, image, column], and writes [scale, slope, is transposed, image].
     rows = pixels.reshape(n, -1)[:, : members * n]
-    pixels = rows.reshape(n, members, n, copy=False).swapaxes(0, 1)
-    first, second = means.reshape(-1, slopes + 2, 2, members).transpose(2, 3, 0, 1)
+    inputs = rows.reshape(n, members, n, copy=False).swapaxes(0, 1)
+    upright, transposed = means.reshape(-1, per_panel + 2, 2, members).transpose(2, 3, 0, 1)
 
-    result = np.empty((count, first.shape[1], 2 * slopes), dtype)
+    result = np.empty((count, upright.shape[1], 2 * per_panel), dtype)
     for at in range(0, count, members):
         group, out = images[at : at + members], result[at : at + members]
-        pixels[: len(group)], pixels[len(group) :] = group, 0
+        inputs[: len(group)], inputs[len(group) :] = group, 0
         run()
-        out[..., :slopes] = first[: len(group), :, :slopes]
-        out[..., slopes:] = second[: len(group), :, slopes:0:-1]
+        out[..., :per_panel] = upright[: len(group), :, :per_panel]
+        out[..., per_panel:] = transposed[: len(group), :, per_panel:0:-1]
     return result
 
 
@@ -44,8 +58,10 @@ def _kernel(n: int, slope_step: int, dtype: np.dtype[Any]) -> Kernel:
     # The last round takes slopes in pairs, so the last slope comes twice.
     slopes = np.r_[0 : n + 1 : slope_step, n]
     levels, pairs = meyer_levels(n), len(slopes) // 2
-    # A row of pixels has a cache line to spare, or a column would crowd into a few cache sets.
-    code = Code(dtype, [n * (n // 4 + 1), len(levels) * pairs, (n + 1) * (n + 2), 2 * n, 2 * n])
+    # One `Lanes` has room for four pixels of each image. A spare one ends each row of pixels, or
+    # a column would crowd into a few cache sets.
+    pixel_room, mean_room, spectrum_room = n * (n // 4 + 1), len(levels) * pairs, (n + 1) * (n + 2)
+    code = Code(dtype, [pixel_room, mean_room, spectrum_room, 2 * n, 2 * n])
     pixels, means, spectrum, work, more_work = code.arguments
     _down_the_rows(code, n, pixels, spectrum, work)
     _columns_to_slopes(code, n, slopes, spectrum, work, more_work)
