@@ -158,15 +158,17 @@ def large() -> None:
 def cores() -> None:
     """The whole command on 20,000 small JPEGs from a cold index, held to one core and to two."""
     with tempfile.TemporaryDirectory() as name:
-        folder, model, times = Path(name), trained_model(Path(name)), {}
+        folder, model = Path(name), trained_model(Path(name))
         photos, usable = crops(folder / "photos", 20_000), sorted(os.sched_getaffinity(0))
-        for title, count in [("One core", 1), ("Two cores", 2)]:
-            os.sched_setaffinity(0, usable[:count])
-            usage = measure(
-                "classify", photos, "--model", model, "--quiet", "--index", folder / title
-            )
-            times[title] = usage.seconds / 20_000
-        os.sched_setaffinity(0, usable)
+
+        def classify(cores: int) -> None:
+            os.sched_setaffinity(0, usable[:cores])
+            index = folder / os.urandom(4).hex()
+            measure("classify", photos, "--model", model, "--quiet", "--index", index)
+            os.sched_setaffinity(0, usable)
+
+        titles = {"One core": 1, "Two cores": 2}
+        times = side_by_side({x: (partial(classify, n), 20_000) for x, n in titles.items()}, 2)
     print_ratios(times, "Two cores")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.collection.identity import Identity, identify, stamp_of
-from scenesig.collection.workers import deadline
+from scenesig.collection.workers import each_within
 from scenesig.descriptors import Descriptor
 from scenesig.errors import UnreadableImage
 from scenesig.images.options import Reading
@@ -70,9 +70,9 @@ def describe_files(
     The parts in `left_to_caller` are only prepared: they run on a GPU, or hold a network.
     """
     results = []
-    for known, stored in requests:
+    for known, stored in each_within(time_limit, requests):
         try:
-            with deadline(time_limit), open_file(known.path) as stream:
+            with open_file(known.path) as stream:
                 identity, picture, is_own_output = _read(stream, known, reading)
         except UnreadableImage as problem:
             results.append(Described(Identity(known.path), problem.without_traceback()))

@@ -12,7 +12,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scenesig.atomic import StrPath
-from scenesig.batching import batched
 from scenesig.collection.batch import Described, Request, compute_prepared, describe_files
 from scenesig.collection.identity import Identity, identify_files
 from scenesig.collection.index import Index
@@ -207,12 +206,10 @@ class Extractor:
             self.index.store(images, reading)
 
     def _batches(self, paths: Sequence[str]) -> Iterator[list[str]]:
-        self.workers.expect(len(paths))
         if paths:
             self.workers.require_visible(paths[0])
         most = BATCH if self.device == "cpu" else _DEVICE_BATCH
-        size = min(most, max(1, -(-len(paths) // self.workers.count)))
-        return batched(paths, size)
+        return self.workers.share_out(paths, len(paths), most)
 
     def _run(
         self,

@@ -5,7 +5,7 @@ import os
 import time
 from typing import IO, NamedTuple
 
-from scenesig.collection.workers import deadline
+from scenesig.collection.workers import each_within
 from scenesig.errors import UnreadableImage
 from scenesig.images.formats import HEAD_BYTES, format_of
 from scenesig.images.reader import open_file
@@ -40,9 +40,9 @@ def identify(stream: IO[bytes], known: Identity) -> Identity:
 def identify_files(paths: list[str], time_limit: float | None) -> list[Identity]:
     """Hash each image file. What is wrong with any other is reported when it is described."""
     identities = list(map(Identity, paths))
-    for position, path in enumerate(paths):
+    for position, path in each_within(time_limit, enumerate(paths)):
         try:
-            with deadline(time_limit), open_file(path) as stream:
+            with open_file(path) as stream:
                 if format_of(stream.read(HEAD_BYTES)):
                     identities[position] = identify(stream, identities[position])
         except UnreadableImage:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 
-from scenesig.collection.workers import Result, deadline
+from scenesig.collection.workers import Result, each_within
 from scenesig.errors import UnreadableImage
 from scenesig.images.options import Reading
 from scenesig.images.picture import WORKING_SIDE, Picture
@@ -19,9 +19,9 @@ def apply_to_files(
 ) -> list[Result | UnreadableImage]:
     """Return the function of each file's picture, or why there is no picture."""
     results: list[Result | UnreadableImage] = []
-    for path in paths:
+    for path in each_within(time_limit, paths):
         try:
-            with deadline(time_limit), open_file(path) as stream:
+            with open_file(path) as stream:
                 picture, _ = decode(stream, reading, side)
         except UnreadableImage as problem:
             results.append(problem.without_traceback())

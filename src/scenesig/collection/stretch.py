@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.collection.workers import deadline
+from scenesig.collection.workers import each_within
 from scenesig.errors import InputError, UnreadableImage
 from scenesig.images.options import Reading
 from scenesig.images.reader import deep_values
@@ -23,8 +23,8 @@ def sample_files(
 ) -> list[NDArray[np.float64]]:
     """Return some values of each deep file; none of an 8-bit or an unreadable one."""
     samples = [np.empty(0)] * len(paths)
-    for position, path in enumerate(paths):
-        with suppress(UnreadableImage), deadline(time_limit):  # it is reported when it is described
+    for position, path in each_within(time_limit, enumerate(paths)):
+        with suppress(UnreadableImage):  # it is reported when it is described
             samples[position] = deep_values(path, reading, _PIXELS_PER_FILE)
     return samples
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from scenesig.batching import batched
 from scenesig.collection.batch import Described, compute_prepared
 from scenesig.collection.extractor import Extractor
 from scenesig.collection.identity import Identity
@@ -34,10 +33,9 @@ def describe_windows(
         raise InputError(f"reading {_name(raster, window)} crashes; the raster may be damaged")
 
     def batches() -> Iterator[list[Described]]:
-        extractor.workers.expect(count)
         extractor.workers.require_visible(raster.path)
-        size = min(_MOST_TOGETHER, -(-count // extractor.workers.count))
-        for results in extractor.workers.map(task, batched(windows, size), lost):
+        shares = extractor.workers.share_out(windows, count, _MOST_TOGETHER)
+        for results in extractor.workers.map(task, shares, lost):
             compute_prepared(results, here, extractor.device)
             yield results
 

@@ -2,6 +2,7 @@
 
 import faulthandler
 import logging
+import math
 import os
 import signal
 import threading
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
@@ -41,11 +43,22 @@ class Workers:
         self._size, self._older_threads = 1, set[threading.Thread]()
         self._executor: Any = None
 
-    def expect(self, items: int) -> None:
-        """Get ready for a job. For a single item one worker is started, as each costs time."""
-        if min(items, self.count) > self._size:
+    def share_out(self, items: Iterable[Item], total: int, most: int) -> Iterator[list[Item]]:
+        """Get ready for a job of `total` items, and return them in batches of at most `most`.
+
+        The last batches shrink, so that the workers finish together.
+        """
+        if min(total, self.count) > self._size:  # one item needs one worker, and each costs time
             self._size = self.count
             self.recover()
+        least = min(math.ceil(most / 8), math.ceil(total / self.count))
+
+        def batches(remaining: Iterator[Item], left: int) -> Iterator[list[Item]]:
+            while batch := list(islice(remaining, min(most, max(least, left // self.count)))):
+                left -= len(batch)
+                yield batch
+
+        return batches(iter(items), total)
 
     def map(
         self,
@@ -146,15 +159,22 @@ class Workers:
         raise ScenesigError("worker processes die as they start; free some memory, or try --jobs 1")
 
 
-@contextmanager
-def deadline(seconds: float | None) -> Iterator[None]:
-    """End this process if the block overruns, even inside a decoder that never lets Python run."""
+def each_within(seconds: float | None, items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, and end this process if the work on one overruns.
+
+    That works even inside a decoder that never lets Python run.
+    """
     if seconds is None:
-        yield
+        yield from items
         return
-    faulthandler.dump_traceback_later(seconds, file=_nowhere(), exit=True)
+    # Setting the timer starts a thread and waits for the last, so quick items share one setting.
+    slack, renewal = seconds / 100, -math.inf
     try:
-        yield
+        for item in items:
+            if (now := time.monotonic()) >= renewal:
+                faulthandler.dump_traceback_later(seconds + slack, file=_nowhere(), exit=True)
+                renewal = now + slack
+            yield item
     finally:
         faulthandler.cancel_dump_traceback_later()
 

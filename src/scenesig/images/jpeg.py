@@ -31,8 +31,8 @@ def load_jpeg(image: Image.Image, stream: IO[bytes], factor: int) -> Image.Image
     stream.seek(resume)
     _decode(image, factor)
     # Data that ends early but is closed properly, as recovery tools leave it, decodes as grey.
-    corner = np.array(image.getpixel((image.width - 1, image.height - 1)))
-    if np.all(np.isin(corner, (127, 128))) and not image.info.get("progressive"):
+    corner = np.ravel(image.getpixel((image.width - 1, image.height - 1)) or 0)
+    if set(corner.tolist()) <= {127, 128} and not image.info.get("progressive"):
         stream.seek(0)
         _decode(_reopen(stream.read().removesuffix(_END_OF_IMAGE)), 8)
     return image
