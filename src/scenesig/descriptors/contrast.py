@@ -15,7 +15,8 @@ def normalise_contrast(batch: Array) -> Array:
     low = xp.min(batch, axis=(1, 2), keepdims=True)
     span = xp.max(batch, axis=(1, 2), keepdims=True) - low
     # Resampling a flat picture leaves rounding noise, which must not be stretched.
-    logarithm = xp.log1p((batch - low) * (255 / xp.where(span > 1e-5, span, xp.inf)))
+    stretched = (batch - low) * (255 / xp.where(span > 1e-5, span, xp.inf))
+    logarithm = xp.log(1 + stretched)  # without AVX-512, NumPy's log1p takes five times as long
     pad, reduce, expand, expand_inside = tables(batch, _filters, batch.shape[-1])
     padded = xp.take(xp.take(logarithm, pad, axis=1), pad, axis=2)
     detail = padded - expand @ (reduce @ padded @ reduce.T) @ expand.T
