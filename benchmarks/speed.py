@@ -161,15 +161,18 @@ def cores() -> None:
         folder, model = Path(name), trained_model(Path(name))
         photos, usable = crops(folder / "photos", 20_000), sorted(os.sched_getaffinity(0))
 
-        def classify(cores: int) -> None:
+        def seconds(cores: int) -> float:
             os.sched_setaffinity(0, usable[:cores])
             index = folder / os.urandom(4).hex()
-            measure("classify", photos, "--model", model, "--quiet", "--index", index)
+            usage = measure("classify", photos, "--model", model, "--quiet", "--index", index)
             os.sched_setaffinity(0, usable)
+            return usage.seconds
 
-        titles = {"One core": 1, "Two cores": 2}
-        times = side_by_side({x: (partial(classify, n), 20_000) for x, n in titles.items()}, 2)
-    print_ratios(times, "Two cores")
+        # Runs this long feel a shared machine's drift, so every one is shown, and all count.
+        rounds = {str(number): (seconds(1), seconds(2)) for number in range(1, 5)}
+    rounds["All"] = tuple(np.sum(list(rounds.values()), axis=0))
+    rows = [[title, one, two, f"{one / two:.2f}"] for title, (one, two) in rounds.items()]
+    print_table(["Round", "Seconds on one core", "On two", "Ratio"], rows)
 
 
 def start_up() -> None:
