@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import subprocess
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ from benchmarks.common import (
     DATA,
     command_line,
     link_examples,
-    measure,
     print_table,
     run_sections,
     side_by_side,
@@ -49,6 +49,13 @@ def one_thread(jobs: dict[str, Any], rounds: int = 9) -> dict[str, float]:
 def print_ratios(times: dict[str, float], unit: str) -> None:
     rows = [[name, f"{1000 * x:.2f}", f"{x / times[unit]:.2f}"] for name, x in times.items()]
     print_table(["", "ms an image", "Ratio"], rows)
+
+
+def run(*arguments: Any) -> float:
+    """Return a command's seconds. Watching its memory, as `measure` does, would slow it."""
+    start = time.perf_counter()
+    subprocess.run(command_line(*arguments), capture_output=True, check=True)
+    return time.perf_counter() - start
 
 
 def signature() -> None:
@@ -148,11 +155,11 @@ def large() -> None:
             jobs = {
                 "Floor: decoding alone": (partial(pool.map, draft, paths), 1000),
                 "`classify`, cold index": (
-                    lambda: measure(*classify, folder / os.urandom(4).hex()),
+                    lambda: run(*classify, folder / os.urandom(4).hex()),
                     1000,
                 ),
             }
-            print_ratios(side_by_side(jobs, 2), "Floor: decoding alone")
+            print_ratios(side_by_side(jobs, 4), "Floor: decoding alone")
 
 
 def cores() -> None:
@@ -164,9 +171,9 @@ def cores() -> None:
         def seconds(cores: int) -> float:
             os.sched_setaffinity(0, usable[:cores])
             index = folder / os.urandom(4).hex()
-            usage = measure("classify", photos, "--model", model, "--quiet", "--index", index)
+            taken = run("classify", photos, "--model", model, "--quiet", "--index", index)
             os.sched_setaffinity(0, usable)
-            return usage.seconds
+            return taken
 
         # Runs this long feel a shared machine's drift, so every one is shown, and all count.
         rounds = {str(number): (seconds(1), seconds(2)) for number in range(1, 5)}
@@ -179,9 +186,6 @@ def start_up() -> None:
     """Whole commands, in seconds."""
     with tempfile.TemporaryDirectory() as name:
         photo = small_photos()[0]
-
-        def run(*arguments: Any) -> None:
-            subprocess.run(command_line(*arguments), capture_output=True, check=True)
 
         def classify(model: Path) -> None:
             run("classify", photo, "--model", model, "--index", Path(name, os.urandom(4).hex()))
@@ -208,19 +212,17 @@ def gpu() -> None:
     with tempfile.TemporaryDirectory() as name:
         photos, model = crops(Path(name, "photos"), 50_000), trained_model(Path(name))
         for device in ("cpu", "cuda"):
-            usage = measure(
+            taken = run(
                 "classify", photos, "--model", model, "--quiet", "--no-index", "--device", device
             )
-            rows.append(
-                [f"`classify --device {device}`, {os.cpu_count()} cores", 50_000 / usage.seconds]
-            )
+            rows.append([f"`classify --device {device}`, {os.cpu_count()} cores", 50_000 / taken])
     print_table([torch.cuda.get_device_name(), "Images a second"], rows)
 
 
 def trained_model(folder: Path, spec: str = "scene") -> Path:
     examples = link_examples("scene15", folder / "examples")
     options = "--descriptor", spec, "--save-model", folder / "model", "--quiet"
-    measure("classify", examples, "--examples", examples, *options)
+    run("classify", examples, "--examples", examples, *options)
     return folder / "model"
 
 

@@ -65,7 +65,9 @@ def open_lazily(stream: IO[bytes], name: str) -> Image.Image:
     be decoded at an eighth of their size; `check_size` is the guard here.
     """
     if name == "JPEG":
-        return JpegImagePlugin.JpegImageFile(stream)  # of an MPO, this is the primary image
+        jpeg = JpegImagePlugin.JpegImageFile(stream)  # of an MPO, this is the primary image
+        jpeg.decodermaxblock = 1 << 20  # Pillow's reads of 64 KB cost 1% more
+        return jpeg
     if name == "HEIC":
         try:
             heif = import_extra("pillow_heif", "heic", "HEIC")
