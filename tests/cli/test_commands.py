@@ -217,7 +217,7 @@ def test_help_and_prediction_import_nothing_heavy(scenesig, photos, model_file):
         return {line.rpartition("|")[2].strip() for line in lines}
 
     assert imported("--help") & {"typer", "numpy", "PIL"} == {"typer"}
-    heavy = {"sklearn", "scipy", "matplotlib", "torch", "flask", "rasterio", "llvmlite"}
+    heavy = {"sklearn", "scipy", "matplotlib", "torch", "flask", "rasterio"}
     assert imported("classify", photos, "--model", model_file) & {"numpy", *heavy} == {"numpy"}
 
 

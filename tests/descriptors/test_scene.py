@@ -1,5 +1,7 @@
 """The blocks of the default recipe, against literal definitions."""
 
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
@@ -126,3 +128,13 @@ def test_pyramid_equals_its_definition_on_the_symmetric_grid():
     )
     features = RidgeletPyramid(coarsest=4, angles=32).transform([GREY]).reshape(4, 4, 4, 8)
     np.testing.assert_allclose(features[1, 3], expected, 0, 1e-3)
+
+
+def test_describing_imports_nothing_that_would_slow_a_workers_start(photos):
+    program = (
+        "import sys; from scenesig.descriptors import Scene; "
+        "Scene().transform(sys.argv[1:]); print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", program, next(photos.iterdir())]
+    imported = set(subprocess.check_output(command, text=True).split())
+    assert imported & {"numpy", "numpy.f2py", "llvmlite", "scipy", "sklearn"} == {"numpy"}

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor
@@ -17,7 +16,7 @@ from scenesig.descriptors.log_covariance import (
 )
 from scenesig.descriptors.symmetry import COMPASS, Flip, mirror, order_of, transpose
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 _SIDE = 32
 _GAIN = 3  # brings the two opponent channels to about the spread of grey

@@ -1,10 +1,9 @@
 """The local contrast normalisation of Oliva and Torralba."""
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, tables
+from scenesig.transforms.arrays import Array, array_namespace, tables
 
 _PADDING = 5
 

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor
@@ -27,7 +26,7 @@ from scenesig.descriptors.symmetry import (
 )
 from scenesig.descriptors.tiles import halve, shifter
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 _SIDE = 128
 _CELLS = 32

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from scenesig.descriptors.base import Block, Descriptor
 from scenesig.descriptors.contrast import normalise_contrast
 from scenesig.images.picture import WORKING_SIDE, Floats, Picture
-from scenesig.transforms.arrays import Array, fft_for, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, fft_for, in_batches, tables
 
 _SCALES, _ORIENTATIONS, _GRID = 4, 8, 4
 _PADDING = 32

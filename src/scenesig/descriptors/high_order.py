@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
 from scenesig.descriptors.tiles import cut_tiles, without_mean
 from scenesig.images.picture import Picture, to_thirds
 from scenesig.transforms import foss, log_polar, toss
-from scenesig.transforms.arrays import Array, in_batches
+from scenesig.transforms.arrays import Array, array_namespace, in_batches
 from scenesig.transforms.structure import Formula
 
 SIDE = 256

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from scenesig.descriptors.base import Block, Descriptor
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, fft_for, in_batches, rectify, tables
+from scenesig.transforms.arrays import Array, array_namespace, fft_for, in_batches, rectify, tables
 from scenesig.transforms.resampling import bilinear_taps, sample
 
 _SIDE = 128

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import NDArray
 
 from scenesig.descriptors.symmetry import NEIGHBOURS
-from scenesig.transforms.arrays import Array, tables
+from scenesig.transforms.arrays import Array, array_namespace, tables
 
 SIDES = NEIGHBOURS[::2]
 

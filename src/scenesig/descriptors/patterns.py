@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor
@@ -20,7 +20,7 @@ from scenesig.descriptors.symmetry import (
 )
 from scenesig.descriptors.tiles import halve
 from scenesig.images.picture import Picture, to_thirds
-from scenesig.transforms.arrays import Array, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 # At 256, patterns tell how a file was compressed and resized, rather than what it shows.
 _SIDE = 128

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
 from scenesig.descriptors.tiles import cut_tiles, without_mean
 from scenesig.images.picture import Picture, to_thirds
 from scenesig.transforms import phase_coupling
-from scenesig.transforms.arrays import Array, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 _SIDE = 256
 _RINGS = 4

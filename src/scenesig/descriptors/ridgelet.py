@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 from PIL import Image
 
 from scenesig.descriptors.base import Block, Descriptor, powers_of_two
 from scenesig.descriptors.tiles import without_mean
 from scenesig.images.picture import Floats, Picture
 from scenesig.transforms import line_angles, ridgelet_signature
-from scenesig.transforms.arrays import Array
+from scenesig.transforms.arrays import Array, array_namespace
 from scenesig.transforms.ridgelets import slope_step
 
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 
 from scenesig.descriptors.base import Block, Descriptor
 from scenesig.descriptors.contrast import normalise_contrast
 from scenesig.descriptors.symmetry import cell_order, mirror, nested_order, transpose
 from scenesig.descriptors.tiles import cut_tiles, without_mean
 from scenesig.images.picture import Floats, Picture
-from scenesig.transforms.arrays import Array, in_batches
+from scenesig.transforms.arrays import Array, array_namespace, in_batches
 from scenesig.transforms.folded import folded_signature
 
 _SIDE = 128

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
-from scenesig.transforms.arrays import Array
+from scenesig.transforms.arrays import Array, array_namespace
 
 
 def cut_tiles(batch: Array, side: int) -> Array:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+import array_api_compat
 import numpy as np
-from array_api_compat import array_namespace, device, is_array_api_obj, is_numpy_array
+from array_api_compat import device, is_array_api_obj, is_numpy_array
 from numpy.typing import NDArray
 
 from scenesig.transforms.devices import full_precision
@@ -15,6 +16,11 @@ Array: TypeAlias = Any
 
 _CACHE_PIXELS = 8 * 128 * 128
 _ACCELERATOR_PIXELS = 2048 * 128 * 128
+
+
+def array_namespace(array: Array) -> Any:
+    """Return the array API for an array. NumPy needs no wrapper, which is slow to import."""
+    return np if is_numpy_array(array) else array_api_compat.array_namespace(array)
 
 
 def as_real(data: Array, *, ndim: int = 2) -> Array:

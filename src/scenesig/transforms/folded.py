@@ -13,10 +13,10 @@ starts at once, as nothing is compiled.
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, reusing, tables
+from scenesig.transforms.arrays import Array, array_namespace, reusing, tables
 from scenesig.transforms.meyer import meyer_levels
 
 LARGEST_SIDE = 128

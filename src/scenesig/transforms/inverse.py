@@ -3,10 +3,17 @@
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
+from scenesig.transforms.arrays import (
+    Array,
+    array_namespace,
+    as_real,
+    dyadic_side,
+    in_batches,
+    tables,
+)
 from scenesig.transforms.meyer import meyer_levels
 from scenesig.transforms.pseudo_polar import half_spectrum_adjoint
 from scenesig.transforms.ridgelets import ridgelet

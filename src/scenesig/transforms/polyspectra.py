@@ -1,10 +1,10 @@
 """The bispectrum, the trispectrum, and the coupling of phases that they measure."""
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import ArrayLike
 
-from scenesig.transforms.arrays import Array, as_real, fft_for, in_batches
+from scenesig.transforms.arrays import Array, array_namespace, as_real, fft_for, in_batches
 from scenesig.transforms.structure import clean_spectrum
 
 MAX_VALUES = 2**24

@@ -1,10 +1,17 @@
 """The pseudo-polar FFT and the slant stack of Averbuch, Coifman, Donoho, Israeli and Waldén."""
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, as_real, dyadic_side, fft_for, in_batches, tables
+from scenesig.transforms.arrays import (
+    Array,
+    array_namespace,
+    as_real,
+    dyadic_side,
+    fft_for,
+    in_batches,
+    tables,
+)
 
 
 def pseudo_polar_fft(images: Array, /) -> Array:

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 
-from scenesig.transforms.arrays import Array, as_real, fft_for, in_batches
+from scenesig.transforms.arrays import Array, array_namespace, as_real, fft_for, in_batches
 from scenesig.transforms.structure import by_quadrant, centred_phase, foss, split_counts, toss
 
 _STATISTICS = {"toss": (toss, 3), "foss": (foss, 4)}

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, as_real, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, as_real, in_batches, tables
 
 Taps = tuple[tuple[NDArray[np.int64], NDArray[Any]], ...]
 

@@ -2,9 +2,16 @@
 
 import operator
 
-from array_api_compat import array_namespace, is_numpy_array
+from array_api_compat import is_numpy_array
 
-from scenesig.transforms.arrays import Array, as_real, dyadic_side, in_batches, tables
+from scenesig.transforms.arrays import (
+    Array,
+    array_namespace,
+    as_real,
+    dyadic_side,
+    in_batches,
+    tables,
+)
 from scenesig.transforms.compiled import can_compile
 from scenesig.transforms.folded import BATCH_PIXELS, LARGEST_SIDE, folded_signature
 from scenesig.transforms.meyer import meyer_levels

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Literal
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import device
 from numpy.typing import NDArray
 
-from scenesig.transforms.arrays import Array, as_real, fft_for, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, as_real, fft_for, in_batches, tables
 
 Formula = Literal["definition", "printed"]
 
