@@ -77,7 +77,7 @@ def half_spectrum(batch: Array) -> Array:
     xp, fft, n = array_namespace(batch), fft_for(batch), batch.shape[-1]
     across = fft.rfft(batch, n=2 * n, axis=-2)
     down = xp.conj(fft.rfft(xp.matrix_transpose(batch), n=2 * n, axis=-2))
-    centring = tables(batch, _centring, n)
+    centring = tables(batch, centring_phases, n)
     return xp.concat(
         [_chirp_transform(across * centring), _chirp_transform(down * xp.conj(centring))], axis=-1
     )
@@ -86,7 +86,7 @@ def half_spectrum(batch: Array) -> Array:
 def half_spectrum_adjoint(spectrum: Array) -> Array:
     """Apply the transpose of `half_spectrum`, taken as a map between real vector spaces."""
     xp, fft, n = array_namespace(spectrum), fft_for(spectrum), spectrum.shape[-1] // 2
-    centring = tables(spectrum, _centring, n)
+    centring = tables(spectrum, centring_phases, n)
     across = _chirp_transform(xp.conj(spectrum[..., :n])) * centring
     down = xp.conj(_chirp_transform(xp.conj(spectrum[..., n:]))) * centring
     across, down = (xp.real(fft.fft(x, n=2 * n, axis=-2))[..., :n, :] for x in (across, down))
@@ -102,16 +102,19 @@ def _chirp_transform(rows: Array) -> Array:
     return fft.ifft(spectrum, axis=-1)[..., :n] * chirp
 
 
-def _centring(n: int) -> NDArray[np.complex128]:
+def centring_phases(n: int) -> NDArray[np.complex128]:
     """Return the phases that move the origin from the first pixel to pixel n/2."""
     return np.resize(np.array([1, 1j, -1, -1j]), (n + 1, 1))
 
 
-def _chirps(n: int) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
-    def chirp(positions: NDArray[np.int_]) -> NDArray[np.complex128]:
-        # Reduced as integers: the phase reaches n half-turns, which would cost digits.
-        half_turns = np.outer(np.arange(n + 1), positions**2) % (2 * n * n)
-        return np.asarray(np.exp(1j * np.pi / n**2 * half_turns))
+def chirp_phases(n: int, positions: NDArray[np.int_]) -> NDArray[np.complex128]:
+    """Return ``exp(pi i k x^2 / n^2)`` as [k = 0..n, position x]."""
+    # Reduced as integers: the phase reaches n half-turns, which would cost digits.
+    half_turns = np.outer(np.arange(n + 1), positions**2) % (2 * n * n)
+    return np.asarray(np.exp(1j * np.pi / n**2 * half_turns))
 
+
+def _chirps(n: int) -> tuple[NDArray[np.complex128], NDArray[np.complex128]]:
     lags = np.fft.ifftshift(np.arange(-n, n))
-    return chirp(np.arange(-n // 2, n // 2)), np.fft.fft(chirp(lags).conj(), axis=-1)
+    response = np.fft.fft(chirp_phases(n, lags).conj(), axis=-1)
+    return chirp_phases(n, np.arange(-n // 2, n // 2)), response

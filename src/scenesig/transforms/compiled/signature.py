@@ -20,6 +20,7 @@ from scenesig.transforms.compiled.code import Code, Kernel, Memory
 from scenesig.transforms.compiled.fft import fft, places
 from scenesig.transforms.compiled.values import Index, Lanes
 from scenesig.transforms.meyer import Level, meyer_levels
+from scenesig.transforms.pseudo_polar import centring_phases, chirp_phases
 
 # Threads wait for one compilation. So does a fork, or its child would inherit LLVM's lock held.
 _COMPILING = Lock()
@@ -104,15 +105,11 @@ def _columns_to_slopes(
 
     Its 2n lags, from 1 - n to n, just serve n columns v and n + 1 slopes l.
     """
-    frequencies = np.arange(n + 1)[:, None]
-
-    def chirp(x: NDArray[np.int_]) -> NDArray[Any]:
-        return np.asarray(np.exp(1j * np.pi / n**2 * (frequencies * x**2 % (2 * n**2))))
-
-    centring = 1j ** (frequencies % 4) / 2  # moves the origin to row n/2, and undoes the "twice"
-    before = code.factors(chirp(np.arange(n) - n // 2) * centring)
-    response = code.factors(np.fft.fft(chirp(np.r_[: n + 1, 1 - n : 0]).conj(), norm="forward"))
-    after = code.factors(chirp(slopes - n // 2))
+    centring = centring_phases(n) / 2  # which also undoes the "twice"
+    lags = np.r_[: n + 1, 1 - n : 0]
+    before = code.factors(chirp_phases(n, np.arange(n) - n // 2) * centring)
+    response = code.factors(np.fft.fft(chirp_phases(n, lags).conj(), norm="forward"))
+    after = code.factors(chirp_phases(n, slopes - n // 2))
     # A second forward FFT is the inverse, read backwards.
     place, result = code.indices(places(2 * n)), code.indices(places(2 * n)[-slopes])
 
