@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -16,10 +17,21 @@ settings.load_profile("seeded")
 def _private_home(tmp_path_factory):
     """No test touches the state or the index of the person who runs it."""
     home = tmp_path_factory.mktemp("home")
+    os.umask(0o022)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("SCENESIG_INDEX", str(home / "index.sqlite"))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _library_logging():
+    """A command that ran in this process must not keep the library's messages to itself."""
+    yield
+    log = logging.getLogger("scenesig")
+    log.handlers = []
+    log.propagate = True
+    log.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,19 @@ class OutputError(ScenesigError):
     """A result cannot be written, or would replace something that must be kept."""
 
 
+class ProtectedFile(OutputError):
+    """A file holds someone's work, and is replaced only by force."""
+
+    def __init__(self, path: object, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        way_out = "choose another name, or replace it with --force (force=True in Python)"
+        return f"{self.path} {self.reason}; {way_out}"
+
+
 class UnreadableImage(InputError):
     """One image cannot be read. A run skips it, and counts such files by `reason`."""
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from scenesig.collection.identity import stamp_of
 from scenesig.descriptors import Ridgelet
 from tests import tables
 from tests.shared import SHARED, needs_shared
@@ -104,6 +105,24 @@ def test_copies_of_examples_keep_their_label_in_links_and_tags(scenesig, example
     (tmp_path / "in/open-00.jpg.xmp").write_text("<broken")
     assert "open-00.jpg.xmp: left as it is" in scenesig("untag", "in", status=3).stderr
     assert len(list(tmp_path.glob("in/*.xmp"))) == 1
+
+
+def test_no_command_touches_an_original(scenesig, collection, tmp_path):
+    for folder in collection:
+        shutil.copytree(folder, tmp_path / folder.name)
+    originals = list(tmp_path.rglob("*.jpg"))
+    before = [stamp_of(path.lstat()) for path in originals]  # even a chmod would change it
+    job = "classify photos examples --examples examples --descriptor colour --xmp --link-into"
+    for command in [
+        f"{job} links --report report.html",
+        f"{job} copies --copy --min-confidence 1",
+        "search photos/city-10.jpg --in photos --descriptor colour",
+        "index photos --descriptor colour --prune",
+        "untag photos examples",
+    ]:
+        scenesig(*command.split())
+    assert [stamp_of(path.lstat()) for path in originals] == before
+    assert list(tmp_path.rglob("*.xmp")) == []
 
 
 def test_train_names_mislabelled_examples_and_conflicts(scenesig, examples, tmp_path):

@@ -3,17 +3,23 @@ import random
 import resource
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from scenesig import Extractor, Reading, ScenesigError
+from scenesig import Extractor, Reading, SceneClassifier, ScenesigError, read_image
 from scenesig.collection import Index, identity
 from scenesig.collection import index as index_module
 from scenesig.descriptors import Colour
+from scenesig.images.examples import read_examples
+from scenesig.images.walk import find_images
+from scenesig.outputs import write_table
 from scenesig.workflows import extract
 from tests.processes import started, wait_until
 
@@ -156,6 +162,86 @@ def test_a_damaged_or_newer_index_gets_a_clear_message(damage, message, library,
         os.truncate(tmp_path / "index", 40_000)
     with pytest.raises(ScenesigError, match=message):
         run(library)
+
+
+def test_an_index_that_was_only_just_begun_is_completed(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "index")) as database:
+        database.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    with Index(tmp_path / "index") as index:
+        assert index.summary().files == 0
+
+
+def test_an_index_works_from_any_thread_and_says_when_it_is_closed(library, tmp_path):
+    with Extractor(1, index=tmp_path / "index") as extractor, ThreadPoolExecutor() as pool:
+        assert (
+            len(pool.submit(list, extract(library, "colour", extractor=extractor)).result()) == 20
+        )
+        late = extract(library, "colour", extractor=extractor)
+    with pytest.raises(ScenesigError, match=r"is closed; use it.* inside the with block"):
+        next(late)
+
+
+def test_an_error_of_sqlites_that_is_no_damage_is_not_called_so(tmp_path):
+    with (
+        Index(tmp_path / "index") as index,
+        pytest.raises(ScenesigError, match=r"^cannot use the index .*syntax error"),
+        index.database.transaction() as connection,
+    ):
+        connection.execute("syntax of a later release")
+
+
+@pytest.mark.skipif(
+    not os.environ.get("OLD_SQLITE"), reason="needs OLD_SQLITE, the libraries to preload for 3.34"
+)
+def test_sqlite_3_34_is_enough(library, scenesig):
+    old = {"LD_PRELOAD": os.environ["OLD_SQLITE"]}
+    version = [sys.executable, "-c", "import sqlite3; print(sqlite3.sqlite_version)"]
+    assert subprocess.check_output(version, env=os.environ | old).startswith(b"3.34")
+    command = "index", library, "--index", "index", "--prune", "--info"
+    assert "Described 20" in scenesig(*command, env=old).stdout
+    assert "already had 20" in scenesig(*command, env=old).stdout
+
+
+def locks_on(*paths):
+    """Return the locks that the system says this process holds on these files."""
+    lines = map(str.split, Path("/proc/locks").read_text().splitlines())
+    inodes = {str(path.stat().st_ino) for path in paths}
+    return sorted(x[5:] for x in lines if x[4] == str(os.getpid()) and x[5].split(":")[2] in inodes)
+
+
+@pytest.mark.skipif(not Path("/proc/locks").exists(), reason="needs Linux's list of locks")
+@pytest.mark.parametrize(
+    "touch",
+    [
+        lambda path: Index(path).close(),
+        lambda path: find_images(path.parent),
+        lambda path: read_image(path),
+        lambda path: read_image(f"{path}-shm"),
+        lambda path: read_examples(path),
+        lambda path: SceneClassifier.load(path),
+        lambda path: write_table([], path, force=True),
+    ],
+)
+def test_nothing_that_we_do_cancels_the_locks_on_an_open_index(touch, library):
+    path = library / "index.sqlite"
+    with Index(path) as index:
+        index.summary()
+        os.link(path, library / "another name")
+        before = locks_on(path, library / "index.sqlite-shm")
+        with suppress(ScenesigError):
+            touch(path)
+        assert len(before) == 2
+        assert locks_on(path, library / "index.sqlite-shm") == before
+
+
+@pytest.mark.parametrize(("before", "after"), [(None, 0o600), (0o644, 0o600), (0o664, 0o660)])
+def test_only_those_who_may_write_the_index_may_read_it(before, after, tmp_path):
+    if before:
+        Index(tmp_path / "index").close()
+        (tmp_path / "index").chmod(before)
+    with Index(tmp_path / "index") as index:
+        index.summary()
+        assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [after] * 3
 
 
 def test_an_index_of_schema_1_is_still_used(tmp_path, run):

@@ -1,16 +1,25 @@
 import ctypes
+import os
 import signal
-from contextlib import suppress
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from PIL import Image
 
-from scenesig import Extractor
-from scenesig.collection import batch, extractor
+from scenesig import Extractor, ScenesigError
+from scenesig.collection import batch, cluster, extractor
 from scenesig.collection.workers import Workers, each_within
+from scenesig.descriptors import Colour
+from scenesig.interrupts import interrupts_deferred
 from scenesig.workflows import extract
 from tests.processes import all_gone, started, wait_until
 
@@ -97,7 +106,7 @@ def test_each_item_has_the_whole_time_limit_from_few_timers(monkeypatch):
     assert not ends
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_stopping_a_run_leaves_no_worker_and_no_partial_output(how, many_photos, tmp_path):
     arguments = (
         "extract",
@@ -118,3 +127,90 @@ def test_stopping_a_run_leaves_no_worker_and_no_partial_output(how, many_photos,
     assert not (tmp_path / "out.npz").exists()
     if how != signal.SIGKILL:
         assert (process.returncode, errors.strip(), list(tmp_path.iterdir())) == (130, "", [])
+
+
+def test_a_step_that_must_not_be_cut_short_finishes_before_ctrl_c_acts():
+    receiver = threading.Thread(target=time.sleep, args=[0.3])  # as BLAS's threads, not blocked
+    receiver.start()
+    steps = []
+
+    def start_a_process():
+        with interrupts_deferred():
+            signal.pthread_kill(receiver.ident, signal.SIGINT)
+            receiver.join()
+            steps.append("finished")
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            start_a_process()
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert steps == ["finished"]
+
+
+@pytest.mark.parametrize(
+    "reaction", ["raise ImportError('a C extension could not start')", "pass  # as in a finaliser"]
+)
+def test_an_interrupt_that_a_library_garbles_or_drops_still_ends_the_run_quietly(reaction):
+    program = f"""
+import signal, time
+from scenesig.interrupts import quiet_on_interrupt
+with quiet_on_interrupt():
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except KeyboardInterrupt:
+        {reaction}
+    for _ in range(3000):
+        time.sleep(0.01)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+@pytest.mark.parametrize("delay", [0, 0.003, 0.01, 0.05])
+def test_ctrl_c_as_the_workers_start_prints_nothing(delay, many_photos, tmp_path):
+    with started("extract", many_photos, "--out", tmp_path / "out", "--no-index") as process:
+        parent = psutil.Process(process.pid)
+        while not parent.children():
+            pass
+        time.sleep(delay)
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert process.returncode in (130, -signal.SIGINT)  # a shell shows both as 130
+    assert (errors.strip(), list(tmp_path.iterdir())) == ("", [])
+
+
+def test_a_cluster_without_workers_is_named_and_not_waited_for_for_ever(monkeypatch, caplog):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "_LONGEST_WITHOUT_WORKERS", 0.2)
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as local,
+        closing(cluster.ClusterWorkers(local.scheduler_address)) as workers,
+    ):
+        local.scale(0)
+        wait_until(lambda: not local.scheduler.workers)
+        with pytest.raises(ScenesigError, match="has no workers; start some"):
+            list(workers.map(sorted, [[1]], None))
+    assert caplog.text.count("has no workers left") == 1
+
+
+@dataclass(eq=False)
+class Greedy(Colour):
+    name = "greedy"
+
+    def prepare(self, picture):
+        if picture.size == (20, 900):
+            raise MemoryError
+        return super().prepare(picture)
+
+
+def test_a_picture_that_exhausts_memory_costs_that_file_alone(tmp_path):
+    for name, size in [("a.png", (30, 30)), ("b.png", (900, 20)), ("c.png", (30, 30))]:
+        Image.new("L", size).save(tmp_path / name)
+    with Extractor(1) as working:
+        assert len(list(extract(tmp_path, Greedy(), extractor=working))) == 2
+    assert working.tally.skipped[str(tmp_path / "b.png")].reason == "too large"

@@ -274,3 +274,17 @@ def test_real_samples_of_each_orientation_read_alike():
     upright, *others = map(read_image, find_images(folder).paths)
     assert len(others) == 7
     assert max(abs(other - upright).mean() for other in others) < 0.02
+
+
+@pytest.mark.parametrize("size", [(5_000_000, 1), (3, 65_537), (80_000, 300)])
+def test_a_strip_past_the_limit_is_refused_by_name(size, tmp_path):
+    Image.new("1", size).save(tmp_path / "strip.png")
+    with pytest.raises(UnreadableImage, match=r"too long and thin.*strip\.png"):
+        read_image(tmp_path / "strip.png")
+
+
+@pytest.mark.parametrize("shape", [(2, 9000), (9000, 2), (200, 5000)])
+def test_a_strip_is_resized_as_pillow_does_it(shape):
+    values = np.random.default_rng(0).random(shape, np.float32)
+    expected = Image.fromarray(values).resize((32, 32), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(resize(values, (32, 32)), np.asarray(expected), atol=1e-5)

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from scenesig import SceneClassifier, ScenesigError
 from scenesig.descriptors import Ridgelet
+from scenesig.learning.model_file import _checksum
 from tests.fixtures.reference import reference_image
 from tests.images.forms import tiff
 
@@ -112,38 +113,62 @@ def test_a_saved_model_gives_the_same_answers_and_holds_no_path(name, data, tmp_
     assert b".jpg" not in (tmp_path / "model").read_bytes()
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
-def test_models_of_format_1_still_give_their_answers(name):
-    model = SceneClassifier.load(FIXTURES / f"format-1-{name}.model")
+@pytest.mark.parametrize(("version", "name"), [(1, "default"), (1, "paper"), (2, "paper")])
+def test_models_of_every_format_still_give_their_answers(version, name):
+    model = SceneClassifier.load(FIXTURES / f"format-{version}-{name}.model")
     expected = json.loads((FIXTURES / "format-1-answers.json").read_text())[name]
     chances = model.predict_proba([reference_image(seed) for seed in (9, 10, 11)])
     np.testing.assert_allclose(chances, expected, atol=2e-3)
 
 
-@pytest.mark.parametrize(
-    ("alter", "message"),
-    [
-        (lambda header, arrays: header.update(format=2), "newer model format 2.*upgrade"),
-        (lambda header, arrays: header.pop("rule"), "damaged"),
-        (lambda header, arrays: header.update(features=10**9), "damaged .*65,536 features"),
-        (lambda header, arrays: header.update(categories=list(range(5000))), "damaged .*1,000"),
-        (lambda header, arrays: header.update(descriptor="gist"), "damaged .*descriptor"),
-        (lambda header, arrays: header.update(descriptor="dinov2:model=a/b"), "damaged"),
-        (lambda header, arrays: header["calibration"].update(sharpness=-1), "damaged"),
-        (lambda header, arrays: arrays.update(extra=np.zeros(3, "f4")), "damaged .*extra has"),
-        (lambda header, arrays: arrays["orders"].fill(10**6), "damaged"),
-        (lambda header, arrays: arrays["centre"].fill(np.nan), "damaged .*finite"),
-        (lambda header, arrays: arrays["points"].put(9, 0.5), "damaged .*numbers have changed"),
-    ],
-)
-def test_an_altered_model_is_refused_with_the_reason(alter, message, model_file, tmp_path):
+def altered(model_file, alter, path, *, signed):
     with safe_open(model_file, "numpy") as file:
         header = json.loads(file.metadata()["scenesig"])
         arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
     alter(header, arrays)
-    save_file(arrays, tmp_path / "model", {"scenesig": json.dumps(header)})
+    if signed:
+        header["checksum"] = _checksum(header, arrays)
+    save_file(arrays, path, {"scenesig": json.dumps(header)})
+    return path
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda header, arrays: header["categories"].reverse(),
+        lambda header, arrays: header.update(format=1),
+        lambda header, arrays: header.update(example_size=[9, 9]),
+        lambda header, arrays: header["reading"].update(bands=[3, 2, 1]),
+        lambda header, arrays: header["calibration"].update(sharpness=99),
+        lambda header, arrays: arrays["points"].put(9, 0.5),
+    ],
+)
+def test_the_checksum_covers_the_header_and_the_arrays(alter, model_file, tmp_path):
+    SceneClassifier.load(altered(model_file, alter, tmp_path / "signed", signed=True))
+    with pytest.raises(ScenesigError, match=r"damaged .*changed since it was saved"):
+        SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=False))
+
+
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda header, arrays: header.update(format=99), "newer model format 99.*upgrade"),
+        (lambda header, arrays: header.pop("rule"), "damaged .*rule"),
+        (lambda header, arrays: header.update(features=10**9), "damaged .*65,536 features"),
+        (lambda header, arrays: header.update(categories=list(range(5000))), "damaged .*1,000"),
+        (lambda header, arrays: header.update(descriptor="gist"), "damaged .*descriptor"),
+        (lambda header, arrays: header.update(descriptor="dinov2:model=a/b"), "by its weights"),
+        (lambda header, arrays: header["calibration"].update(sharpness=-1), "damaged .*negative"),
+        (lambda header, arrays: arrays.update(extra=np.zeros(3, "f4")), "damaged .*extra has"),
+        (lambda header, arrays: arrays["orders"].fill(10**6), "damaged .*do not fit together"),
+        (lambda header, arrays: arrays["centre"].fill(np.nan), "damaged .*finite"),
+    ],
+)
+def test_a_made_up_model_is_refused_even_with_a_right_checksum(
+    alter, message, model_file, tmp_path
+):
     with pytest.raises(ScenesigError, match=message):
-        SceneClassifier.load(tmp_path / "model")
+        SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=True))
 
 
 def test_truncated_foreign_and_missing_models_are_told_apart(model_file, tmp_path, photos):

@@ -2,72 +2,26 @@
 
 import io
 import os
-import signal
 import sys
-from typing import Annotated
 
-import typer
-
-from scenesig.cli import classify, demo, evaluate, extract, index, label, plot, search, train, untag
-from scenesig.cli import map as map_command
-from scenesig.cli.options import with_common
 from scenesig.errors import ScenesigError, UsageError
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for module in (
-    demo,
-    classify,
-    label,
-    train,
-    evaluate,
-    search,
-    map_command,
-    index,
-    extract,
-    plot,
-    untag,
-):
-    app.command(module.__name__.rpartition(".")[2])(with_common(module.command))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"scenesig {version('scenesig')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Sort photos and aerial tiles into scene categories, taught with about twenty examples each.
-
-    Exit status: 0 done; 1 failed; 2 wrong usage; 3 done, but some files were skipped.
-    """
+from scenesig.interrupts import quiet_on_interrupt
 
 
 def main() -> None:
     """Run a command, and turn a user's mistake into one message."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
-    try:
-        app(prog_name="scenesig")
-    except (ScenesigError, OSError, MemoryError) as error:
-        from scenesig.cli.terminal import printable
+    with quiet_on_interrupt():
+        from scenesig.cli.app import app
 
-        message = "out of memory; try fewer --jobs" if isinstance(error, MemoryError) else error
-        print(f"Error: {printable(str(message))}", file=sys.stderr)
-        # If standard output is what failed, Python would try it again on the way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
+        try:
+            app(prog_name="scenesig")
+        except (ScenesigError, OSError, MemoryError) as error:
+            from scenesig.cli.terminal import printable
+
+            message = "out of memory; try fewer --jobs" if isinstance(error, MemoryError) else error
+            print(f"Error: {printable(str(message))}", file=sys.stderr)
+            # If standard output is what failed, Python would try it again on the way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(2 if isinstance(error, UsageError) else 1)

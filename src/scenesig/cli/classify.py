@@ -46,12 +46,13 @@ def command(
     To teach it more, correct the label column of the results in a spreadsheet, and pass that
     table back with --examples. Only the rows that a person decided count.
     """
+    from scenesig.catalogues.links import check_link_folder
     from scenesig.cli import run
     from scenesig.cli.terminal import by_reason, emit_table, log, show_changes
     from scenesig.descriptors import as_descriptor
+    from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
     from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
-    from scenesig.outputs.links import check_link_folder
     from scenesig.workflows import Row, classify, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
 
@@ -66,10 +67,11 @@ def command(
 
     with run.running(common) as extractor:
         found = find_images(paths)
-        outputs, least_size = [out, report, save_model], sum(map(len, found.paths))
+        outputs = [(out, Kind.RESULTS), (report, Kind.REPORT), (save_model, Kind.MODEL)]
+        least_size = sum(map(len, found.paths))
         run.check_outputs(outputs, common, [model], examples, least_size, found.paths)
         if link_folder:
-            check_link_folder(link_folder, found.paths)
+            check_link_folder(link_folder, found.paths, copy=copy)
         teacher = as_descriptor(deep) if deep else None
         training, fitted, reading = run.obtain_model(
             examples, model, descriptor, classifier, common, extractor
@@ -96,18 +98,21 @@ def command(
                 reading=reading,
                 extractor=extractor,
             )
-        rows, page = list(rows) if link_folder or xmp else rows, ClassificationReport()
-        emit_table(page.watch(rows), Row._fields, out, common.force)
+        if link_folder or xmp:
+            rows = list(rows)
+        page = ClassificationReport()
+        emit_table(page.watch(rows), Row._fields, out, force=common.force, examples=examples or ())
         if save_model:
             write_model(fitted, save_model, force=common.force)
         if report:
             page.write(report, reading, extractor=extractor, force=common.force)
         totals = page.totals()
         log.info("Labelled %s.", by_reason(+Counter(ok=totals["ok"], unsure=totals["unsure"])))
+        is_complete = True
         if link_folder:
-            show_changes("Links", link_into(rows, link_folder, copy=copy, dry_run=dry_run), dry_run)
-        all_tagged = not xmp or show_changes(
-            "Sidecars", write_sidecars(rows, dry_run=dry_run), dry_run
-        )
-    if not all_tagged:
+            changes = link_into(rows, link_folder, copy=copy, dry_run=dry_run, searched=paths)
+            is_complete &= show_changes("Links", changes, dry_run)
+        if xmp:
+            is_complete &= show_changes("Sidecars", write_sidecars(rows, dry_run=dry_run), dry_run)
+    if not is_complete:
         raise Exit(run.SOME_SKIPPED)

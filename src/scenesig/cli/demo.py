@@ -15,6 +15,7 @@ def command(
     """Draw a small synthetic collection, and run the whole job on it."""
     from scenesig.cli import run
     from scenesig.cli.terminal import log, printable
+    from scenesig.files.kinds import Kind
     from scenesig.outputs import ClassificationReport, write_table
     from scenesig.workflows import classify
     from scenesig.workflows.demo import draw_collection
@@ -23,7 +24,7 @@ def command(
     with run.running(common) as extractor:
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)
-        run.check_outputs([table, report], common)
+        run.check_outputs([(table, Kind.RESULTS), (report, Kind.REPORT)], common)
         training = run.learn([examples], None, None, common, extractor)
         page = ClassificationReport()
         rows = list(page.watch(classify(photos, training, extractor=extractor)))

@@ -44,6 +44,7 @@ def command(
     """Measure accuracy on repeated, seeded splits of the examples."""
     from scenesig.cli import run
     from scenesig.descriptors.spec import DEFAULT
+    from scenesig.files.kinds import Kind
     from scenesig.outputs import write_evaluation_report
     from scenesig.workflows import evaluate
 
@@ -58,7 +59,7 @@ def command(
         if sizes is None:
             raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:
-        run.check_outputs([report, plot], common, examples=examples)
+        run.check_outputs([(report, Kind.REPORT), (plot, Kind.FIGURE)], common, examples=examples)
         evaluations = evaluate(
             examples,
             descriptors or DEFAULT,

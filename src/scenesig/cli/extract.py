@@ -16,6 +16,7 @@ def command(
     """Save every image's features as the NumPy arrays paths, features and feature_names."""
     from scenesig.cli import run
     from scenesig.descriptors.spec import DEFAULT, as_descriptor
+    from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
@@ -24,6 +25,6 @@ def command(
     with run.running(common) as extractor:
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()
-        run.check_outputs([out], common, size=size, images=found.paths)
+        run.check_outputs([(out, Kind.FEATURES)], common, size=size, images=found.paths)
         rows = extract(found, describer, reading=reading, extractor=extractor)
         write_features(rows, out, describer.get_feature_names_out(), force=common.force)

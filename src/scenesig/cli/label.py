@@ -6,6 +6,7 @@ from typer import Argument, Option
 from scenesig.cli import options
 from scenesig.cli.options import Common
 from scenesig.errors import UsageError
+from scenesig.interrupts import accept_interrupt
 
 
 def command(
@@ -42,3 +43,4 @@ def command(
         print(page.address, flush=True)
         log.info("Open that address. Every label is saved in %s at once; Ctrl-C stops.", labels)
         page.serve(open_browser=not no_browser)
+        accept_interrupt()

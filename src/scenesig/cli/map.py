@@ -40,6 +40,7 @@ def command(
     from scenesig.cli import run
     from scenesig.cli.terminal import by_reason, log
     from scenesig.descriptors.spec import DEFAULT
+    from scenesig.files.kinds import Kind
     from scenesig.images.raster import open_raster
     from scenesig.images.sites import ENDINGS
     from scenesig.outputs import write_model
@@ -53,7 +54,10 @@ def command(
     files = MapFiles.beside(out, geojson)
     with run.running(common) as extractor:
         with open_raster(raster) as dataset:
-            run.check_outputs([*files, save_model], common, [model, *dataset.files], examples)
+            outputs = [*files.with_kinds(), (save_model, Kind.MODEL)]
+            run.check_outputs(outputs, common, [model, *dataset.files], examples)
+        if not common.force:
+            files.check_companions()
         if examples and are_sites == {True}:
             training = train_on_raster(
                 raster,

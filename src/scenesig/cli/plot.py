@@ -8,7 +8,7 @@ from scenesig.cli.options import Common
 from scenesig.errors import UsageError
 
 
-class Kind(StrEnum):
+class Figure(StrEnum):
     transforms = "transforms"
     signature = "signature"
     reconstructions = "reconstructions"
@@ -19,7 +19,7 @@ class Kind(StrEnum):
 
 def command(
     common: Common,
-    kind: Annotated[Kind, Argument(metavar="KIND", help=", ".join(Kind))],
+    kind: Annotated[Figure, Argument(metavar="KIND", help=", ".join(Figure))],
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="An image, or categories.")],
     out: Annotated[Path, Option("--out", metavar="FILE", help="A .png, .svg or .pdf file.")],
 ) -> None:
@@ -36,18 +36,19 @@ def command(
       slices           their radial and normal slices
     """
     from scenesig.cli import run
+    from scenesig.files.kinds import Kind
     from scenesig.outputs import plots
     from scenesig.workflows import averages
 
     of_image = {
-        Kind.transforms: plots.plot_transforms,
-        Kind.signature: plots.plot_signature,
-        Kind.reconstructions: plots.plot_reconstructions,
+        Figure.transforms: plots.plot_transforms,
+        Figure.signature: plots.plot_signature,
+        Figure.reconstructions: plots.plot_reconstructions,
     }
     of_categories = {
-        Kind.spectra: (averages.mean_power_spectra, plots.plot_spectra),
-        Kind.surfaces: (averages.mean_surfaces, plots.plot_surfaces),
-        Kind.slices: (averages.mean_surfaces, plots.plot_slices),
+        Figure.spectra: (averages.mean_power_spectra, plots.plot_spectra),
+        Figure.surfaces: (averages.mean_surfaces, plots.plot_surfaces),
+        Figure.slices: (averages.mean_surfaces, plots.plot_slices),
     }
     plots.check_ending(out)
     reading = common.reading()
@@ -55,10 +56,13 @@ def command(
         if kind in of_image:
             if len(paths) > 1 or paths[0].is_dir():
                 raise UsageError(f"plot {kind} takes one image file")
-            run.check_outputs([out], common, paths)
+            run.check_outputs([(out, Kind.FIGURE)], common, paths)
             figure = of_image[kind](extractor.picture(paths[0], reading))
         else:
-            run.check_outputs([out], common, [*paths, *averages.labelled_files(paths)])
+            run.check_outputs(
+                [(out, Kind.FIGURE)], common, [*paths, *averages.labelled_files(paths)]
+            )
             average, draw = of_categories[kind]
             figure = draw(average(paths, reading=reading, extractor=extractor))
-        plots.write_figure(figure, out, force=common.force)
+        shown = paths if kind in of_image else []
+        plots.write_figure(figure, out, force=common.force, sources=shown)

@@ -16,11 +16,12 @@ from scenesig.collection import Extractor
 from scenesig.collection.tally import Tally
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UsageError
+from scenesig.files.guard import check_replaceable, check_writable
+from scenesig.files.kinds import Kind
 from scenesig.images.examples import read_examples
 from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
 from scenesig.learning.classifier import SceneClassifier
-from scenesig.outputs.guard import check_writable
 from scenesig.workflows import Training, train
 
 SOME_SKIPPED = 3
@@ -44,7 +45,7 @@ def running(common: Common) -> Iterator[Extractor]:
 
 
 def check_outputs(
-    outputs: Iterable[Path | None],
+    outputs: Iterable[tuple[Path | None, Kind]],
     common: Common,
     inputs: Iterable[str | Path | None] = (),
     examples: Sequence[Path] | None = None,
@@ -52,8 +53,9 @@ def check_outputs(
     images: Sequence[str] = (),
 ) -> None:
     """Refuse now whatever could not be written at the end."""
-    targets, named = [path for path in outputs if path], [path for path in inputs if path]
-    if len({os.path.realpath(path) for path in targets}) < len(targets):
+    targets = [(path, kind) for path, kind in outputs if path]
+    named = [path for path in inputs if path]
+    if len({os.path.realpath(path) for path, _ in targets}) < len(targets):
         raise UsageError("two outputs have the same name; give each its own")
 
     def originals() -> Iterator[str]:
@@ -62,9 +64,11 @@ def check_outputs(
             with suppress(InputError):  # reported when the examples are read for the job
                 yield from read_examples(examples).labels if examples else ()
 
-    for target in targets:
+    for target, kind in targets:
         files = chain(named, examples or (), filter(None, [common.index_path()]), originals())
-        check_writable(target, force=common.force, inputs=files, size=size)
+        check_writable(target, inputs=files, size=size)
+        if not common.force:
+            check_replaceable(target, kind)
 
 
 def check_model_source(

@@ -30,6 +30,7 @@ def command(
     """Find the images that look most like each query."""
     from scenesig.cli import run
     from scenesig.cli.terminal import emit_table
+    from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
     from scenesig.learning.classifier import SceneClassifier
     from scenesig.outputs import SearchReport
@@ -41,12 +42,13 @@ def command(
         check_category(category, classifier.model_ if classifier else None)
         reading = common.reading(classifier.model_.reading if classifier else None)
         asked, found = find_images(queries), find_images(folders)
-        run.check_outputs([out, report], common, [model], images=asked.paths + found.paths)
+        outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
+        run.check_outputs(outputs, common, [model], images=asked.paths + found.paths)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )
         page = SearchReport()
         matches = page.watch(images.search_files(asked, top, category=category))
-        emit_table(matches, Match._fields, out, common.force)
+        emit_table(matches, Match._fields, out, force=common.force)
         if report:
             page.write(report, reading, extractor=extractor, force=common.force)

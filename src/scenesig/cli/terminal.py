@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from scenesig.images.cells import readable
 
 if TYPE_CHECKING:
+    from scenesig.catalogues.changes import Change
     from scenesig.collection.extractor import Progress
-    from scenesig.outputs.changes import Change
 
 log = logging.getLogger("scenesig")
 
@@ -75,13 +75,15 @@ def emit_table(
     rows: Iterable[Sequence[Any]],
     columns: Sequence[str],
     out: Path | None = None,
+    *,
     force: bool = False,
+    examples: Sequence[Path] = (),
 ) -> None:
     """Write rows to a file; or aligned to a terminal; or as CSV to a pipe."""
     from scenesig.outputs.tables import as_text, write_csv, write_table
 
     if out is not None:
-        write_table(rows, out, columns, force=force)
+        write_table(rows, out, columns, force=force, examples=examples)
     elif sys.stdout.isatty():
         print_aligned([columns, *([as_text(value) for value in row] for row in rows)])
     else:

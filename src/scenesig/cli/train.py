@@ -19,10 +19,11 @@ def command(
     """Learn from examples, save the model, and say what accuracy to expect."""
     from scenesig.cli import run
     from scenesig.cli.terminal import printable
+    from scenesig.files.kinds import Kind
     from scenesig.outputs import write_model
 
     with run.running(common) as extractor:
-        run.check_outputs([out], common, examples=examples)
+        run.check_outputs([(out, Kind.MODEL)], common, examples=examples)
         training = run.learn(examples, descriptor, classifier, common, extractor)
         write_model(training.classifier, out, force=common.force)
         lines = [f"Saved the model as {out}."]

@@ -12,6 +12,7 @@ from scenesig.collection.identity import Identity, identify, stamp_of
 from scenesig.collection.workers import each_within
 from scenesig.descriptors import Descriptor
 from scenesig.errors import UnreadableImage
+from scenesig.images.formats import out_of_memory
 from scenesig.images.options import Reading
 from scenesig.images.picture import WORKING_SIDE, Floats, Picture
 from scenesig.images.reader import decode, open_file
@@ -78,7 +79,10 @@ def describe_files(
             results.append(Described(Identity(known.path), problem.without_traceback()))
             continue
         lacking = parts.keys() - stored if identity.digest == known.digest else parts
-        results.append(Described.of(identity, picture, {spec: parts[spec] for spec in lacking}))
+        try:
+            results.append(Described.of(identity, picture, {x: parts[x] for x in lacking}))
+        except MemoryError:
+            results.append(Described(Identity(known.path), out_of_memory()))
         results[-1].is_own_output = is_own_output
     compute_prepared(results, {spec: parts[spec] for spec in parts.keys() - left_to_caller})
     return results

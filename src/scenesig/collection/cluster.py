@@ -1,15 +1,21 @@
 """The same workers, on an existing Dask cluster."""
 
+import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from importlib.metadata import version
 from typing import Generic
 
 from scenesig.collection.workers import Item, Result, Task, Workers
 from scenesig.errors import ScenesigError, import_extra
 
+log = logging.getLogger(__name__)
+
 _PATIENCE_SECONDS = 15
+_POLL_SECONDS = 2
+_LONGEST_WITHOUT_WORKERS = 300  # seconds; a batch system may be starting new ones
 
 
 class ClusterWorkers(Workers):
@@ -58,11 +64,39 @@ class ClusterWorkers(Workers):
         future: Future[list[Result]] = self._executor.submit(_Call(task, batch))
         return future
 
+    def wait_for(self, future: Future[list[Result]]) -> BaseException | None:
+        """Dask would wait for ever, and in silence, for a cluster's workers to come back."""
+        deadline = None
+        while not future.cancelled() and not wait([future], _POLL_SECONDS).done:
+            if self._has_workers():
+                deadline = None
+            elif deadline is None:
+                deadline = time.monotonic() + _LONGEST_WITHOUT_WORKERS
+                log.warning(
+                    "The cluster at %s has no workers left; waiting %g s for one",
+                    self._address,
+                    _LONGEST_WITHOUT_WORKERS,
+                )
+            elif time.monotonic() > deadline:
+                raise ScenesigError(
+                    f"the cluster at {self._address} has no workers; start some, and run again "
+                    "to go on from here"
+                )
+        return future.exception()
+
     def recover(self) -> None:
         pass
 
     def close(self) -> None:
         self._client.close()
+
+    def _has_workers(self) -> bool:
+        try:
+            if self._client.status == "running":
+                return bool(self._client.nthreads())
+        except OSError as error:
+            raise self._gone() from error
+        raise self._gone()
 
     def _gone(self) -> ScenesigError:
         return ScenesigError(f"lost the scheduler at {self._address}; run again to go on from here")

@@ -2,24 +2,32 @@
 
 import os
 import sqlite3
+import stat
+import threading
 import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
-from scenesig.errors import InputError, OutputError
+from scenesig.errors import InputError, OutputError, UsageError
+from scenesig.files.locks import note_open_database
+from scenesig.files.packages import check_outside_packages
 
 SCHEMA_VERSION = 1
 
-_APPLICATION_ID = b"scsg"
+_APPLICATION_ID = int.from_bytes(b"scsg")
+_TABLES = {"files", "pictures", "features", "sketchers", "sketches"}
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+_CREATING = threading.Lock()
 _PATIENCE_SECONDS = 120
 _SCHEMA = f"""
 PRAGMA page_size = 4096;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN IMMEDIATE;
-PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)};
+PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {SCHEMA_VERSION};
 CREATE TABLE IF NOT EXISTS files (
     path BLOB PRIMARY KEY, stamp TEXT NOT NULL, digest BLOB NOT NULL
@@ -53,65 +61,140 @@ def default_index_path() -> Path:
     return Path(named or platformdirs.user_cache_path("scenesig") / "index.sqlite").expanduser()
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Open an index, or create one where there is no file or an empty one."""
-    with explained(path):
-        if path.exists():
-            _check_header(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE")
-        try:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > SCHEMA_VERSION:
-                raise InputError(
-                    f"the index {path} is from a newer scenesig (schema {version}; this one reads "
-                    f"{SCHEMA_VERSION}); upgrade scenesig, or name another with --index"
+class IndexDamaged(Exception):
+    """What is stored is not what was written."""
+
+
+class Database:
+    """An open index, which any thread may use."""
+
+    def __init__(self, path: Path) -> None:
+        """Open an index, or create one where there is no file or an empty one."""
+        self.path = path
+        self._lock = threading.RLock()
+        self._is_closed = False
+        with _explained(path), ExitStack() as stack:
+            _create_or_check(path)
+            stack.enter_context(note_open_database(path))
+            self._connection = sqlite3.connect(
+                path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+            )
+            stack.callback(self._connection.close)
+            _prepare(self._connection, path)
+            _keep_private(path)
+            self._closing = stack.pop_all()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._closing.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Yield the connection. What the block changes is committed, all of it or none."""
+        with self._lock:
+            if self._is_closed:
+                raise UsageError(
+                    f"the index {self.path} is closed; use it, and the rows that come from it, "
+                    "inside the with block of its Extractor"
                 )
-            if version == 0:
-                connection.executescript(_SCHEMA)
-            _use_write_ahead_log(connection)
-            connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
-        except BaseException:
-            connection.close()
-            raise
-    return connection
+            with _explained(self.path), self._connection:
+                yield self._connection
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors into messages that name the index and a way out."""
-    try:
-        yield
-    except (sqlite3.DatabaseError, OSError) as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            raise OutputError(
-                f"cannot write the index {path}: {error}; its disk may be full. Work so far is "
-                "kept: free some space and run again, or use --no-index"
-            ) from error
-        if isinstance(error, OSError) or name.startswith(
-            ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
-        ):
-            raise OutputError(
-                f"cannot use the index {path}: {error}; name another with --index, "
-                "or use --no-index"
-            ) from error
-        raise InputError(
-            f"the index {path} is damaged ({error}); delete it, and it will be rebuilt"
-        ) from error
+def verified(data: object, checksum: int) -> bytes:
+    """Return stored bytes that still have their checksum. Call it within a transaction."""
+    if not isinstance(data, bytes) or zlib.crc32(data) != checksum:
+        raise IndexDamaged("stored numbers fail their checksum")
+    return data
 
 
-def _check_header(path: Path) -> None:
-    """Look before SQLite does, which may alter another program's database just by opening it."""
-    if path.is_file():
-        with path.open("rb") as stream:
-            header = stream.read(72)
-        if not header or (header[:16], header[68:]) == (b"SQLite format 3\0", _APPLICATION_ID):
+def _create_or_check(path: Path) -> None:
+    """Make a private file, or look at the one there without altering it.
+
+    Opening another program's database in the usual way can alter it. Reading it with `open`
+    would cancel the locks of this process's other connections.
+    """
+    if not path.exists():
+        check_outside_packages(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Creating it closes it too, so no other thread may get as far as locking it meanwhile.
+        with _CREATING, suppress(FileExistsError):
+            Path(os.path.realpath(path)).touch(0o600, exist_ok=False)
+    with _CREATING:
+        if path.is_file() and (path.stat().st_size == 0 or _has_our_mark(path)):
             return
     raise InputError(
         f"{path} is not a scenesig index, or its start is damaged. It was left as it is; "
         "name another with --index"
     )
+
+
+def _has_our_mark(path: Path) -> bool:
+    address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+    with closing(sqlite3.connect(address, uri=True)) as connection:
+        try:
+            # Otherwise a file that another run is extending just now would count as cut short.
+            connection.execute("PRAGMA writable_schema = ON")
+            mark, pages, vacuum = (
+                connection.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "page_count", "auto_vacuum")
+            )
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(_DAMAGE):
+                return False
+            raise
+    # SQLite commits the vacuum setting by itself, just before another run writes the mark.
+    is_just_begun = (mark, pages, vacuum) == (0, 1, 2) and not os.path.exists(f"{path}-wal")
+    return bool(mark == _APPLICATION_ID or is_just_begun)
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if version > SCHEMA_VERSION:
+        raise InputError(
+            f"the index {path} is from a newer scenesig (schema {version}; this one reads "
+            f"{SCHEMA_VERSION}); upgrade scenesig, or name another with --index"
+        )
+    if version == 0:
+        connection.executescript(_SCHEMA)
+    present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if missing := _TABLES - present:
+        raise IndexDamaged(f"it lacks the table {min(missing)}")
+    _use_write_ahead_log(connection)
+    connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
+
+
+def _keep_private(path: Path) -> None:
+    """It holds a tiny copy of every picture, so only those who share in writing it may read it."""
+    real_path = os.path.realpath(path)
+    for file in (real_path, f"{real_path}-wal", f"{real_path}-shm"):
+        with suppress(OSError):
+            mode = stat.S_IMODE(os.stat(file).st_mode)
+            readers_only = (~mode & (stat.S_IWGRP | stat.S_IWOTH)) << 1
+            if mode & readers_only:
+                os.chmod(file, mode & ~readers_only)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors into messages that name the index and a way out."""
+    try:
+        yield
+    except (sqlite3.Error, OSError, IndexDamaged) as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if isinstance(error, IndexDamaged) or name.startswith(_DAMAGE):
+            raise InputError(
+                f"the index {path} is damaged ({error}); delete it, and it will be rebuilt"
+            ) from error
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            raise OutputError(
+                f"cannot write the index {path}: {error}; its disk may be full. Work so far is "
+                "kept: free some space and run again, or use --no-index"
+            ) from error
+        raise OutputError(
+            f"cannot use the index {path}: {error}; name another with --index, or use --no-index"
+        ) from error
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:

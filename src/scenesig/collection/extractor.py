@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from scenesig.atomic import StrPath
 from scenesig.collection.batch import Described, Request, compute_prepared, describe_files
 from scenesig.collection.identity import Identity, identify_files
 from scenesig.collection.index import Index
@@ -25,6 +24,7 @@ from scenesig.errors import InputError, UnreadableImage, UsageError
 from scenesig.images.formats import is_named_raw
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
+from scenesig.paths import StrPath
 from scenesig.transforms.devices import check_device
 
 Progress = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many

@@ -2,20 +2,21 @@
 
 import os
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from sqlite3 import DatabaseError
+from sqlite3 import Connection
 from typing import Self
 
 import numpy as np
 
-from scenesig.atomic import StrPath
 from scenesig.collection.batch import Described
-from scenesig.collection.database import connect, default_index_path, explained
+from scenesig.collection.database import Database, default_index_path, verified
 from scenesig.collection.identity import Identity, stamp_of
 from scenesig.images.options import Reading
 from scenesig.images.reader import READER_VERSION
+from scenesig.images.walk import has_visible_entries
+from scenesig.paths import StrPath
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Index:
 
     def __init__(self, path: StrPath | None = None) -> None:
         self.path = default_index_path() if path is None else Path(path)
-        self.database = connect(self.path)
+        self.database = Database(self.path)
 
     def __enter__(self) -> Self:
         return self
@@ -52,8 +53,8 @@ class Index:
         query = (
             f"SELECT path, stamp, digest FROM files WHERE path IN ({','.join('?' * len(names))})"
         )
-        with explained(self.path):
-            known = {name: row for name, *row in self.database.execute(query, names) if row[0]}
+        with self.database.transaction() as connection:
+            known = {name: row for name, *row in connection.execute(query, names) if row[0]}
         return [
             Identity(path, row[0], row[1], True)
             if (row := known.get(name)) and row[0] == _current_stamp(path)
@@ -63,8 +64,8 @@ class Index:
 
     def fetch(self, identity: Identity, reading: Reading, specs: Sequence[str]) -> Described | None:
         """Return what is stored for a file's content, which may be only some of these parts."""
-        with explained(self.path):
-            rows = self.database.execute(
+        with self.database.transaction() as connection:
+            rows = connection.execute(
                 "SELECT rows, columns, fingerprint, caveat, is_own_output, part, checksum, vector "
                 "FROM pictures JOIN features ON picture = id WHERE digest = ? AND reading = ? "
                 f"AND part IN ({','.join('?' * len(specs))})",
@@ -77,41 +78,43 @@ class Index:
                 identity, None, (height, width), fingerprint, caveat, bool(is_own_output)
             )
             for *_, spec, checksum, vector in rows:
-                if not isinstance(vector, bytes) or zlib.crc32(vector) != checksum:
-                    raise DatabaseError("stored features fail their checksum")
-                image.parts[spec] = np.frombuffer(vector, "<f4")
+                image.parts[spec] = np.frombuffer(verified(vector, checksum), "<f4")
         return image
 
     def remember(self, identities: Iterable[Identity]) -> None:
         """Record which content these files have."""
-        with explained(self.path), self.database:
-            self._remember(identities)
+        with self.database.transaction() as connection:
+            _remember(connection, identities)
 
     def store(self, images: Sequence[Described], reading: Reading) -> None:
         """Commit a batch of newly described files, all of them or none."""
-        with explained(self.path), self.database:
-            self._remember(image.identity for image in images)
+        with self.database.transaction() as connection:
+            _remember(connection, [image.identity for image in images])
             for image in images:
                 facts = *image.size, image.fingerprint, image.caveat, image.is_own_output
-                (picture,) = self.database.execute(
-                    "INSERT INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) "
-                    "ON CONFLICT DO UPDATE SET rows = rows RETURNING id",
-                    [image.digest, reading_key(reading), *facts],
+                key = image.digest, reading_key(reading)
+                # In two steps, as SQLite has RETURNING only from 3.35.
+                connection.execute(
+                    "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                    [*key, *facts],
+                )
+                (picture,) = connection.execute(
+                    "SELECT id FROM pictures WHERE digest = ? AND reading = ?", key
                 ).fetchone()
                 vectors = {spec: row.astype("<f4").tobytes() for spec, row in image.parts.items()}
-                self.database.executemany(
+                connection.executemany(
                     "INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)",
                     [(picture, spec, zlib.crc32(data), data) for spec, data in vectors.items()],
                 )
 
     def summary(self) -> IndexSummary:
         """Return the index's place, its size, and what it holds."""
-        with explained(self.path):
+        with self.database.transaction() as connection:
             files, pictures = (
-                self.database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+                connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
                 for table in ("files", "pictures")
             )
-            parts = dict(self.database.execute("SELECT part, count(*) FROM features GROUP BY part"))
+            parts = dict(connection.execute("SELECT part, count(*) FROM features GROUP BY part"))
             log = self.path.with_name(f"{self.path.name}-wal")
             size = sum(file.stat().st_size for file in (self.path, log) if file.exists())
         return IndexSummary(self.path.absolute(), size, files, pictures, parts)
@@ -130,47 +133,43 @@ class Index:
                 return False
             above = [folder for folder in path.parents if any(map(folder.is_relative_to, within))]
             nearest = next(filter(os.path.exists, above or [path.parent]), None)
-            return nearest is not None and _has_entries(nearest)
+            return nearest is not None and has_visible_entries(nearest)
 
-        return self._drop(filter(is_gone, self._paths()))
+        return self._drop(is_gone)
 
     def forget(self, folders: Sequence[StrPath]) -> int:
         """Drop all files under these folders, there or not; return how many."""
         roots = [os.path.abspath(folder) for folder in folders]
-        return self._drop(path for path in self._paths() if any(map(path.is_relative_to, roots)))
+        return self._drop(lambda path: any(map(path.is_relative_to, roots)))
 
-    def _remember(self, identities: Iterable[Identity]) -> None:
-        self.database.executemany(
-            "INSERT INTO files VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE "
-            "SET stamp = ?2, digest = ?3 WHERE stamp != ?2 OR digest != ?3",
-            [(os.fsencode(x.path), x.stamp if x.is_settled else "", x.digest) for x in identities],
-        )
-
-    def _paths(self) -> Iterable[Path]:
-        return (
-            Path(os.fsdecode(row[0])) for row in self.database.execute("SELECT path FROM files")
-        )
-
-    def _drop(self, paths: Iterable[Path]) -> int:
-        with explained(self.path):
-            doomed = [[os.fsencode(path)] for path in paths]
-            with self.database:
-                self.database.executemany("DELETE FROM files WHERE path = ?", doomed)
-                self.database.execute(
-                    "DELETE FROM pictures WHERE digest NOT IN (SELECT digest FROM files) "
-                    "OR CAST(reading AS INTEGER) < ?",
-                    [READER_VERSION],
-                )
-                self.database.execute(
-                    "DELETE FROM sketches WHERE digest NOT IN (SELECT digest FROM pictures)"
-                )
-                self.database.execute(
-                    "DELETE FROM sketchers WHERE basis NOT IN (SELECT basis FROM sketches)"
-                )
-            self.database.executescript(
-                "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)"
+    def _drop(self, is_doomed: Callable[[Path], bool]) -> int:
+        with self.database.transaction() as connection:
+            files = connection.execute("SELECT path FROM files")
+            doomed = [row for row in files if is_doomed(Path(os.fsdecode(row[0])))]
+            connection.executemany("DELETE FROM files WHERE path = ?", doomed)
+            connection.execute(
+                "DELETE FROM pictures WHERE digest NOT IN (SELECT digest FROM files) "
+                "OR CAST(reading AS INTEGER) < ?",
+                [READER_VERSION],
             )
+            connection.execute(
+                "DELETE FROM sketches WHERE digest NOT IN (SELECT digest FROM pictures)"
+            )
+            connection.execute(
+                "DELETE FROM sketchers WHERE basis NOT IN (SELECT basis FROM sketches)"
+            )
+        with self.database.transaction() as connection:
+            connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
         return len(doomed)
+
+
+def _remember(connection: Connection, identities: Iterable[Identity]) -> None:
+    connection.executemany(
+        "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (path) DO UPDATE "
+        "SET stamp = excluded.stamp, digest = excluded.digest "
+        "WHERE stamp != excluded.stamp OR digest != excluded.digest",
+        [(os.fsencode(x.path), x.stamp if x.is_settled else "", x.digest) for x in identities],
+    )
 
 
 def reading_key(reading: Reading) -> str:
@@ -183,11 +182,3 @@ def _current_stamp(path: str) -> str | None:
         return stamp_of(os.stat(path))
     except OSError:
         return None
-
-
-def _has_entries(folder: Path) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            return any(entries)
-    except OSError:
-        return False

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from scenesig.collection.workers import Result, each_within
 from scenesig.errors import UnreadableImage
+from scenesig.images.formats import out_of_memory
 from scenesig.images.options import Reading
 from scenesig.images.picture import WORKING_SIDE, Picture
 from scenesig.images.reader import decode, open_file
@@ -23,10 +24,11 @@ def apply_to_files(
         try:
             with open_file(path) as stream:
                 picture, _ = decode(stream, reading, side)
+            results.append(function(picture))
         except UnreadableImage as problem:
             results.append(problem.without_traceback())
-        else:
-            results.append(function(picture))
+        except MemoryError:
+            results.append(out_of_memory())
     return results
 
 

@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from sqlite3 import DatabaseError
-from typing import Any
 
-from scenesig.collection.database import explained
+from scenesig.collection.database import verified
 from scenesig.collection.index import Index
+
+_FETCHED_TOGETHER = 1024
 
 
 class SketchStore:
@@ -21,18 +21,18 @@ class SketchStore:
 
     def sketcher(self) -> bytes | None:
         """Return what made the stored vectors, if they are of this basis."""
-        query = "SELECT checksum, arrays FROM sketchers WHERE basis = ?"
-        return next((self._checked(*row) for row in self._select(query)), None)
+        query = "SELECT basis, checksum, arrays FROM sketchers WHERE basis = ?"
+        return dict(self._select(query)).get(self._basis)
 
     def vectors(self) -> Iterator[tuple[bytes, bytes]]:
         """Yield each stored digest and its vector."""
         query = "SELECT digest, checksum, vector FROM sketches WHERE basis = ?"
-        return ((digest, self._checked(*stored)) for digest, *stored in self._select(query))
+        return self._select(query)
 
     def start(self, sketcher: bytes) -> None:
         """Begin this basis, in place of the collection's earlier one."""
         if self._index:
-            with explained(self._index.path), self._index.database as database:
+            with self._index.database.transaction() as database:
                 keys = [self._scope, self._basis]
                 database.execute("DELETE FROM sketchers WHERE scope = ? AND basis != ?", keys)
                 values = [*keys, zlib.crc32(sketcher), sketcher]
@@ -41,20 +41,23 @@ class SketchStore:
     def add(self, vectors: Iterable[tuple[bytes, bytes]]) -> None:
         """Commit vectors by digest, unless another run has replaced this basis meanwhile."""
         if self._index:
-            with explained(self._index.path), self._index.database as database:
+            with self._index.database.transaction() as database:
                 database.executemany(
                     "INSERT OR IGNORE INTO sketches "
                     "SELECT basis, ?, ?, ? FROM sketchers WHERE basis = ?",
                     [(digest, zlib.crc32(data), data, self._basis) for digest, data in vectors],
                 )
 
-    def _select(self, query: str) -> Iterator[Any]:
-        if self._index:
-            with explained(self._index.path):
-                yield from self._index.database.execute(query, [self._basis])
-
-    def _checked(self, checksum: int, data: bytes) -> bytes:
-        if self._index and not (isinstance(data, bytes) and zlib.crc32(data) == checksum):
-            with explained(self._index.path):
-                raise DatabaseError("stored search vectors fail their checksum")
-        return data
+    def _select(self, query: str) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the key and the checked data of each row, without holding the index between."""
+        if self._index is None:
+            return
+        with self._index.database.transaction() as database:
+            cursor = database.execute(query, [self._basis])
+        while True:
+            with self._index.database.transaction():
+                rows = cursor.fetchmany(_FETCHED_TOGETHER)
+                checked = [(key, verified(data, checksum)) for key, checksum, data in rows]
+            if not checked:
+                return
+            yield from checked

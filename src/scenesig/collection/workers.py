@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from multiprocessing import resource_tracker
@@ -20,6 +19,7 @@ from joblib.externals.loky import ProcessPoolExecutor, cpu_count
 from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from scenesig.errors import ScenesigError
+from scenesig.interrupts import interrupts_deferred
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -80,7 +80,9 @@ class Workers:
 
     def close(self) -> None:
         """Stop the workers at once. They start again when next needed."""
-        if self._executor is not None:
+        if self._executor is None:
+            return
+        with interrupts_deferred():
             # With kill_workers=True, loky's own thread fails if batches are still queued.
             for process in list(self._executor._processes.values()):
                 process.terminate()
@@ -94,12 +96,20 @@ class Workers:
     def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
         """Hand one batch to a worker."""
         if self._executor is None:
-            self._older_threads = set(threading.enumerate())
-            settings = {"initializer": _settle_in, "initargs": (os.getpid(),), "env": _ENVIRONMENT}
-            self._executor = ProcessPoolExecutor(self._size, **settings)
-        with _interrupts_held():
+            with interrupts_deferred():
+                if os.name == "posix":
+                    resource_tracker.ensure_running()  # starting it later would unblock Ctrl-C
+                self._older_threads = set(threading.enumerate())
+                self._executor = ProcessPoolExecutor(
+                    self._size, initializer=_settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
+                )
+        with interrupts_deferred():
             future: Future[list[Result]] = self._executor.submit(task, batch)
         return future
+
+    def wait_for(self, future: Future[list[Result]]) -> BaseException | None:
+        """Wait until a batch is done, and return its error if it failed."""
+        return future.exception()
 
     def require_visible(self, path: str) -> None:
         """Refuse to go on if the workers cannot see a file that we can; these always can."""
@@ -125,9 +135,9 @@ class Workers:
         flight: deque[tuple[list[Item], Future[list[Result]]]],
         lost: Callable[[Item, float], Result],
     ) -> list[Result]:
-        if isinstance(flight[0][1].exception(), self.losses):
+        if isinstance(self.wait_for(flight[0][1]), self.losses):
             # Any batch in flight may be to blame, so each failed one is redone item by item.
-            failed = [isinstance(future.exception(), self.losses) for _, future in flight]
+            failed = [isinstance(self.wait_for(future), self.losses) for _, future in flight]
             self._revive(task)
             for position, (batch, _) in enumerate(list(flight)):
                 if failed[position]:
@@ -136,12 +146,17 @@ class Workers:
                     flight[position] = batch, redone
         return flight.popleft()[1].result()
 
+    def _run(self, task: Task[Item, Result], batch: list[Item]) -> list[Result]:
+        future = self.submit(task, batch)
+        self.wait_for(future)
+        return future.result()
+
     def _run_alone(
         self, task: Task[Item, Result], item: Item, lost: Callable[[Item, float], Result]
     ) -> Result:
         start = time.monotonic()
         try:
-            return self.submit(task, [item]).result()[0]
+            return self._run(task, [item])[0]
         except self.losses:
             result = lost(item, time.monotonic() - start)
         self._revive(task)
@@ -151,7 +166,7 @@ class Workers:
         """Make sure that workers can run at all, before any file is blamed."""
         for _ in range(2):  # another map on these workers may have revived them already
             try:
-                self.submit(task, []).result()
+                self._run(task, [])
             except self.losses:
                 self.recover()
             else:
@@ -182,20 +197,6 @@ def each_within(seconds: float | None, items: Iterable[Item]) -> Iterator[Item]:
 @cache
 def _nowhere() -> int:
     return os.open(os.devnull, os.O_WRONLY)
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Workers inherit the mask, so Ctrl-C cannot catch one half started."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it later would lift the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _settle_in(parent: int) -> None:

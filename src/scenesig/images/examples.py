@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from scenesig.atomic import StrPath
 from scenesig.errors import InputError
+from scenesig.files.packages import is_package
 from scenesig.images.cells import readable
 from scenesig.images.label_table import LabelTable, label_key, read_label_table, tidy_label
 from scenesig.images.link_record import RECORD_NAME, UNSURE, read_record
-from scenesig.images.walk import OWN_OUTPUT, Found, is_litter, path_list, walk_folder
+from scenesig.images.walk import OWN_OUTPUT, PACKAGE, Found, is_litter, walk_folder
+from scenesig.paths import Paths, StrPath, path_list
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class Examples:
     left_out: Counter[str] = field(default_factory=Counter)
 
 
-def read_examples(sources: StrPath | Iterable[StrPath]) -> Examples:
+def read_examples(sources: Paths) -> Examples:
     """Merge folders that hold a folder per category, and CSV files with `path` and `label`.
 
     Labels that differ only in case or spacing are one category. Where sources disagree about a
@@ -79,6 +80,8 @@ def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]
         folder = os.path.join(os.path.abspath(root), name)
         if not os.path.isdir(folder):
             loose += 1
+        elif is_package(name):
+            left_out[PACKAGE] += 1
         elif os.path.exists(os.path.join(folder, RECORD_NAME)) or (name == UNSURE and guesses):
             left_out[OWN_OUTPUT] += 1
         else:
@@ -87,6 +90,8 @@ def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]
             if not found.paths and name not in record.folders:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
             pairs += [(path, tidy_label(readable(name)) or name) for path in found.paths]
+    guesses |= read_record(root).paths(os.path.abspath(root))  # another run may have added some
+    pairs = [(path, label) for path, label in pairs if path not in guesses]
     if not pairs and guesses:
         raise InputError(f"{root} holds only scenesig's own guesses; move some to correct them")
     if not pairs:

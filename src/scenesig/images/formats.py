@@ -8,8 +8,10 @@ from typing import IO
 from PIL import Image, JpegImagePlugin
 
 from scenesig.errors import ScenesigError, UnreadableImage, import_extra
+from scenesig.images.picture import WORKING_SIDE
 
 MAX_PIXELS = 250_000_000
+MAX_ELONGATION = 256
 HEAD_BYTES = 64
 
 # Only these decoders ever see a file. Pillow has more, some of which start other programs.
@@ -47,6 +49,10 @@ def is_named_raw(path: str) -> bool:
 def camera_raw() -> UnreadableImage:
     """Return the refusal for undeveloped sensor data, whose preview is not the picture."""
     return UnreadableImage("camera RAW", "export it as JPEG or TIFF first")
+
+
+def out_of_memory() -> UnreadableImage:
+    return UnreadableImage("too large", "there is not enough memory for it")
 
 
 def truncated() -> UnreadableImage:
@@ -88,3 +94,9 @@ def check_size(rows: int, columns: int, bytes_per_pixel: int = 4) -> None:
         )
     if rows * columns == 0:
         raise UnreadableImage("damaged file", "it has no pixels")
+    # A picture is reduced only as far as its shorter side allows, so a strip would stay huge.
+    longest = MAX_ELONGATION * max(min(rows, columns), WORKING_SIDE)
+    if max(rows, columns) > longest:
+        raise UnreadableImage(
+            "too long and thin", f"{columns:,} x {rows:,} pixels; the limit is {longest:,} long"
+        )

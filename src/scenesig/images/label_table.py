@@ -10,9 +10,10 @@ from pathlib import Path
 
 import charset_normalizer
 
-from scenesig.atomic import StrPath
 from scenesig.errors import InputError
+from scenesig.files.locks import open_for_reading
 from scenesig.images.cells import from_cell, path_from_text
+from scenesig.paths import StrPath
 
 MAX_TABLE_BYTES = 512 * 2**20
 USER = "user"
@@ -122,7 +123,8 @@ def read_text(source: StrPath) -> tuple[str, str]:
             raise InputError(f"{path} is neither a folder nor a CSV file; check the name")
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, the limit for a table")
-        data = path.read_bytes()
+        with open_for_reading(path) as stream:
+            data = stream.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     text, encoding = decode_text(data)

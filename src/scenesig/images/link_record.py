@@ -5,51 +5,66 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from scenesig.atomic import StrPath, replacing
 from scenesig.errors import InputError
+from scenesig.files.atomic import replacing
+from scenesig.paths import StrPath
 
 RECORD_NAME = ".scenesig-links.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 UNSURE = "unsure"
 
 
-class Made(NamedTuple):
-    """One link or copy, at ``folder/name``."""
+class LinkEntry(NamedTuple):
+    """One link or copy, at ``folder/name``. Format 1 lacks the last two fields."""
 
     folder: str
     name: str
     source: str
-    digest: str  # of a copy; nothing for a link
+    digest: str = ""  # of a copy; nothing for a link
+    sample: str = ""  # a digest of part of the photo, by which it is known after a move
+    stamp: str = ""  # the photo's size and time when `sample` was taken
+
+    def path(self, root: StrPath) -> str:
+        return os.path.join(root, self.folder, self.name)
 
 
-class Record(NamedTuple):
-    files: list[Made]
+class LinkRecord(NamedTuple):
+    files: list[LinkEntry]
     folders: list[str]
 
     def paths(self, root: StrPath) -> set[str]:
-        return {os.path.join(root, made.folder, made.name) for made in self.files}
+        return {entry.path(root) for entry in self.files}
 
 
-def read_record(root: StrPath) -> Record:
+def read_record(root: StrPath) -> LinkRecord:
     """Return what earlier runs made in this folder."""
     path = Path(root, RECORD_NAME)
     try:
         data = json.loads(path.read_bytes())
-        if data["format"] > FORMAT_VERSION:
-            raise ValueError("it is from a newer scenesig")
-        record = Record([Made(*entry) for entry in data["files"]], data["folders"])
-        for name in [*record.folders, *(part for made in record.files for part in made[:2])]:
-            if name in ("", ".", "..") or os.path.basename(name) != name:
-                raise ValueError(f"{name!r} leads outside the folder")
+        if data["format"] <= FORMAT_VERSION:
+            return _checked(LinkRecord([LinkEntry(*x) for x in data["files"]], data["folders"]))
     except FileNotFoundError:
-        return Record([], [])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return LinkRecord([], [])
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"cannot use {path} ({error}); delete it and the links beside it"
+            f"{path} is damaged ({error}); move its folder away from the photos, and link into a "
+            "new one. Look through it before you delete it: a copy there may be a photo's last"
         ) from error
+    raise InputError(f"{path} is from a newer scenesig; upgrade scenesig")
+
+
+def write_record(root: StrPath, record: LinkRecord) -> None:
+    with replacing(Path(root, RECORD_NAME)) as draft:
+        draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))
+
+
+def _checked(record: LinkRecord) -> LinkRecord:
+    if not all(isinstance(value, str) for entry in record.files for value in entry):
+        raise ValueError("an entry is not text")
+    names = [name for entry in record.files for name in (entry.folder, entry.name)]
+    for name in [*record.folders, *names]:
+        if name in ("", ".", "..") or os.path.basename(name) != name:
+            raise ValueError(f"{name!r} leads outside the folder")
     return record
-
-
-def write_record(root: StrPath, record: Record) -> None:
-    with replacing(Path(root, RECORD_NAME)) as temporary:
-        temporary.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))

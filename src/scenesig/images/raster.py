@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.atomic import StrPath
 from scenesig.errors import InputError, UnreadableImage, import_extra
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
@@ -24,6 +23,7 @@ from scenesig.images.samples import (
     is_mask,
     stretch_of,
 )
+from scenesig.paths import StrPath
 
 log = logging.getLogger(__name__)
 

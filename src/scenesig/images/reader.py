@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from scenesig.atomic import StrPath
 from scenesig.errors import UnreadableImage
+from scenesig.files.locks import open_for_reading
 from scenesig.images import formats
 from scenesig.images.colour import flatten, to_srgb
 from scenesig.images.jpeg import load_jpeg
@@ -19,6 +19,7 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import WORKING_SIDE, Floats, Picture, to_bytes
 from scenesig.images.pillow_state import strict_and_quiet
 from scenesig.images.samples import Samples, render
+from scenesig.paths import StrPath
 
 READER_VERSION = 1
 """Raise this with any change to the pixels that a file gives; stored features depend on it."""
@@ -80,12 +81,12 @@ def open_file(path: StrPath) -> Iterator[IO[bytes]]:
             os.scandir(path).close()
         if not stat.S_ISREG(mode):
             raise UnreadableImage("not an ordinary file", "a folder, pipe or device")
-        with open(path, "rb") as stream:
+        with open_for_reading(path) as stream:
             yield stream
     except UnreadableImage:
         raise
     except MemoryError as error:
-        raise UnreadableImage("too large", "there is not enough memory to decode it") from error
+        raise formats.out_of_memory() from error
     except Exception as error:  # decoders raise every kind of error on damaged data
         if isinstance(error, FileNotFoundError) and os.path.islink(path):
             raise UnreadableImage("broken link", "its target is missing") from error

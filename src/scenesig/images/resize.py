@@ -13,12 +13,16 @@ Floats = NDArray[np.float32]
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 _BAND = 16  # output rows that one product makes, from only the input rows that they touch
+_LONG = 4096  # past this length, the zeros in a band's weights would outweigh a thin picture
 
 
 def resize(values: Floats, shape: tuple[int, int], box: Box | None = None) -> Floats:
     """Resize (rows, columns) or (rows, columns, channels), or a box in it."""
     left, top, right, bottom = box or (0, 0, values.shape[1], values.shape[0])
-    shorter = _resize_rows(values[top:bottom, left:right], shape[0])
+    values = values[top:bottom, left:right]
+    if len(values) < shape[0] and values.shape[1] > _LONG:  # enlarging first would multiply it
+        values = _resize_rows(values.swapaxes(0, 1), shape[1]).swapaxes(0, 1)
+    shorter = _resize_rows(values, shape[0])
     return np.ascontiguousarray(_resize_rows(shorter.swapaxes(0, 1), shape[1]).swapaxes(0, 1))
 
 
@@ -34,11 +38,13 @@ def _resize_rows(values: Floats, count: int) -> Floats:
 
 @lru_cache(maxsize=256)
 def _bands(length: int, count: int) -> list[tuple[slice, slice, Floats]]:
-    reach, bands = max(1.0, length / count), []
-    for first in range(0, count, _BAND):
-        centres = (np.arange(first, min(first + _BAND, count)) + 0.5) * length / count - 0.5
+    reach = max(1.0, length / count)
+    band = 1 if length > _LONG else _BAND
+    bands = []
+    for first in range(0, count, band):
+        centres = (np.arange(first, min(first + band, count)) + 0.5) * length / count - 0.5
         start, stop = max(0, int(centres[0] - reach)), min(length, int(centres[-1] + reach) + 1)
         tent = np.maximum(0, 1 - abs(np.arange(start, stop) - centres[:, None]) / reach)
         weights = (tent / tent.sum(axis=1, keepdims=True)).astype(np.float32)
-        bands.append((slice(first, first + _BAND), slice(start, stop), weights))
+        bands.append((slice(first, first + band), slice(start, stop), weights))
     return bands

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.atomic import StrPath
 from scenesig.errors import InputError, import_extra
 from scenesig.images.label_table import label_key, read_text, tidy_label
 from scenesig.images.raster import Raster, Window
+from scenesig.paths import StrPath
 
 log = logging.getLogger(__name__)
 

@@ -2,15 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from scenesig.atomic import StrPath
 from scenesig.errors import InputError
+from scenesig.files.locks import is_open_database
+from scenesig.files.packages import is_package
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
 from scenesig.images.link_record import RECORD_NAME, read_record
+from scenesig.paths import Paths, StrPath, path_list
 
 OWN_OUTPUT = "scenesig's own output"
+PACKAGE = "a catalogue's own package"
 
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "__macosx", "#recycle", "#snapshot"}
@@ -34,7 +36,7 @@ class Found:
     sidecars: list[str] = field(default_factory=list)
 
 
-def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
+def find_images(roots: Paths) -> Found:
     """Search files and folders; each must exist, and each folder must hold an image."""
     found, visited = Found(), set[tuple[int, int]]()
     for root in path_list(roots):
@@ -52,7 +54,7 @@ def find_images(roots: StrPath | Iterable[StrPath]) -> Found:
     return found
 
 
-def find_sidecars(roots: StrPath | Iterable[StrPath]) -> list[str]:
+def find_sidecars(roots: Paths) -> list[str]:
     """Return the XMP files in folders, and those of files that are named; even without a photo."""
     found = Found()
     for root in path_list(roots):
@@ -64,19 +66,25 @@ def find_sidecars(roots: StrPath | Iterable[StrPath]) -> list[str]:
     return list(dict.fromkeys(found.sidecars))
 
 
-def path_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
-    """Return one path, or several, as a list."""
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+def has_visible_entries(folder: StrPath) -> bool:
+    """Tell a folder in use from a missing one, or the bare mount point of an absent drive."""
+    try:
+        with os.scandir(folder) as entries:
+            return not all(is_litter(entry.name) for entry in entries)
+    except OSError:
+        return False
 
 
 def is_litter(name: str) -> bool:
     """Tell the hidden files and folders that systems leave among photos."""
-    return name.startswith(".") or name.lower() in _SYSTEM_NAMES or name.endswith(".lrdata")
+    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
 def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
     """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
-    pending, linked = [root], list[str]()
+    pending = [root]
+    linked: list[str] = []
+    link_folders = []
     while pending or linked:
         folder = pending.pop() if pending else linked.pop(0)
         try:
@@ -90,6 +98,7 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
             found.paths.append(folder)
             continue
         if any(entry.name == RECORD_NAME for entry in entries):
+            link_folders.append(folder)
             found.ours |= read_record(folder).paths(folder)
         below = []
         for entry in entries:
@@ -97,6 +106,8 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
                 found.left_out["hidden or system file"] += 1
             elif entry.path in found.ours:
                 found.left_out[OWN_OUTPUT] += 1
+            elif is_package(entry.name):
+                found.left_out[PACKAGE] += 1
             elif entry.is_dir(follow_symlinks=False):
                 below.append(entry.path)
             elif entry.is_symlink() and os.path.isdir(entry.path):
@@ -108,6 +119,9 @@ def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
             else:
                 found.paths.append(entry.path)
         pending += reversed(below)
+    for folder in link_folders:  # another run may have added to it during the walk
+        found.ours |= read_record(folder).paths(folder)
+        found.paths = [path for path in found.paths if path not in found.ours]
 
 
 def _existing(path: StrPath) -> str:
@@ -131,6 +145,8 @@ def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
         return "pipe or device" if os.path.exists(entry.path) else ""
     if ending in IMAGE_ENDINGS or ending in RAW_ENDINGS:
         return ""
+    if is_open_database(entry.path):
+        return OWN_OUTPUT
     try:
         with open(entry.path, "rb") as stream:
             return "" if format_of(stream.read(HEAD_BYTES)) else "not an image"

@@ -3,14 +3,14 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable
-from itertools import count
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.errors import InputError
+from scenesig.errors import InputError, ProtectedFile
 from scenesig.images.label_table import USER
 from scenesig.images.raster import ground_resolution
 from scenesig.images.walk import Found
@@ -19,8 +19,7 @@ from scenesig.labelling.store import Labels, LabelStore
 from scenesig.learning.active import most_informative, varied_groups
 from scenesig.learning.rule import Doubles
 from scenesig.learning.sketch import nearest
-from scenesig.outputs import write_model, write_table
-from scenesig.outputs.guard import is_replaceable
+from scenesig.outputs import write_table
 from scenesig.workflows import Row, Training, classify
 from scenesig.workflows.examples import DescribedExamples
 from scenesig.workflows.training import train_on
@@ -157,13 +156,13 @@ class Desk:
         """Write the model and every image's result beside the label table."""
         labels, table = self.store.current(), self.store.path
         training = self._require_training(labels)
-        model, results = _free_name(table, ".model"), _free_name(table, "-results.csv")
-        write_model(training.classifier, model)
+        model = _write_beside(table, ".model", training.classifier.save)
         with self.library.new_extractor() as extractor:
-            rows = classify(
-                Found(self.library.paths[: self.library.size]), training, extractor=extractor
-            )
-            write_table((_as_given(row, labels) for row in rows), results, Row._fields)
+            found = Found(self.library.paths[: self.library.size])
+            rows = [_as_given(x, labels) for x in classify(found, training, extractor=extractor)]
+        results = _write_beside(
+            table, "-results.csv", lambda path: write_table(rows, path, Row._fields, examples=table)
+        )
         left_out = sorted(labels.counts().keys() - set(training.examples.categories))
         return {"model": str(model), "results": str(results), "leftOut": left_out}
 
@@ -229,10 +228,16 @@ class Desk:
         return {"title": title, "images": images}
 
 
-def _free_name(table: Path, ending: str) -> Path:
-    """Return a name beside the table; a numbered one, where the usual one holds someone's work."""
-    names = (f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}" for number in count(1))
-    return next(filter(is_replaceable, map(table.with_name, names)))
+def _write_beside(table: Path, ending: str, write: Callable[[Path], None]) -> Path:
+    """Write beside the table; under a numbered name, where the usual one holds someone's work."""
+    number = 1
+    while True:
+        path = table.with_name(f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}")
+        if not path.is_dir():
+            with suppress(ProtectedFile):
+                write(path)
+                return path
+        number += 1
 
 
 def _as_given(row: Row, labels: Labels) -> Row:

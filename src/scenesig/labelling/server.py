@@ -7,16 +7,16 @@ import threading
 import webbrowser
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
 import waitress
 
-from scenesig.atomic import StrPath
 from scenesig.collection import Extractor
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import ScenesigError
+from scenesig.files.atomic import clear_leftovers, temporary_name
+from scenesig.files.guard import check_writable
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import find_images
 from scenesig.labelling.app import create_app
@@ -24,8 +24,7 @@ from scenesig.labelling.desk import Desk
 from scenesig.labelling.library import Library
 from scenesig.labelling.store import LabelStore
 from scenesig.learning.model import check_classifier
-from scenesig.outputs.guard import check_writable
-from scenesig.workflows.examples import Paths
+from scenesig.paths import Paths, StrPath
 
 
 class LabellingPage:
@@ -51,14 +50,13 @@ class LabellingPage:
         **extraction: Any,
     ) -> None:
         check_classifier(classifier)
-        check_writable(labels, force=True)
+        check_writable(labels)
         paths, store = find_images(folder).paths, LabelStore(labels)
         token, self._ticket = secrets.token_urlsafe(18), secrets.token_urlsafe(18)
         with ExitStack() as stack:
             if extraction.get("index") is None:
-                extraction["index"] = Path(
-                    stack.enter_context(tempfile.TemporaryDirectory()), "index"
-                )
+                clear_leftovers(tempfile.gettempdir())
+                extraction["index"] = stack.enter_context(temporary_name(tempfile.gettempdir()))
             new_extractor = partial(Extractor, **extraction)
             with new_extractor():  # a bad index or device is found now, not in the background
                 library = Library(paths, as_descriptor(descriptor), reading, new_extractor)

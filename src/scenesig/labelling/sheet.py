@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-from scenesig.atomic import replacing
 from scenesig.errors import InputError
+from scenesig.files.atomic import replacing
 from scenesig.images.cells import path_to_text, to_cell
 from scenesig.images.label_table import USER, LabelTable, read_label_table, tidy_label
 from scenesig.outputs.tables import write_rows

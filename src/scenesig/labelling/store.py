@@ -13,11 +13,11 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from scenesig.atomic import StrPath
 from scenesig.collection.identity import stamp_of
 from scenesig.errors import InputError
 from scenesig.images.label_table import label_key, tidy_label
 from scenesig.labelling.sheet import Sheet
+from scenesig.paths import StrPath
 
 LONGEST_NAME = 100
 

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scenesig.atomic import StrPath, replacing
 from scenesig.collection.stretch import fit_stretch, sample_files
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
@@ -28,9 +27,10 @@ from scenesig.learning.model import (
     check_example_count,
     fit_model,
 )
-from scenesig.learning.model_file import load_model, model_to_bytes
+from scenesig.learning.model_file import load_model, save_model
 from scenesig.learning.rule import Doubles, TrainingSet
 from scenesig.parameters import Parameters
+from scenesig.paths import StrPath
 
 PRECOMPUTED = "precomputed"
 
@@ -120,11 +120,12 @@ class SceneClassifier(Parameters):
         """Return the share of images that get the given label."""
         return float(np.mean(self.predict(X) == np.asarray(y)))
 
-    def save(self, path: StrPath) -> None:
-        """Write the model file, whole or not at all."""
-        data = model_to_bytes(self.fitted_model())
-        with replacing(path) as temporary:
-            temporary.write_bytes(data)
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write the model file, whole or not at all.
+
+        Without `force`, it replaces only a model that scenesig saved and nobody has changed.
+        """
+        save_model(self.fitted_model(), path, force=force)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

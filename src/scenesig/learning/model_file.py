@@ -11,26 +11,34 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from scenesig.atomic import StrPath
 from scenesig.descriptors import Dinov2
 from scenesig.descriptors.spec import parse_spec
 from scenesig.errors import InputError
+from scenesig.files.guard import guarded
+from scenesig.files.kinds import Kind
+from scenesig.files.locks import open_for_reading
 from scenesig.images.options import Reading
 from scenesig.learning.confidence import Calibration
 from scenesig.learning.model import MAX_CATEGORIES, MAX_FEATURES, Model
 from scenesig.learning.polynomial import PolynomialSvm
 from scenesig.learning.ridge import KernelRidge
 from scenesig.learning.rule import Rule
+from scenesig.paths import StrPath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
 _RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (KernelRidge, PolynomialSvm)}
 
 
-def model_to_bytes(model: Model) -> bytes:
-    """Serialise a model."""
+def save_model(model: Model, path: StrPath, *, force: bool = False) -> None:
+    """Write a model. Without `force`, it replaces only an unedited model of ours."""
+    with guarded(path, Kind.MODEL, force=force) as draft:
+        draft.write_bytes(_to_bytes(model))
+
+
+def _to_bytes(model: Model) -> bytes:
     arrays = {
         # safetensors writes an array's memory as it lies, which scrambles any other order.
         name: np.asarray(getattr(model.rule, name), field.metadata["dtype"], order="C")
@@ -48,8 +56,8 @@ def model_to_bytes(model: Model) -> bytes:
         "calibration": asdict(model.calibration),
         "example_size": model.example_size,
         "ground_resolution": model.ground_resolution,
-        "checksum": _checksum(arrays),
     }
+    header["checksum"] = _checksum(header, arrays)
     return save(arrays, {_KEY: json.dumps(header)})
 
 
@@ -60,7 +68,7 @@ def load_model(path: StrPath) -> Model:
     if os.path.getsize(path) > MAX_MODEL_BYTES:
         raise InputError(f"{path} is over {MAX_MODEL_BYTES >> 30} GB, the limit for a model")
     try:
-        with open(path, "rb") as stream:
+        with open_for_reading(path) as stream:
             is_ours = f'"{_KEY}"'.encode() in stream.read(64)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
@@ -80,7 +88,10 @@ def load_model(path: StrPath) -> Model:
 
 
 def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    categories, width = header["categories"], header["features"]
+    if header["checksum"] != _checksum(header, arrays):
+        raise ValueError("it has changed since it was saved")
+    categories = header["categories"]
+    width = header["features"]
     if not 2 <= len(categories) <= MAX_CATEGORIES or len(set(categories)) < len(categories):
         raise ValueError(f"it needs 2 to {MAX_CATEGORIES:,} different categories")
     if not 1 <= width <= MAX_FEATURES:
@@ -102,8 +113,8 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         if array.dtype != field.metadata["dtype"] or not np.isfinite(array).all():
             raise ValueError(f"{name} holds other than finite {field.metadata['dtype']} values")
     rule = kind(**arrays)
-    if not rule.is_consistent(sizes) or header["checksum"] != _checksum(arrays):
-        raise ValueError("its numbers have changed since it was saved")
+    if not rule.is_consistent(sizes):
+        raise ValueError("its arrays do not fit together")
 
     calibration = Calibration(**header["calibration"])
     size, resolution = header["example_size"], header["ground_resolution"]
@@ -124,8 +135,13 @@ def _build(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     )
 
 
-def _checksum(arrays: dict[str, Any]) -> int:
+def _checksum(header: dict[str, Any], arrays: dict[str, Any]) -> int:
+    """Cover all that decides an answer. Format 1 covered only the arrays' values."""
     checksum = 0
+    if header["format"] != 1:
+        settings = {key: value for key, value in header.items() if key != "checksum"}
+        layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+        checksum = zlib.crc32(json.dumps([settings, layout], sort_keys=True).encode())
     for name in sorted(arrays):
         checksum = zlib.crc32(arrays[name], checksum)
     return checksum

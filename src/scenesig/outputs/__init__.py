@@ -3,11 +3,11 @@
 Figures are in `scenesig.outputs.plots`, and maps in `scenesig.outputs.maps`.
 """
 
+from scenesig.catalogues.links import link_into
+from scenesig.catalogues.sidecars import remove_tags, write_sidecars
 from scenesig.outputs.features import write_features
-from scenesig.outputs.links import link_into
 from scenesig.outputs.models import write_model
 from scenesig.outputs.report import ClassificationReport, SearchReport, write_evaluation_report
-from scenesig.outputs.sidecars import remove_tags, write_sidecars
 from scenesig.outputs.tables import write_table
 
 __all__ = [

@@ -7,17 +7,22 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scenesig.atomic import StrPath
+from scenesig.files.guard import guarded
+from scenesig.files.kinds import Kind
 from scenesig.images.picture import Floats
-from scenesig.outputs.guard import guarded
+from scenesig.paths import StrPath
 
 
 def write_features(
     rows: Iterable[tuple[str, Floats]], path: StrPath, names: Iterable[str], *, force: bool = False
 ) -> None:
     """Write the arrays `paths`, `features` and `feature_names`, none of them pickled."""
-    columns, paths = np.array(list(names), dtype=str), []
-    with guarded(path, force) as temporary, tempfile.TemporaryFile(dir=temporary.parent) as spool:
+    columns = np.array(list(names), dtype=str)
+    paths: list[str] = []
+    with (
+        guarded(path, Kind.FEATURES, force=force, sources=paths) as temporary,
+        tempfile.TemporaryFile(dir=temporary.parent) as spool,
+    ):
         # The array's header holds the number of rows, which is known only at the end.
         for image, features in rows:
             paths.append(image)

@@ -1,24 +1,33 @@
 """A map's files: categories and confidence as GeoTIFF, a preview, and polygons."""
 
 import json
+import logging
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from lxml import etree
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from scenesig.atomic import StrPath, replacing
-from scenesig.errors import OutputError, UsageError, import_extra
+from scenesig.errors import OutputError, ProtectedFile, UsageError, import_extra
+from scenesig.files.atomic import replacing
+from scenesig.files.guard import check_replaceable, guarded
+from scenesig.files.kinds import Kind, kind_of
 from scenesig.images.reader import SOFTWARE
-from scenesig.outputs.guard import guarded
-from scenesig.outputs.keywords import as_xml_text
+from scenesig.outputs.map_companions import (
+    check_companions,
+    names_xml,
+    notes_path,
+    remove_companions,
+)
 from scenesig.outputs.plots import write_figure
+from scenesig.paths import StrPath
 from scenesig.workflows.mapping import NODATA, LandUseMap
+
+log = logging.getLogger(__name__)
 
 _PREVIEW_SIDE = 1024
 _MOST_IN_LEGEND = 40
@@ -33,28 +42,62 @@ class MapFiles(NamedTuple):
 
     @classmethod
     def beside(cls, path: StrPath, geojson: bool = False) -> "MapFiles":
+        """Name a map's files. The polygons of a map that it replaces are redone with it."""
         path = Path(path)
         if path.suffix.lower() not in (".tif", ".tiff"):
             raise UsageError(f"a map's name must end in .tif; got {path}")
-        polygons = path.with_suffix(".geojson") if geojson else None
-        return cls(path, path.with_suffix(".confidence.tif"), path.with_suffix(".png"), polygons)
+        polygons = path.with_suffix(".geojson")
+        has_polygons = geojson or (path.exists() and _are_own_polygons(polygons))
+        confidence = path.with_suffix(".confidence.tif")
+        return cls(path, confidence, path.with_suffix(".png"), polygons if has_polygons else None)
+
+    def with_kinds(self) -> list[tuple[Path | None, Kind]]:
+        return list(zip(self, [Kind.RASTER, Kind.RASTER, Kind.FIGURE, Kind.POLYGONS], strict=True))
+
+    def check_companions(self) -> None:
+        """Refuse to lose a person's work in the files that a GIS keeps beside the rasters."""
+        check_companions(self.categories)
+        check_companions(self.confidence)
 
 
 def write_map(
     land_use: LandUseMap, path: StrPath, *, geojson: bool = False, force: bool = False
 ) -> dict[str, int]:
     """Compute and write a map and the files beside it; return the number of cells of each name."""
-    files, names = MapFiles.beside(path, geojson), land_use.names
+    files = MapFiles.beside(path, geojson)
+    names = land_use.names
     colours = _colours(len(land_use.categories))
-    with ExitStack() as stack:  # the two rasters appear only when all the rest is written
-        categories, confidence = (stack.enter_context(guarded(x, force)) for x in files[:2])
+    is_rewrite = files.categories.exists()
+    with ExitStack() as stack:  # the rasters appear only when all the rest is written
+        # Entered first, so that it is put in place last: an older map never gets these names.
+        notes = stack.enter_context(replacing(notes_path(files.categories)))
+        notes.write_bytes(names_xml(names))
+        categories = stack.enter_context(guarded(files.categories, Kind.RASTER, force=force))
+        confidence = stack.enter_context(guarded(files.confidence, Kind.RASTER, force=force))
         counts, preview = _write_rasters(land_use, categories, confidence, colours)
         if files.polygons:
-            _write_polygons(categories, stack.enter_context(guarded(files.polygons, force)), names)
+            polygons = stack.enter_context(guarded(files.polygons, Kind.POLYGONS, force=force))
+            _write_polygons(categories, polygons, names)
+        if not force:  # all together, before the first of them is touched
+            files.check_companions()
+            for target, kind in files.with_kinds():
+                if target:
+                    check_replaceable(target, kind)
         write_figure(_draw(land_use, preview, counts, colours), files.preview, force=force)
-        # GDAL keeps category names only here. It describes this very map, and is replaced with it.
-        stack.enter_context(replacing(f"{files.categories}.aux.xml")).write_bytes(_names_xml(names))
+        remove_companions(files.categories)
+        remove_companions(files.confidence)
+    others = files.categories.with_suffix(".geojson")
+    if is_rewrite and not files.polygons and others.is_file() and kind_of(others) is Kind.POLYGONS:
+        log.warning("%s is not ours to replace, and may still show the earlier map", others)
     return dict(zip(names[1:], counts[1:].tolist(), strict=True))
+
+
+def _are_own_polygons(path: Path) -> bool:
+    try:
+        check_replaceable(path, Kind.POLYGONS)
+    except ProtectedFile:
+        return False
+    return path.is_file()
 
 
 def _write_rasters(
@@ -117,15 +160,6 @@ def _write_polygons(categories: Path, path: Path, names: list[str]) -> None:
             feature = {"type": "Feature", "properties": properties, "geometry": geometry}
             stream.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
         stream.write("\n]}\n")
-
-
-def _names_xml(names: list[str]) -> bytes:
-    root = etree.Element("PAMDataset")
-    listing = etree.SubElement(etree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
-    for name in names:
-        etree.SubElement(listing, "Category").text = as_xml_text(name)
-    data: bytes = etree.tostring(root, encoding="UTF-8", pretty_print=True)
-    return data
 
 
 def _colours(count: int) -> NDArray[np.uint8]:

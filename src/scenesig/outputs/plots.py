@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from scenesig.atomic import StrPath
 from scenesig.descriptors import Ridgelet
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import UsageError
+from scenesig.files.guard import guarded
+from scenesig.files.kinds import Kind
 from scenesig.images.cells import readable
 from scenesig.images.inputs import ImageLike, as_picture
 from scenesig.images.reader import SOFTWARE
-from scenesig.outputs.guard import guarded
+from scenesig.paths import StrPath
 from scenesig.transforms import line_angles, reconstruct, ridgelet, ridgelet_signature, slant_stack
 from scenesig.workflows import Evaluation
 
@@ -167,10 +168,15 @@ def check_ending(path: StrPath) -> str:
     return ending[1:]
 
 
-def write_figure(figure: Figure, path: StrPath, *, force: bool = False) -> None:
-    """Save a figure as PNG, SVG or PDF, marked so that later runs do not take it for a photo."""
+def write_figure(
+    figure: Figure, path: StrPath, *, force: bool = False, sources: Iterable[StrPath] = ()
+) -> None:
+    """Save a figure as PNG, SVG or PDF, marked so that later runs do not take it for a photo.
+
+    It is no more readable than `sources`, the images that it shows.
+    """
     kind = check_ending(path)
-    with guarded(path, force) as temporary:
+    with guarded(path, Kind.FIGURE, force=force, sources=sources) as temporary:
         metadata = {"Software" if kind == "png" else "Creator": SOFTWARE}
         figure.savefig(temporary, format=kind, dpi=110, metadata=metadata)
 

@@ -8,13 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from scenesig.atomic import StrPath
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
+from scenesig.files.guard import guarded
+from scenesig.files.kinds import Kind
 from scenesig.images.cells import readable
 from scenesig.images.label_table import USER
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.outputs.guard import guarded
+from scenesig.paths import StrPath
 from scenesig.workflows import Evaluation, Match, Row
 
 THUMBNAIL_SIDE = 144
@@ -166,7 +167,7 @@ def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "basename": os.path.basename,
     }
-    with guarded(path, force) as temporary:
+    with guarded(path, Kind.REPORT, force=force, sources=values.get("thumbnails", ())) as temporary:
         temporary.write_text(readable(environment.get_template(template).render(values)), "utf-8")
 
 

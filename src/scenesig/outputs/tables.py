@@ -7,9 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from scenesig.atomic import StrPath
+from scenesig.files.guard import check_replaceable, guarded
+from scenesig.files.kinds import Kind
 from scenesig.images.cells import path_to_text, readable, to_cell
-from scenesig.outputs.guard import guarded
+from scenesig.outputs.decisions import check_decisions_kept, examples_note
+from scenesig.paths import Paths, StrPath
+from scenesig.workflows import Row
 
 PATH_COLUMNS = ("path", "query")
 _DECIMALS = 4
@@ -21,20 +24,29 @@ def write_table(
     columns: Sequence[str] | None = None,
     *,
     force: bool = False,
+    examples: Paths = (),
 ) -> None:
     """Write rows to a CSV file, or to JSON Lines if its name ends in ``.jsonl``.
 
-    `columns` are by default the fields of the rows, which are then named tuples. An existing file
-    is replaced only if it is an unedited result of ours, or with `force`.
+    `columns` are by default the fields of the rows, which are then named tuples.
+
+    Without `force`, it replaces only an unedited table of ours, and none with a person's label
+    that these rows lack. Given the `examples` from which the rows' labels came, it allows for
+    labels that the person has since changed there.
     """
+    if columns is None:
+        rest = iter(rows)
+        first = next(rest, None)
+        columns = getattr(first, "_fields", ())
+        rows = [] if first is None else chain([first], rest)
     write = write_json_lines if Path(path).suffix.lower() == ".jsonl" else write_csv
-    with guarded(path, force) as temporary, temporary.open("w", -1, "utf-8", newline="") as stream:
-        if columns is None:
-            rest = iter(rows)
-            first = next(rest, None)
-            columns = getattr(first, "_fields", ())
-            rows = [] if first is None else chain([first], rest)
-        write(rows, columns, stream)
+    kind = Kind.RESULTS if tuple(columns[:3]) == Row._fields[:3] else Kind.TABLE
+    with guarded(path, kind, force=force, note=examples_note(examples)) as draft:
+        with draft.open("w", encoding="utf-8", newline="") as stream:
+            write(rows, columns, stream)
+        if kind is Kind.RESULTS and not force:
+            check_replaceable(path, kind)  # only an unedited table is sure to parse
+            check_decisions_kept(path, draft, examples)
 
 
 def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]) -> None:

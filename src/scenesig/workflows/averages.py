@@ -16,9 +16,9 @@ from scenesig.errors import InputError
 from scenesig.images.examples import read_examples
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
-from scenesig.images.walk import find_images, is_litter, path_list
+from scenesig.images.walk import find_images, is_litter
+from scenesig.paths import Paths, path_list
 from scenesig.transforms import foss, log_polar, toss
-from scenesig.workflows.examples import Paths
 
 Means = dict[str, NDArray[np.float64]]
 

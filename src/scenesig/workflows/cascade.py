@@ -21,8 +21,9 @@ from scenesig.images.walk import Found
 from scenesig.learning.classifier import SceneClassifier
 from scenesig.learning.model import UNFAMILIAR, Model, Verdict
 from scenesig.learning.splits import even_sample
+from scenesig.paths import Paths
 from scenesig.workflows.classification import GivenLabels, Judged, Row, find, judge_images, make_row
-from scenesig.workflows.examples import DescribedExamples, Paths, describe_labelled
+from scenesig.workflows.examples import DescribedExamples, describe_labelled
 from scenesig.workflows.training import Training, train_on
 
 DEFAULT_BUDGET = 0.33

@@ -18,7 +18,8 @@ from scenesig.images.picture import Floats
 from scenesig.images.walk import Found, find_images
 from scenesig.learning.classifier import SceneClassifier
 from scenesig.learning.model import Model, Verdict
-from scenesig.workflows.examples import DescribedExamples, Paths
+from scenesig.paths import Paths
+from scenesig.workflows.examples import DescribedExamples
 from scenesig.workflows.training import Training
 
 Judged = Iterator[tuple[Described, Verdict | None]]

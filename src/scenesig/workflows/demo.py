@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from scenesig.atomic import StrPath, replacing
 from scenesig.errors import OutputError
+from scenesig.files.atomic import clear_leftovers, replacing
+from scenesig.paths import StrPath
 
 _SIDE = 256
 _NOTICE = "These pictures are synthetic: scenesig demo drew them. The folder can be deleted.\n"
@@ -143,6 +144,7 @@ def draw_collection(folder: StrPath, examples: int = 20, photos: int = 30) -> tu
             for seed in range(examples + photos):
                 place = root / "examples" / category if seed < examples else root / "photos"
                 place.mkdir(parents=True, exist_ok=True)
+                clear_leftovers(place)
                 if not (path := place / f"{category}-{seed:02}.jpg").exists():
                     with replacing(path) as temporary:
                         draw_scene(category, seed).save(temporary, quality=88)

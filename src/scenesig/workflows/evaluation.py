@@ -9,7 +9,8 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.learning.model import check_classifier
 from scenesig.learning.validation import Evaluation, Protocol, validate
-from scenesig.workflows.examples import Paths, describe_examples
+from scenesig.paths import Paths
+from scenesig.workflows.examples import describe_examples
 
 __all__ = ["Evaluation", "evaluate"]
 

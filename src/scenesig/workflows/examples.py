@@ -2,14 +2,12 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
-from scenesig.atomic import StrPath
 from scenesig.collection import Described, Extractor
 from scenesig.descriptors import Descriptor
 from scenesig.errors import InputError
@@ -20,10 +18,9 @@ from scenesig.images.samples import NEEDS_RANGE
 from scenesig.learning.duplicates import duplicate_groups
 from scenesig.learning.model import check_example_count
 from scenesig.learning.rule import Integers, TrainingSet
+from scenesig.paths import Paths
 
 log = logging.getLogger(__name__)
-
-Paths: TypeAlias = StrPath | Iterable[StrPath]
 
 
 @dataclass

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from scenesig.atomic import StrPath
 from scenesig.batching import batched
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
@@ -23,12 +22,12 @@ from scenesig.images.picture import Floats
 from scenesig.images.raster import Raster, Resolution, Window, open_raster
 from scenesig.images.samples import NEEDS_RANGE
 from scenesig.images.sites import read_sites
-from scenesig.images.walk import path_list
 from scenesig.learning.classifier import SceneClassifier
 from scenesig.learning.model import Model, check_example_count
 from scenesig.learning.rule import Integers
+from scenesig.paths import Paths, StrPath, path_list
 from scenesig.workflows.classification import judge_images, unpack
-from scenesig.workflows.examples import DescribedExamples, Paths
+from scenesig.workflows.examples import DescribedExamples
 from scenesig.workflows.training import Training, train_on
 
 log = logging.getLogger(__name__)

@@ -32,8 +32,8 @@ from scenesig.learning.sketch import (
     fit_sketcher,
     nearest,
 )
+from scenesig.paths import Paths
 from scenesig.workflows.classification import find, judge_images
-from scenesig.workflows.examples import Paths
 
 _TOGETHER = 512
 

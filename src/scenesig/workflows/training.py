@@ -15,7 +15,8 @@ from scenesig.learning.model import check_classifier, fit_model
 from scenesig.learning.rule import Doubles
 from scenesig.learning.splits import distinct_counts, even_sample
 from scenesig.learning.validation import Evaluation, Protocol, validate
-from scenesig.workflows.examples import DescribedExamples, Paths, describe_examples
+from scenesig.paths import Paths
+from scenesig.workflows.examples import DescribedExamples, describe_examples
 
 _MOST_FOR_ESTIMATE = 3000
 _SUSPECT_CONFIDENCE, _SUSPECT_ODDS = 0.75, 4

@@ -1,17 +1,22 @@
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from PIL import ExifTags, Image
 
+from scenesig.catalogues import sidecars
+from scenesig.catalogues.xmp_packet import Packet
+from scenesig.images.walk import find_images
 from scenesig.outputs import remove_tags, write_sidecars
-from scenesig.outputs.xmp_packet import Packet
+from tests.catalogues.test_links import actions, row
 from tests.images.forms import PHOTO
-from tests.outputs.test_links import row
 
 needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 EDITED = """<?xml version='1.0' encoding='UTF-8'?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -36,12 +41,6 @@ xmlns:darktable="http://darktable.sf.net/" rdf:about="" xmp:Rating="4">
 """
 
 
-@pytest.fixture
-def photo(tmp_path):
-    PHOTO.save(tmp_path / "photo.jpg")
-    return tmp_path / "photo.jpg"
-
-
 def sidecar(photo):
     return Path(f"{photo}.xmp")
 
@@ -49,6 +48,10 @@ def sidecar(photo):
 def lists(photo):
     packet = Packet(sidecar(photo).read_bytes())
     return [packet.items(x) for x in ("dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList")]
+
+
+def field(photo, name):
+    return ", ".join(Packet(sidecar(photo).read_bytes()).items(name))
 
 
 def exiftool(*arguments):
@@ -142,7 +145,7 @@ def test_a_lightroom_sidecar_is_not_hidden_and_not_touched(photo):
     photo.with_suffix(".xmp").write_text(EDITED)
     write_sidecars([row(photo, "forest")])
     assert lists(photo)[2] == ["holiday", "coast", "Scene/forest"]
-    assert 'Rating="4"' in sidecar(photo).read_text()
+    assert field(photo, "xmp:Rating") == "4"
     remove_tags([str(photo)])
     assert (sidecar(photo).exists(), photo.with_suffix(".xmp").read_text()) == (False, EDITED)
 
@@ -156,6 +159,88 @@ def test_a_sidecar_that_cannot_be_parsed_is_left_alone_and_reported(photo, text)
     assert sidecar(photo).read_text() == text
 
 
-def test_a_sidecar_of_record_version_1_can_be_untagged(photo):
-    shutil.copyfile(Path(__file__).parents[1] / "fixtures/sidecar-1.xmp", sidecar(photo))
-    assert [change.action for change in remove_tags([str(photo)])] == ["remove"]
+def test_a_sidecar_that_is_read_only_or_newer_or_shared_is_left_alone(photo):
+    twin = shutil.copyfile(photo, photo.with_name("twin.jpg"))
+    write_sidecars([row(photo, "coast")])
+    text = sidecar(photo).read_text()
+    sidecar(twin).symlink_to(sidecar(photo))
+    assert actions(write_sidecars([row(photo, "wood"), row(twin, "town")])) == ["skip", "skip"]
+    sidecar(twin).unlink()
+    sidecar(photo).chmod(0o444)
+    assert actions(write_sidecars([row(photo, "wood")]) + remove_tags(photo)) == ["skip", "skip"]
+    assert sidecar(photo).read_text() == text
+    sidecar(photo).chmod(0o644)
+    sidecar(photo).write_text(text.replace(">2</scenesig:Version>", ">3</scenesig:Version>"))
+    assert "newer scenesig" in remove_tags(photo)[0].note
+
+
+@pytest.mark.parametrize("label", ["forest", ""])
+def test_an_edit_that_arrives_during_the_run_is_not_overwritten(label, photo, monkeypatch):
+    write_sidecars([row(photo, "coast")])
+    monkeypatch.setattr(sidecars, "follow", lambda *_: sidecar(photo).write_text(EDITED))
+    assert actions(write_sidecars([row(photo, label)])) == ["skip"]
+    assert sidecar(photo).read_text() == EDITED
+
+
+@needs_exiftool
+def test_without_our_record_a_scene_tag_is_reported_and_gets_no_rival(photo):
+    write_sidecars([row(photo, "coast")])
+    exiftool("-overwrite_original", "-all=", "-tagsfromfile", "@", "-all:all", sidecar(photo))
+    for (change,) in (write_sidecars([row(photo, "beach")]), remove_tags(photo)):
+        assert (change.action, change.note[:17]) == ("keep", "Scene/coast stays")
+    assert write_sidecars([row(photo, "coast")]) == []
+    assert lists(photo) == [["coast"], ["Scene|coast"], ["Scene/coast"]]
+
+
+def test_nothing_is_written_inside_a_catalogues_package(photo, tmp_path):
+    originals = tmp_path / "Photos Library.photoslibrary/originals"
+    originals.mkdir(parents=True)
+    shutil.copy(photo, originals)
+    (tmp_path / "shortcut").symlink_to(originals)
+    for folder in (originals, tmp_path / "shortcut"):
+        (change,) = write_sidecars([row(folder / photo.name, "coast")])
+        assert (change.action, os.listdir(originals)) == ("skip", [photo.name])
+    (tmp_path / "shortcut").unlink()
+    found = find_images(tmp_path)
+    assert (found.paths, found.left_out) == ([str(photo)], {"a catalogue's own package": 1})
+    assert find_images(originals.parent).paths == [str(originals / photo.name)]
+
+
+@pytest.mark.parametrize("private", ["photo.jpg", "photo.xmp", None])
+def test_a_sidecar_is_no_more_readable_than_what_it_copies(private, photo):
+    photo.with_suffix(".xmp").write_text(EDITED)
+    if private:
+        photo.with_name(private).chmod(0o600)
+    write_sidecars([row(photo, "coast")])
+    assert sidecar(photo).stat().st_mode & 0o777 == (0o600 if private else 0o644)
+    photo.chmod(0o600)
+    write_sidecars([row(photo, "coast")])
+    assert sidecar(photo).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["sidecar-1.xmp", "sidecar-1-copied.xmp", "sidecar-2.xmp"])
+def test_a_sidecar_of_every_format_can_be_untagged(name, photo):
+    shutil.copyfile(FIXTURES / name, sidecar(photo))
+    shutil.copyfile(FIXTURES / "lightroom.xmp", photo.with_suffix(".xmp"))
+    assert actions(remove_tags([str(photo)])) == ["remove"]
+
+
+@pytest.mark.parametrize("name", ["sidecar-1-copied.xmp", "sidecar-2.xmp"])
+def test_a_sidecar_of_every_format_keeps_the_last_copy(name, photo):
+    shutil.copyfile(FIXTURES / name, sidecar(photo))
+    write_sidecars([row(photo, "forest")])
+    assert lists(photo)[2] == ["holiday", "Scene/forest"]
+    remove_tags(photo)
+    assert (field(photo, "dc:description"), lists(photo)[0]) == ("Low tide", ["holiday"])
+
+
+def test_a_rerun_mends_a_sidecar_of_format_1(photo):
+    shutil.copyfile(FIXTURES / "sidecar-1-copied.xmp", sidecar(photo))
+    shutil.copyfile(FIXTURES / "lightroom.xmp", photo.with_suffix(".xmp"))
+    photo.with_suffix(".NEF").touch()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Copyright] = "Mine"
+    PHOTO.save(photo, exif=exif)
+    write_sidecars([row(photo, "coast")])
+    names = "dc:rights", "dc:description", "tiff:Orientation", "xmp:Rating"
+    assert [field(photo, name) for name in names] == ["Mine", "Low tide", "", ""]

@@ -1,0 +1,1 @@
+"""Results among the user's own files: folders of links, and XMP sidecars."""

@@ -1,0 +1,67 @@
+"""Names in a folder of links that no file system refuses, and that never collide."""
+
+import os
+import re
+from pathlib import Path
+
+from scenesig.files.packages import is_package
+from scenesig.images.link_record import UNSURE, LinkEntry
+
+# What some file system forbids, hides or strips, and the device names of Windows.
+_UNSAFE = re.compile(
+    r'[\x00-\x1f/\\:*?"<>|%]|^[. ]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d)$).', re.I
+)
+_LONGEST_STEM_BYTES = 200
+
+
+def folder_names(root: Path, labels: set[str]) -> dict[str | None, str]:
+    """Give each label, and `None` for unsure, a folder of its own that lies inside `root`."""
+    names: dict[str | None, str] = {}
+    for label in [None, *sorted(labels)]:
+        safe = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label) if label else UNSURE
+        name = _shorten(safe)
+        number = 1
+        while (
+            name.casefold() in map(str.casefold, names.values())
+            or is_package(name)
+            or (root / name).is_symlink()
+            or (root / name).is_file()
+        ):
+            number += 1
+            mark = "category" if (safe.casefold(), number) == (UNSURE, 2) else number
+            name = f"{_shorten(safe)} ({mark})"
+        names[label] = name
+    return names
+
+
+def with_free_names(
+    root: Path, entries: list[LinkEntry], kept: list[LinkEntry], removed: list[LinkEntry]
+) -> list[LinkEntry]:
+    """Return new entries with a number in each name that is taken."""
+    taken = {(entry.folder, entry.name.casefold()) for entry in kept}
+    freed = {(entry.folder, entry.name) for entry in removed}
+    last_numbers: dict[tuple[str, str], int] = {}
+
+    def is_taken(folder: str, name: str) -> bool:
+        if (folder, name.casefold()) in taken:
+            return True
+        return (folder, name) not in freed and os.path.lexists(root / folder / name)
+
+    named = []
+    for entry in entries:
+        name = entry.name
+        stem, ending = os.path.splitext(name)
+        key = entry.folder, name.casefold()
+        while is_taken(entry.folder, name):
+            last_numbers[key] = last_numbers.get(key, 1) + 1
+            name = f"{_shorten(stem)} ({last_numbers[key]}){ending}"
+        taken.add((entry.folder, name.casefold()))
+        named.append(entry._replace(name=name))
+    return named
+
+
+def _shorten(stem: str) -> str:
+    data = os.fsencode(stem)
+    if len(data) <= _LONGEST_STEM_BYTES:
+        return stem
+    return data[:_LONGEST_STEM_BYTES].decode(errors="ignore")

@@ -1,0 +1,261 @@
+"""What a run may change in a folder of links: only what it made, for photos that it looked at."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+from pathlib import Path
+
+from scenesig.catalogues.changes import Change
+from scenesig.catalogues.link_names import folder_names, with_free_names
+from scenesig.collection.identity import stamp_of
+from scenesig.files.guard import file_digest
+from scenesig.files.locks import open_for_reading
+from scenesig.images.link_record import LinkEntry, LinkRecord
+from scenesig.images.walk import has_visible_entries
+from scenesig.workflows import Row
+
+_SAMPLE_BYTES = 32 * 1024
+
+
+class LinkPlan:
+    """Sorts a folder's entries by what these rows say of them. It changes nothing.
+
+    Attributes
+    ----------
+    current : entries that are right as they are.
+    left : entries that stay although they are not, or of which this run knows nothing.
+    stale, new : entries to remove, and to make.
+    notes : what the user should know of the photos and entries that are left.
+    """
+
+    def __init__(
+        self, root: Path, record: LinkRecord, rows: list[Row], searched: list[str], copy: bool
+    ) -> None:
+        self.current: list[LinkEntry] = []
+        self.left: list[LinkEntry] = []
+        self.notes: list[Change] = []
+        self._root = root
+        self._record = record
+        self._real_folder = cache(os.path.realpath)
+        self._digest_at = cache(lambda path, stamp: file_digest(path))
+
+        self._wanted = self._wanted_entries(rows)
+        self._lacking = dict(self._wanted)
+        seen = {photo for _, photo in self._wanted}
+        self._outdated: list[LinkEntry] = []
+        orphans = []
+        for entry in filter(self._looks_as_made, record.files):
+            if self._located(entry.source) in seen:
+                self._review(entry, copy)
+            elif _is_missing(entry.source):
+                orphans.append(entry)
+            else:
+                self.left.append(entry)
+        self._review_orphans(orphans, searched)
+
+        self.stale: list[LinkEntry] = []
+        for entry in filter(self.is_unaltered, self._outdated):
+            if reason := self.reason_to_keep(entry):
+                self.left.append(entry)
+                self.notes.append(Change("keep", entry.path(root), reason))
+            else:
+                self.stale.append(entry)
+        lacking = sorted(self._lacking.values(), key=lambda entry: (entry.folder, entry.source))
+        self.new = with_free_names(root, lacking, self.current + self.left, self.stale)
+
+    def digest(self, path: str) -> str:
+        """Return the SHA-256 of a file as it is now, or nothing if it cannot be read."""
+        try:
+            return self._digest_at(path, stamp_of(os.stat(path))) if os.path.isfile(path) else ""
+        except OSError:
+            return ""
+
+    def is_unaltered(self, entry: LinkEntry) -> bool:
+        """Tell whether this is still what we made. Once a person has changed it, it is theirs."""
+        if not self._looks_as_made(entry):
+            return False
+        path = entry.path(self._root)
+        if not entry.digest or self.digest(path) in (entry.digest, ""):
+            return True
+        # A de-duplicator has made it one with a photo, and the edit was meant for that.
+        return _file_id(path) in self._photo_ids
+
+    def reason_to_keep(self, entry: LinkEntry) -> str:
+        """Say what would be lost with an outdated entry, if anything."""
+        path = entry.path(self._root)
+        has_successor = (entry.folder, entry.name, entry.sample) in self._successors
+        if os.path.lexists(f"{path}.xmp") and not has_successor:
+            return "it is out of date, but has a sidecar of its own, which may hold your edits"
+        if os.path.islink(path):
+            return ""
+        if self.is_link_target(os.path.realpath(path)):
+            return "it is out of date, but a photo is now a link to this copy"
+        if not any(self._is_original(photo, entry) for photo in self._photos_like(path)):
+            return "its original is gone or has changed, so this may be the only copy"
+        return ""
+
+    def is_link_target(self, real_path: str) -> bool:
+        """Tell whether a photo, or an entry that stays, is a link to this file."""
+        return real_path in self._link_targets
+
+    def _wanted_entries(self, rows: list[Row]) -> dict[tuple[str, str], LinkEntry]:
+        """Return the entry that each row calls for, by its folder and its photo."""
+        folders = folder_names(self._root, {row.label for row in rows})
+        samples = {(entry.source, entry.stamp): entry.sample for entry in self._record.files}
+        wanted = {}
+        for row in rows:
+            source = os.path.abspath(row.path)
+            try:
+                status = os.stat(source)
+                stamp = f"{status.st_size} {status.st_mtime_ns}"
+                sample = samples.get((source, stamp)) or _sample(source)
+            except OSError as error:
+                self.notes.append(Change("skip", source, f"cannot read it now: {error.strerror}"))
+                continue
+            folder = folders[row.label if row.status == "ok" else None]
+            entry = LinkEntry(folder, os.path.basename(source), source, sample=sample, stamp=stamp)
+            wanted[folder, self._located(source)] = entry
+        return wanted
+
+    def _review(self, entry: LinkEntry, copy: bool) -> None:
+        """Sort an entry whose photo has a row."""
+        key = entry.folder, self._located(entry.source)
+        if key not in self._lacking:
+            is_current = False
+        elif entry.digest:
+            path = entry.path(self._root)
+            is_current = self.digest(entry.source) == self.digest(path) == entry.digest
+        else:
+            is_current = not copy
+        if is_current:
+            wanted = self._lacking.pop(key)
+            self.current.append(entry._replace(sample=wanted.sample, stamp=wanted.stamp))
+        else:
+            self._outdated.append(entry)
+
+    def _review_orphans(self, orphans: list[LinkEntry], searched: list[str]) -> None:
+        """Sort the entries whose photo is not there.
+
+        An absent drive looks like a missing or empty folder. So a photo counts as gone only if
+        it has turned up elsewhere, or if this run searched its folder and found other files.
+        """
+        known = {(self._located(entry.source), entry.sample) for entry in self._record.files}
+        arrivals = {
+            entry.sample
+            for (_, photo), entry in self._wanted.items()
+            if (photo, entry.sample) not in known and (photo, "") not in known
+        }
+        roots = set(map(os.path.realpath, searched))
+        is_populated = cache(has_visible_entries)
+        absent_folders = Counter[str]()
+        for entry in orphans:
+            folder = Path(self._located(entry.source)).parent
+            named_folder = Path(entry.source).parent
+            above = [folder, *folder.parents, named_folder, *named_folder.parents]
+            was_searched = any(str(x) in roots or str(x) in searched for x in above)
+            has_moved = (entry.sample or _sample_if_any(entry.path(self._root))) in arrivals
+            if has_moved or (was_searched and is_populated(folder)):
+                self._outdated.append(entry)
+            else:
+                self.left.append(entry)
+                if was_searched:
+                    absent_folders[_outermost_absent(named_folder)] += 1
+        for absent, count in absent_folders.items():
+            note = (
+                f"it is missing or empty, as if its drive were not mounted, so its {count:,} "
+                f"entries in {self._root} stay; delete them yourself if it is gone for good"
+            )
+            self.notes.append(Change("keep", absent, note))
+
+    def _looks_as_made(self, entry: LinkEntry) -> bool:
+        """Check what can be checked without reading the file."""
+        path = entry.path(self._root)
+        if os.path.islink(os.path.dirname(path)):
+            return False
+        if entry.digest:  # a de-duplicator may have put a link in its place
+            return os.path.islink(path) or os.path.isfile(path)
+        if not os.path.islink(path):
+            return False
+        if os.readlink(path).removeprefix("\\\\?\\") == entry.source:
+            return True
+        return os.path.realpath(path) == os.path.realpath(entry.source)  # it was made relative
+
+    def _is_original(self, photo: str, entry: LinkEntry) -> bool:
+        """Tell whether a photo is a separate, real file with the content of this copy."""
+        path = entry.path(self._root)
+        if os.path.realpath(photo) == os.path.realpath(path):
+            return False
+        if not self.digest(photo) or self.digest(photo) != self.digest(path):
+            return False
+        return not os.path.samefile(photo, path) or os.stat(path).st_nlink > 1
+
+    def _photos_like(self, path: str) -> Iterable[str]:
+        return self._photos_by_sample.get(_sample_if_any(path), ())
+
+    @cached_property
+    def _photos_by_sample(self) -> dict[str, list[str]]:
+        photos = defaultdict(list)
+        for entry in self._wanted.values():
+            photos[entry.sample].append(entry.source)
+        return photos
+
+    @cached_property
+    def _photo_ids(self) -> set[tuple[int, int] | None]:
+        entries = [*self._record.files, *self._wanted.values()]
+        return {_file_id(entry.source) for entry in entries} - {None}
+
+    @cached_property
+    def _successors(self) -> set[tuple[str, str, str]]:
+        return {(entry.folder, entry.name, entry.sample) for entry in self._lacking.values()}
+
+    @cached_property
+    def _link_targets(self) -> set[str]:
+        """Where known photos and lasting entries lead, if a de-duplicator made links of them."""
+        paths = {entry.source for entry in [*self._record.files, *self._wanted.values()]}
+        paths |= {entry.path(self._root) for entry in self.current + self.left}
+        return {os.path.realpath(path) for path in paths if os.path.islink(path)}
+
+    def _located(self, path: str) -> str:
+        """Return one spelling for a file, by whichever linked folder it was reached."""
+        folder, name = os.path.split(path)
+        return os.path.join(self._real_folder(folder), name)
+
+
+def _sample(path: str) -> str:
+    """Return a digest of a file's size and ends, which spares reading a whole archive."""
+    with open_for_reading(path) as stream:
+        head = stream.read(_SAMPLE_BYTES)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(0, size - _SAMPLE_BYTES))
+        return hashlib.sha256(b"%d " % size + head + stream.read()).hexdigest()[:32]
+
+
+def _sample_if_any(path: str) -> str:
+    try:
+        return _sample(path) if os.path.isfile(path) else ""
+    except OSError:
+        return ""
+
+
+def _file_id(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else None  # some drives have only 0
+
+
+def _is_missing(path: str) -> bool:
+    try:
+        os.lstat(path)
+    except OSError as error:  # any other error says only that we cannot look
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def _outermost_absent(folder: Path) -> str:
+    while folder != folder.parent and not has_visible_entries(folder.parent):
+        folder = folder.parent
+    return str(folder)

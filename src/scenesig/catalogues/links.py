@@ -1,0 +1,183 @@
+"""A folder for each category, of links to the originals."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from scenesig.catalogues.changes import Change
+from scenesig.catalogues.link_plan import LinkPlan
+from scenesig.errors import OutputError
+from scenesig.files.access import restrict
+from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
+from scenesig.files.guard import file_digest
+from scenesig.files.locks import locked
+from scenesig.files.packages import check_outside_packages
+from scenesig.images.link_record import LinkEntry, LinkRecord, read_record, write_record
+from scenesig.paths import Paths, StrPath, path_list
+from scenesig.workflows import Row
+
+log = logging.getLogger(__name__)
+
+_LOCK_NAME = ".scenesig-links.lock"
+
+
+class _Overtaken(Exception):
+    """Another program changed a file between the plan and the deed."""
+
+
+def link_into(
+    rows: Iterable[Row],
+    folder: StrPath,
+    *,
+    copy: bool = False,
+    dry_run: bool = False,
+    searched: Paths | None = None,
+) -> list[Change]:
+    """Bring these rows' links in `folder` up to date, and return what changed, or would.
+
+    Only what an earlier call made, and nobody has altered, is ever removed; and a copy only while
+    a separate file has its content. The entries of other photos stay.
+
+    Parameters
+    ----------
+    copy : make copies instead of links.
+    searched : the folders from which the rows come, in which a photo that is no longer there
+        counts as deleted. By default, those that hold a row's photo.
+    """
+    root = Path(folder).absolute()
+    labelled = [row for row in rows if row.status != "skipped"]
+    photos = [row.path for row in labelled]
+    searched = set(map(os.path.dirname, photos)) if searched is None else path_list(searched)
+    searched_folders = list(map(os.path.abspath, searched))
+
+    def say_waiting() -> None:
+        log.warning("Waiting for another run to finish with %s", root)
+
+    check_link_folder(root, photos, copy=copy)
+    try:
+        if dry_run:
+            plan = LinkPlan(root, read_record(root), labelled, searched_folders, copy)
+            return _changes(root, plan.notes, plan.stale, plan.new)
+        root.mkdir(parents=True, exist_ok=True)
+        with locked(root / _LOCK_NAME, say_waiting):
+            record = read_record(root)
+            plan = LinkPlan(root, record, labelled, searched_folders, copy)
+            return _apply(root, plan, record.folders, copy)
+    except OSError as error:
+        raise OutputError(f"cannot update {root}: {error}") from error
+
+
+def check_link_folder(folder: StrPath, images: Iterable[str], *, copy: bool) -> None:
+    """Find out before the work whether links to these images, or copies, can go here."""
+    check_outside_packages(folder)
+    nearest = next(x for x in [Path(folder), *Path(folder).absolute().parents] if x.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OutputError(f"cannot make links in {folder}: {nearest} is not a writable folder")
+    if not copy:
+        _check_can_link(nearest, folder)
+    ours = read_record(folder).paths(os.path.realpath(folder))
+    real_folder = cache(os.path.realpath)
+    for path in images if ours else ():
+        if os.path.join(real_folder(os.path.dirname(path)), os.path.basename(path)) in ours:
+            raise OutputError(
+                f"{path} is one of the links or copies in {folder}, which this run would replace; "
+                "classify the originals, or link into another folder"
+            )
+
+
+def _check_can_link(existing: Path, folder: StrPath) -> None:
+    try:
+        with temporary_name(existing) as probe:
+            os.symlink("nowhere", probe)
+    except (OSError, NotImplementedError) as error:
+        reason = getattr(error, "strerror", None) or "it has none"
+        raise OutputError(
+            f"cannot make symbolic links in {folder} ({reason}); choose a folder on another "
+            "drive, or ask for copies of the photos with --copy"
+        ) from error
+
+
+def _apply(root: Path, plan: LinkPlan, folders: list[str], copy: bool) -> list[Change]:
+    notes = list(plan.notes)
+    kept = plan.current + plan.left
+    in_use = {entry.folder for entry in kept + plan.stale + plan.new}
+    for name in ["", *in_use.union(folders)]:
+        clear_leftovers(root / name, plan.is_link_target)
+    for entry in plan.current:
+        restrict(entry.path(root), [entry.source])
+
+    removed = []
+    for entry in plan.stale:
+        # Planning can take hours, so look again.
+        if plan.is_unaltered(entry) and not plan.reason_to_keep(entry):
+            os.unlink(entry.path(root))
+            removed.append(entry)
+        else:
+            kept.append(entry)
+            notes.append(Change("keep", entry.path(root), "it or its original changed meanwhile"))
+
+    new = [x._replace(digest=plan.digest(x.source)) for x in plan.new] if copy else plan.new
+    folders = sorted({*folders, *(x.folder for x in new if not (root / x.folder).exists())})
+    # Recorded first, so that a run which is killed leaves nothing that the next would disown.
+    write_record(root, LinkRecord(kept + new, folders))
+    added = []
+    for entry in new:
+        try:
+            _make(root, entry, copy)
+        except _Overtaken as error:
+            notes.append(Change("skip", entry.source, f"{error}; run again"))
+        else:
+            added.append(entry)
+
+    for name in folders:
+        with suppress(OSError):  # it still holds something
+            (root / name).rmdir()
+    write_record(root, LinkRecord(kept + added, [x for x in folders if (root / x).exists()]))
+    return _changes(root, notes, removed, added)
+
+
+def _make(root: Path, entry: LinkEntry, copy: bool) -> None:
+    path = entry.path(root)
+    (root / entry.folder).mkdir(exist_ok=True)
+    _check_free(path)
+    if not copy:
+        os.symlink(entry.source, path)
+        return
+    try:
+        with replacing(path, sources=[entry.source], owned_like=entry.source) as draft:
+            status = os.stat(entry.source)
+            shutil.copyfile(entry.source, draft)
+            if file_digest(draft) != entry.digest:
+                raise _Overtaken("it changed while it was being copied")
+            os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
+            _check_free(path)
+    except OutputError as error:
+        if not _can_be_read(entry.source):
+            raise _Overtaken("it could no longer be read") from error
+        raise
+
+
+def _check_free(path: str) -> None:
+    if os.path.lexists(path):
+        raise _Overtaken(f"another file has taken the name {path}")
+
+
+def _can_be_read(path: str) -> bool:
+    try:
+        return bool(file_digest(path))
+    except OSError:
+        return False
+
+
+def _changes(
+    root: Path, notes: list[Change], removed: list[LinkEntry], added: list[LinkEntry]
+) -> list[Change]:
+    return [
+        *notes,
+        *(Change("remove", entry.path(root), entry.source) for entry in removed),
+        *(Change("add", entry.path(root), entry.source) for entry in added),
+    ]

@@ -1,0 +1,111 @@
+"""EXIF and IPTC as the XMP properties that a catalogue takes in their place.
+
+Only descriptive fields are here. Catalogues go on reading the time, the GPS position and the
+camera's settings from the photo, so a copy of those could only grow stale.
+"""
+
+import re
+from typing import Any
+
+from PIL.ExifTags import Base as Exif
+
+from scenesig.catalogues.embedded import Embedded
+from scenesig.catalogues.keywords import as_xml_text
+from scenesig.catalogues.xmp_packet import Packet
+from scenesig.images.label_table import decode_text
+
+_IPTC_TEXT = {
+    5: "dc:title",
+    10: "photoshop:Urgency",
+    15: "photoshop:Category",
+    40: "photoshop:Instructions",
+    85: "photoshop:AuthorsPosition",
+    90: "photoshop:City",
+    92: "Iptc4xmpCore:Location",
+    95: "photoshop:State",
+    100: "Iptc4xmpCore:CountryCode",
+    101: "photoshop:Country",
+    103: "photoshop:TransmissionReference",
+    105: "photoshop:Headline",
+    110: "photoshop:Credit",
+    115: "photoshop:Source",
+    116: "dc:rights",
+    120: "dc:description",
+    122: "photoshop:CaptionWriter",
+}
+_IPTC_LISTS = {12: "Iptc4xmpCore:SubjectCode", 20: "photoshop:SupplementalCategories"}
+_IPTC_KEYWORDS = 25
+_IPTC_BYLINE = 80
+_IPTC_CONTACT = 118
+_IPTC_WRITER = 122
+_STARS = range(-1, 6)
+
+
+def as_xmp(embedded: Embedded) -> Packet:
+    """Return the photo's EXIF and IPTC as XMP. Where both have a field, IPTC's is taken."""
+    packet = Packet()
+    exif = embedded.exif
+    iptc = {number: list(filter(None, map(_text, x))) for number, x in embedded.iptc.items()}
+    comment = _user_comment(exif.get(Exif.UserComment), embedded.is_big_endian)
+    caption = _text(exif.get(Exif.ImageDescription))
+    texts = {
+        "dc:title": _windows_text(exif.get(Exif.XPTitle)),
+        "dc:description": comment or caption or _windows_text(exif.get(Exif.XPComment)),
+        "dc:rights": _text(exif.get(Exif.Copyright)),
+        "exif:UserComment": comment,
+        "tiff:ImageDescription": caption,
+        "xmp:Rating": _stars(exif),
+    }
+    texts |= {name: iptc[number][0] for number, name in _IPTC_TEXT.items() if iptc.get(number)}
+    for name, text in texts.items():
+        if text:
+            packet.set_text(name, text)
+
+    artist = _text(exif.get(Exif.Artist)) or _windows_text(exif.get(Exif.XPAuthor))
+    named = iptc.get(_IPTC_BYLINE) or iptc.get(_IPTC_WRITER) or iptc.get(_IPTC_CONTACT)
+    windows_keywords = _windows_text(exif.get(Exif.XPKeywords)).split(";")
+    lists = {name: iptc.get(number, []) for number, name in _IPTC_LISTS.items()}
+    lists["dc:creator"] = named or [artist or _text(embedded.owner)]
+    lists["dc:subject"] = iptc.get(_IPTC_KEYWORDS, []) + list(map(str.strip, windows_keywords))
+    for name, entries in lists.items():
+        if any(entries):
+            packet.add(name, list(filter(None, entries)))
+    return packet
+
+
+def _stars(exif: dict[int, Any]) -> str:
+    stars = exif.get(Exif.Rating)
+    if stars is None and isinstance(percent := exif.get(Exif.RatingPercent), int):
+        stars = percent * 5 // 100
+    return str(stars) if isinstance(stars, int) and stars in _STARS else ""
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, bytes):
+        return ""
+    data = value.partition(b"\0")[0]
+    return _tidy(data.decode() if data.isascii() else decode_text(data, ["utf_8", "cp1252"])[0])
+
+
+def _windows_text(value: Any) -> str:
+    return _tidy(value.decode("utf-16-le", "replace")) if isinstance(value, bytes) else ""
+
+
+def _user_comment(value: Any, is_big_endian: bool) -> str:
+    """Its first eight bytes name its encoding, but not the order of UTF-16's bytes."""
+    if not isinstance(value, bytes):
+        return ""
+    if not value.startswith(b"UNICODE"):
+        return _text(value[8:])
+    data = value[8:]
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return _tidy(data.decode("utf-16", "replace"))
+    # Windows ignores the block's order. Spaces and Latin letters give that away by their zeros.
+    zeros_first = data[0::2].count(0) - data[1::2].count(0)
+    if abs(zeros_first) > 1:
+        is_big_endian = zeros_first > 0
+    return _tidy(data.decode("utf-16-be" if is_big_endian else "utf-16-le", "replace"))
+
+
+def _tidy(text: str) -> str:
+    return as_xml_text(re.sub("\r\n?", "\n", text.partition("\0")[0])).strip()

@@ -1,0 +1,123 @@
+"""Files that appear whole or not at all, and leave nothing behind for good."""
+
+import os
+import re
+import secrets
+import shutil
+import stat
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from scenesig.errors import OutputError
+from scenesig.files.access import give_owner, mode_within
+from scenesig.files.locks import locked
+from scenesig.files.packages import check_outside_packages
+from scenesig.paths import StrPath
+
+# Hidden, so that no walk finds it.
+_TEMPORARY_STEM = re.compile(r"\.scenesig-[0-9a-f]{12}(?![^.-])")
+_LOCK_ENDING = "-lock"
+
+
+@contextmanager
+def temporary_name(folder: StrPath, ending: str = "") -> Iterator[Path]:
+    """Yield an unused name in a folder, whose file is removed afterwards.
+
+    A lock beside it tells `clear_leftovers` that its run is alive. The lock is a file of its own
+    because a lock on an SMB share would shut out the writer too.
+    """
+    stem = f".scenesig-{secrets.token_hex(6)}"
+    path = Path(folder, stem + ending)
+    os.stat(folder)  # filelock would make a missing folder, such as that of an absent drive
+    with locked(Path(folder, stem + _LOCK_ENDING)):
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def clear_leftovers(folder: StrPath, is_needed: Callable[[str], bool] = lambda path: False) -> None:
+    """Remove the temporary files that killed runs left in a folder, but none of a live run.
+
+    `is_needed` spares one by its real path: a de-duplicator may have linked a user's file to it.
+    """
+    names_by_stem = defaultdict[str, list[str]](list)
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if stem := _TEMPORARY_STEM.match(name):
+                names_by_stem[stem[0]].append(name)
+
+    def leave_it() -> None:
+        raise BlockingIOError
+
+    for stem_text, names in names_by_stem.items():
+        lock = Path(folder, stem_text + _LOCK_ENDING)
+        with suppress(OSError), locked(lock, when_busy=leave_it) as is_abandoned:
+            for name in names:
+                path = Path(os.path.realpath(folder), name)
+                if is_abandoned and name != lock.name and not is_needed(str(path)):
+                    path.unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_of(target: StrPath, owned_like: StrPath | None = None) -> Iterator[tuple[Path, int]]:
+    """Yield an empty, private file beside `target`, and the mode that a new file gets there.
+
+    It has the owner of `target`. If there is no such file, it has that of `owned_like` if it can.
+    """
+    final = Path(os.path.realpath(target))
+    check_outside_packages(target)
+    try:
+        if final.exists() and not final.is_file():
+            raise OutputError(f"cannot write {target}: it is not an ordinary file")
+        if not final.parent.is_dir():
+            raise OutputError(f"cannot write {target}: there is no folder {final.parent}")
+        with temporary_name(final.parent, final.suffix) as draft:  # some writers go by the ending
+            draft.touch(exist_ok=False)
+            usual_mode = stat.S_IMODE(draft.stat().st_mode)
+            draft.unlink()  # someone may have opened it already
+            draft.touch(0o600, exist_ok=False)
+            if final.exists():
+                if not give_owner(draft, final.stat()):
+                    raise OutputError(
+                        f"cannot write {target}: it belongs to another account, which would lose it"
+                    )
+            elif owned_like is not None:
+                give_owner(draft, os.stat(owned_like))
+            yield draft, usual_mode
+    except OSError as error:
+        raise OutputError(f"cannot write {target}: {error.strerror or error}") from error
+
+
+@contextmanager
+def replacing(
+    target: StrPath, *, sources: Iterable[StrPath] = (), owned_like: StrPath | None = None
+) -> Iterator[Path]:
+    """Yield an empty file beside `target`, which takes its place if the block succeeds.
+
+    It keeps the owner and permissions of the file that it replaces, but is no more readable than
+    `sources`, the files whose content it holds.
+    """
+    final = Path(os.path.realpath(target))
+    with draft_of(target, owned_like) as (draft, mode):
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if final.exists():
+            mode = _inherit_attributes(draft, final)
+        with suppress(OSError):  # some drives have no permissions
+            draft.chmod(mode_within(mode, draft, sources))
+        draft.replace(final)
+
+
+def _inherit_attributes(draft: Path, earlier: Path) -> int:
+    """Copy a file's access list and other attributes; return the mode that goes with them."""
+    with suppress(OSError):
+        shutil.copystat(earlier, draft)
+        os.utime(draft)
+    status = earlier.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    return mode if status.st_gid == draft.stat().st_gid else mode_within(mode, draft, [earlier])

@@ -1,0 +1,98 @@
+"""An output replaces only a result of ours, of the same kind, that nobody has changed since.
+
+A table has no place for a mark that would show an edit. So each file that we write leaves a
+receipt, a file named by its SHA-256, in the user's state folder. Without one we refuse.
+"""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from scenesig.errors import OutputError, ProtectedFile
+from scenesig.files.atomic import clear_leftovers, draft_of, replacing
+from scenesig.files.kinds import Kind, kind_of
+from scenesig.files.locks import is_open_database, open_for_reading
+from scenesig.paths import StrPath
+
+
+def check_writable(target: StrPath, *, inputs: Iterable[StrPath] = (), size: int = 1) -> None:
+    """Find out before the work whether `target` can be written, and clear what killed runs left.
+
+    `inputs` are the run's own files, which nothing may replace, and `size` is about the least
+    number of bytes that the result needs.
+    """
+    if os.path.exists(target):
+        is_input = any(os.path.exists(path) and os.path.samefile(target, path) for path in inputs)
+        if is_input or is_open_database(target):
+            raise OutputError(f"{target} is one of this run's inputs; choose another name")
+    with draft_of(target) as (draft, _):
+        clear_leftovers(draft.parent)
+        free = shutil.disk_usage(draft.parent).free
+    if free < size:
+        raise OutputError(f"cannot write {target}: its disk is full ({free:,} bytes free)")
+
+
+def check_replaceable(target: StrPath, kind: Kind) -> None:
+    """Raise `ProtectedFile` if putting a result of this kind here would lose someone's work."""
+    try:
+        status = os.stat(target)
+        if status.st_size == 0:
+            return
+        if not stat.S_ISREG(status.st_mode) or not _receipt(target).exists():
+            raise ProtectedFile(
+                target, "has been edited, or was not written by scenesig on this account"
+            )
+        if (found := kind_of(target)) is not kind:
+            raise ProtectedFile(target, f"is {found.value}, and this would be {kind.value}")
+        if not status.st_mode & stat.S_IWUSR:
+            raise ProtectedFile(target, "is read-only")
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise OutputError(f"cannot write {target}: {error.strerror}") from error
+
+
+@contextmanager
+def guarded(
+    target: StrPath, kind: Kind, *, force: bool, sources: Iterable[StrPath] = (), note: str = ""
+) -> Iterator[Path]:
+    """Yield a temporary file that becomes `target`, unless that would lose someone's work.
+
+    It is no more readable than `sources`. `note` is kept in its receipt.
+    """
+    check_writable(target)
+    if not force:
+        check_replaceable(target, kind)
+    with replacing(target, sources=sources) as draft:
+        yield draft
+        if not force:
+            check_replaceable(target, kind)  # it may have been edited during a long run
+        with suppress(OSError):  # without a receipt, the next run merely asks for --force
+            receipt = _receipt(draft)
+            receipt.parent.mkdir(0o700, parents=True, exist_ok=True)
+            receipt.touch(0o600)
+            receipt.write_text(note, "utf-8")
+
+
+def receipt_note(path: StrPath) -> str:
+    """Return the note that was given when this file was written, if any."""
+    try:
+        return _receipt(path).read_text("utf-8")
+    except OSError:
+        return ""
+
+
+def file_digest(path: StrPath) -> str:
+    """Return a file's SHA-256."""
+    with open_for_reading(path) as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _receipt(path: StrPath) -> Path:
+    return platformdirs.user_state_path("scenesig") / "written" / file_digest(path)
