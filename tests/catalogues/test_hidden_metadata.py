@@ -116,6 +116,24 @@ def test_a_new_photo_xmp_does_not_erase_what_the_old_one_left(photo):
     assert [field(photo, "xmp:Rating"), field(photo, "dc:description")] == ["3", "Gran"]
 
 
+def test_a_last_copy_outranks_the_photos_old_value_but_not_its_next(photo):
+    edit(photo, "-XMP:Rating=1")
+    edit(photo.with_suffix(".xmp"), "-XMP:Rating=3")
+    tag(photo)
+    photo.with_suffix(".xmp").unlink()
+    assert (tag(photo), field(photo, "xmp:Rating")) == (["update"], "3")
+    edit(photo, "-XMP:Rating=5")
+    assert (tag(photo), field(photo, "xmp:Rating")) == (["update"], "5")
+
+
+def test_clearing_a_photos_only_field_is_an_edit(photo):
+    edit(photo, "-XMP:Subject=Anna", "-XMP:Subject=Bo")
+    tag(photo)
+    edit(photo, "-XMP:Subject=")
+    tag(photo)
+    assert lists(photo)[0] == ["coast"]
+
+
 def test_a_rewrite_that_changes_nothing_leaves_no_shadow(origin, photo):
     edit(sidecar(photo), "-api", "compact=shorthand", "-MetadataDate=now")
     assert actions(remove_tags(photo)) == ["remove"]

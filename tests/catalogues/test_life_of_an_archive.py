@@ -55,7 +55,9 @@ class Archive(RuleBasedStateMachine):
         self.out = self.root / "sorted"
         self.count = 0
         self.withdrawn = set()  # words that the user has replaced where they wrote them
+        self.typed = set()
         self.own_files = set()
+        self.edited_in_place = set()
         self.is_unplugged = False
 
     @initialize(copy=st.sampled_from([True, True, False]))
@@ -83,6 +85,14 @@ class Archive(RuleBasedStateMachine):
         targets = self.link_targets()
         real = [x for x in self.photos() if not x.is_symlink() and x not in targets]
         return real[number % len(real)] if real else None
+
+    def every_photo(self):
+        return [path for path in self.root.rglob("*.jpg") if path.exists()]
+
+    def supersede_a_last_copy(self, photo):
+        """A new caption replaces one that we copied, but not one typed in the catalogue."""
+        if sidecar(photo).exists():
+            self.withdrawn |= {field(photo, "dc:description").encode()} - self.typed
 
     def free_name(self, folder):
         if self.is_unplugged and folder != "a":
@@ -116,6 +126,10 @@ class Archive(RuleBasedStateMachine):
     def edit_photo(self, number, is_in_place):
         if photo := self.pick(number):
             self.withdrawn |= words_in(photo.read_bytes())
+            for twin in filter(photo.samefile, self.every_photo()):
+                self.supersede_a_last_copy(twin)
+                if is_in_place and not twin.is_symlink():
+                    self.edited_in_place.add(twin)
             if not is_in_place:
                 photo.unlink()
             photo.write_bytes(self.new_picture())
@@ -127,11 +141,8 @@ class Archive(RuleBasedStateMachine):
             if is_deleted:
                 other.unlink(missing_ok=True)
                 return
-            # Once it is there again, we cannot know that it was ever gone.
-            for earlier in (other, sidecar(photo)):
-                if earlier.exists():
-                    caption = "".join(Packet(earlier.read_bytes()).items("dc:description"))
-                    self.withdrawn.add(caption.encode())
+            self.withdrawn |= words_in(other.read_bytes() if other.exists() else b"")
+            self.supersede_a_last_copy(photo)
             other.write_bytes(packet_with(self.word()))
 
     @rule(number=picks, name=st.sampled_from(["dc:title", "dc:description", "dc:subject"]))
@@ -140,7 +151,9 @@ class Archive(RuleBasedStateMachine):
             packet = Packet(sidecar(photo).read_bytes() if sidecar(photo).exists() else None)
             if name != "dc:subject":
                 packet.delete(name)
-            packet.add(name, [self.word()])
+            word = self.word()
+            self.typed.add(word.encode())
+            packet.add(name, [word])
             sidecar(photo).write_bytes(packet.to_bytes())
 
     @rule(number=picks, is_in_place=st.booleans())
@@ -253,7 +266,9 @@ class Archive(RuleBasedStateMachine):
         unmatched = [(label_of(x, 1), x.read_bytes()) for x in self.photos()]
         recorded = read_record(self.out).paths(self.out)
         for path in set(self.out.glob("*/[!.]*")) - self.own_files:
-            assert str(path) in recorded
+            if str(path) not in recorded:  # a hard link, which may now alone hold an edit
+                assert path.resolve() in self.edited_in_place
+                continue
             if (entry := (path.parent.name, path.read_bytes())) in unmatched:
                 unmatched.remove(entry)
             else:

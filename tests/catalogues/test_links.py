@@ -187,10 +187,11 @@ def test_entries_follow_a_moved_folder_and_a_linked_one(copy, originals, tmp_pat
     assert contents(out) == {"sea/a.jpg": "0"}
 
 
-def test_an_entry_with_a_sidecar_of_its_own_stays_with_it(originals, tmp_path):
+@pytest.mark.parametrize("name", ["a.jpg.xmp", "a.xmp"])
+def test_an_entry_with_a_sidecar_of_its_own_stays_with_it(name, originals, tmp_path):
     out = tmp_path / "out"
     link_into([row(originals[0], "sea")], out)
-    (out / "sea/a.jpg.xmp").write_text("edits")
+    (out / "sea" / name).write_text("edits")
     link_into([row(originals[0], "wood"), row(originals[1], "sea")], out)
     assert (out / "sea/a.jpg").read_text() == "0"
 
@@ -229,6 +230,13 @@ def test_copies_are_no_more_readable_than_their_originals(originals, tmp_path):
     later.chmod(0o640)
     link_into(rows, out, copy=True)
     assert [x.stat().st_mode & 0o777 for x in sorted(out.glob("*/*"))] == [0o600, 0o644, 0o640]
+
+
+def test_another_account_can_update_a_shared_folder(originals, tmp_path, monkeypatch):
+    link_into([row(originals[0], "sea")], tmp_path / "out")
+    monkeypatch.setattr("scenesig.files.atomic.give_owner", lambda *_: False)
+    link_into([row(originals[0], "wood")], tmp_path / "out")
+    assert contents(tmp_path / "out") == {"wood/a.jpg": "0"}
 
 
 def test_nothing_is_linked_into_a_catalogues_package(originals, tmp_path):

@@ -159,19 +159,31 @@ def test_a_sidecar_that_cannot_be_parsed_is_left_alone_and_reported(photo, text)
     assert sidecar(photo).read_text() == text
 
 
-def test_a_sidecar_that_is_read_only_or_newer_or_shared_is_left_alone(photo):
-    twin = shutil.copyfile(photo, photo.with_name("twin.jpg"))
+def test_a_sidecar_that_is_read_only_or_newer_is_left_alone(photo):
     write_sidecars([row(photo, "coast")])
     text = sidecar(photo).read_text()
-    sidecar(twin).symlink_to(sidecar(photo))
-    assert actions(write_sidecars([row(photo, "wood"), row(twin, "town")])) == ["skip", "skip"]
-    sidecar(twin).unlink()
     sidecar(photo).chmod(0o444)
     assert actions(write_sidecars([row(photo, "wood")]) + remove_tags(photo)) == ["skip", "skip"]
     assert sidecar(photo).read_text() == text
     sidecar(photo).chmod(0o644)
     sidecar(photo).write_text(text.replace(">2</scenesig:Version>", ">3</scenesig:Version>"))
     assert "newer scenesig" in remove_tags(photo)[0].note
+
+
+def test_a_change_never_reaches_another_photo_through_a_linked_sidecar(photo):
+    twin = shutil.copyfile(photo, photo.with_name("twin.jpg"))
+    write_sidecars([row(photo, "coast"), row(twin, "coast")])
+    assert sidecar(photo).read_bytes() != sidecar(twin).read_bytes()
+    sidecar(twin).unlink()
+    sidecar(twin).symlink_to(sidecar(photo))
+    write_sidecars([row(photo, "wood"), row(twin, "coast")])
+    assert (lists(photo)[0], lists(twin)[0]) == (["wood"], ["coast"])
+
+    sidecar(photo).write_text(EDITED)  # the user's own, and perhaps shared on purpose
+    sidecar(twin).unlink()
+    sidecar(twin).symlink_to(sidecar(photo))
+    assert actions(write_sidecars([row(photo, "wood"), row(twin, "town")])) == ["skip", "skip"]
+    assert sidecar(twin).read_text() == EDITED
 
 
 @pytest.mark.parametrize("label", ["forest", ""])

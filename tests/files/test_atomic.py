@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -59,6 +60,26 @@ def test_a_file_is_no_more_readable_than_its_source(source_mode, folder_mode, ex
     (tmp_path / "home").mkdir(folder_mode)
     (tmp_path / "home/photo").touch(source_mode)
     assert write(tmp_path / "copy", sources=[tmp_path / "home/photo"]).st_mode & 0o777 == expected
+
+
+@pytest.mark.skipif(not shutil.which("setfacl"), reason="needs setfacl")
+@pytest.mark.parametrize(
+    ("mode", "on_source", "on_folder", "expected"),
+    [
+        (0o644, "u:1234:-", None, 0o600),
+        (0o600, "u:1234:r", None, 0o600),
+        (0o644, "u:1234:r", None, 0o644),
+        (0o640, None, "u:1234:r,g::r", 0o600),
+        (0o640, "u:1234:r", "u:1234:r,g::r", 0o640),
+    ],
+)
+def test_access_lists_let_nobody_new_read(mode, on_source, on_folder, expected, tmp_path):
+    source = tmp_path / "photo"
+    source.touch(mode)
+    for path, entries, options in [(source, on_source, []), (tmp_path, on_folder, ["-d"])]:
+        if entries and subprocess.run(["setfacl", *options, "-m", entries, path]).returncode:
+            pytest.skip("this drive has no access lists")
+    assert write(tmp_path / "copy", sources=[source]).st_mode & 0o777 == expected
 
 
 @needs_root

@@ -105,7 +105,9 @@ def test_not_even_force_writes_inside_a_catalogues_package(writers, tmp_path):
 def test_a_table_never_loses_a_correction(name, rows, examples, is_allowed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "folder").mkdir()
-    write_table([decision("/a", "=wood")], name, examples=["folder", "labels.csv"])
+    (tmp_path / "labels.csv").write_text("path,label\n/a,=wood\n")
+    first = [decision("/a", "=wood"), decision("/only/an/example", "sea")]
+    write_table(first, name, examples=["folder", "labels.csv"])
     before = (tmp_path / name).read_bytes()
     if not is_allowed:
         with pytest.raises(ScenesigError, match="holds a person's label for /a"):

@@ -70,6 +70,17 @@ def test_a_persons_work_beside_a_map_stops_all_of_it_unless_forced(name, edit, t
     assert set(snapshot(tmp_path)) == clean
 
 
+def test_a_map_behind_a_link_loses_its_pyramids_too(tmp_path):
+    (tmp_path / "store").mkdir()
+    write(tmp_path / "store", 1)
+    (tmp_path / "store/map.tif.ovr").write_text("old")
+    (tmp_path / "store/map.tif.aux.xml").chmod(0o600)
+    (tmp_path / "map.tif").symlink_to("store/map.tif")
+    write(tmp_path, 2)
+    assert not (tmp_path / "store/map.tif.ovr").exists()
+    assert (tmp_path / "store/map.tif.aux.xml").stat().st_mode & 0o777 == 0o600
+
+
 def test_our_polygons_are_redone_with_the_map_and_other_files_stay(tmp_path, caplog):
     polygons = tmp_path / "map.geojson"
     write(tmp_path, 1, geojson=True)

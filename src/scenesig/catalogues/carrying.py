@@ -9,6 +9,8 @@ from scenesig.catalogues.keywords import PARENT, Keyword, carried, keywords_in, 
 from scenesig.catalogues.xmp_packet import Packet, Property
 from scenesig.catalogues.xmp_record import (
     KEYWORD_DIGEST,
+    NO_VALUE,
+    UNKNOWN_VALUE,
     Copy,
     Origin,
     XmpRecord,
@@ -24,7 +26,10 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> 
     values: dict[str, Property] = {}
     for origin, source in sources.items() if record.is_created else ():
         values |= source.properties
-        offered |= {tag: Copy(origin, value.digest) for tag, value in source.properties.items()}
+        for tag, value in source.properties.items():
+            offered[tag] = Copy(
+                origin, value.digest, offered[tag].digest if tag in offered else NO_VALUE
+            )
     keywords = {Origin.OWN_LIST: _own_keywords(packet, record)}
     keywords |= {origin: source.keywords for origin, source in sources.items()}
     offered |= _offered_keywords(keywords, record.started)
@@ -46,8 +51,8 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> 
             continue  # the person's own value
         elif offer is not None and offer.digest == digest:
             record.copied[item] = offer
-        elif not _can_go(item, copy, sources):
-            record.copied[item] = copy._replace(origin=Origin.GONE)
+        elif not _can_go(item, copy, sources) and not _is_later_edit(offer, copy):
+            record.copied[item] = Copy(Origin.GONE, digest, offer.digest if offer else NO_VALUE)
         elif offer is not None:
             _put(packet, item, values)
             record.copied[item] = offer
@@ -59,9 +64,8 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> 
 def _keep_if_stripped(record: XmpRecord) -> None:
     """Editors and optimisers drop all of a photo's metadata unasked, which is no edit of it."""
     items = [item for item, copy in record.copied.items() if copy.origin is Origin.PHOTO]
-    # A keyword is in each list, and EXIF's caption in two properties.
-    values = {record.copied[item].digest for item in items if split_item(item)[1] is None}
-    values |= {item for item in items if split_item(item)[0] == "dc:subject"}
+    # All keywords share one digest, as do the two properties that hold EXIF's caption.
+    values = {record.copied[item].digest for item in items}
     if len(values) > 1:  # else the person has deleted the only field
         record.copied |= {x: record.copied[x]._replace(origin=Origin.GONE) for x in items}
 
@@ -93,6 +97,11 @@ def _can_go(item: str, copy: Copy, sources: dict[Origin, Hidden]) -> bool:
         return copy.origin is Origin.OWN_LIST
     source = sources[copy.origin]
     return source.is_complete or source.holds.get(item) == copy.digest
+
+
+def _is_later_edit(offer: Copy | None, copy: Copy) -> bool:
+    """Tell a new value from the old one that a copy was hiding all along."""
+    return offer is not None and copy.outranks not in (offer.digest, UNKNOWN_VALUE)
 
 
 def _put(packet: Packet, item: str, values: dict[str, Property]) -> None:

@@ -95,6 +95,8 @@ def read_sidecar(path: Path) -> bytes | None:
     """Return a sidecar's bytes, or nothing if there is none."""
     if not os.path.lexists(path):
         return None
+    if not path.exists():
+        raise ValueError(f"{path.name} is a broken link; delete it, and run again")
     if not path.is_file() or path.stat().st_size > MAX_PACKET_BYTES:
         raise ValueError(
             f"{path.name} is not an ordinary file of at most {MAX_PACKET_BYTES >> 20} MB"

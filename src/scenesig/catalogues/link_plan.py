@@ -86,7 +86,10 @@ class LinkPlan:
         """Say what would be lost with an outdated entry, if anything."""
         path = entry.path(self._root)
         has_successor = (entry.folder, entry.name, entry.sample) in self._successors
-        if os.path.lexists(f"{path}.xmp") and not has_successor:
+        sidecars = [
+            f"{x}{ending}" for x in (path, os.path.splitext(path)[0]) for ending in (".xmp", ".XMP")
+        ]
+        if any(map(os.path.lexists, sidecars)) and not has_successor:
             return "it is out of date, but has a sidecar of its own, which may hold your edits"
         if os.path.islink(path):
             return ""

@@ -26,7 +26,7 @@ from scenesig.catalogues.xmp_record import (
 )
 from scenesig.errors import ScenesigError
 from scenesig.files.access import restrict
-from scenesig.files.atomic import clear_leftovers, replacing
+from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.packages import check_outside_packages
 from scenesig.images.walk import find_sidecars
 from scenesig.paths import Paths
@@ -46,9 +46,7 @@ def remove_tags(paths: Paths, *, dry_run: bool = False) -> list[Change]:
 
 def _update_all(labels: Iterable[tuple[str, str | None]], dry_run: bool) -> list[Change]:
     labels = list(labels)
-    # De-duplicators make links of equal sidecars. A change to one would reach several photos.
-    links = [f"{photo}.xmp" for photo, _ in labels if os.path.islink(f"{photo}.xmp")]
-    shared = set(map(os.path.realpath, links))
+    shared = _separate([Path(f"{photo}.xmp") for photo, _ in labels], dry_run)
     changes = []
     cleared = set()
     for photo, label in labels:
@@ -61,6 +59,27 @@ def _update_all(labels: Iterable[tuple[str, str | None]], dry_run: bool) -> list
         except (ValueError, OSError, ScenesigError) as error:
             changes.append(Change("skip", f"{photo}.xmp", f"left as it is: {error}"))
     return changes
+
+
+def _separate(sidecars: list[Path], dry_run: bool) -> set[str]:
+    """Undo the links that a de-duplicator made of equal sidecars of ours.
+
+    Returns the real paths of those that stay shared, where a change would reach several photos.
+    """
+    shared = set()
+    for link in filter(Path.is_symlink, sidecars):
+        try:
+            data = read_sidecar(link) or b""
+            if take_record(Packet(data)) is None:
+                shared.add(os.path.realpath(link))
+            elif not dry_run:
+                with temporary_name(link.parent) as separate:
+                    with replacing(separate, sources=[link], owned_like=link) as draft:
+                        draft.write_bytes(data)
+                    separate.replace(link)
+        except (ValueError, OSError, ScenesigError):
+            shared.add(os.path.realpath(link))
+    return shared
 
 
 class _Sidecar:
@@ -122,7 +141,7 @@ class _Sidecar:
                 self._packet.add(name, [entry])
                 record.added.append(keyword_item(name, entry))
         if label or (label is not None and record.is_created):
-            put_record(self._packet, record)
+            put_record(self._packet, record, os.path.basename(self._photo))
             return
         # A file that we made goes on hiding the photo's keywords, so there they must stay.
         needless = {Origin.OWN_LIST} if record.is_created else set(Origin) - {Origin.GONE}

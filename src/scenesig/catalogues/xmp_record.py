@@ -5,20 +5,23 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from scenesig.catalogues.keywords import LISTS
+from scenesig.catalogues.keywords import LISTS, as_xml_text
 from scenesig.catalogues.xmp_packet import Packet, tag_of
 
 FORMAT_VERSION = 2
 
 _VERSION = "scenesig:Version"
+_PHOTO = "scenesig:Photo"
 _CREATED = "scenesig:Created"
 _ADDED = "scenesig:Added"
 _STARTED = "scenesig:Started"
 _COPIED = "scenesig:Copied"
 _CARRIED_1 = "scenesig:Carried"
-_PROPERTIES = (_VERSION, _CREATED, _ADDED, _STARTED, _COPIED, _CARRIED_1)
+_PROPERTIES = (_VERSION, _PHOTO, _CREATED, _ADDED, _STARTED, _COPIED, _CARRIED_1)
 
 KEYWORD_DIGEST = "-"  # a keyword is its own value
+NO_VALUE = "none"
+UNKNOWN_VALUE = "unknown"
 
 
 class Origin(StrEnum):
@@ -27,12 +30,13 @@ class Origin(StrEnum):
     PHOTO = "photo"
     OTHER_SIDECAR = "sidecar"  # photo.xmp
     OWN_LIST = "list"  # another keyword list of the same sidecar
-    GONE = "gone"  # so the copy may be the last, and is never removed
+    GONE = "gone"  # so the copy may be the last, and only a later edit replaces it
 
 
 class Copy(NamedTuple):
     origin: Origin
     digest: str  # of the value as we wrote it
+    outranks: str = NO_VALUE  # the digest of the photo's own value, which it hides
 
 
 @dataclass
@@ -84,17 +88,19 @@ def take_record(packet: Packet) -> XmpRecord | None:
         return record
     record.started = [name for name in LISTS if name in stored[_STARTED]]
     for line in stored[_COPIED]:
-        origin, digest, item = line.split(" ", 2)
-        record.copied[item] = Copy(Origin(origin), digest)
+        origin, digest, outranks, item = line.split(" ", 3)
+        record.copied[item] = Copy(Origin(origin), digest, outranks)
     return record
 
 
-def put_record(packet: Packet, record: XmpRecord) -> None:
+def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
     """Write a record into a packet that has none."""
     packet.set_text(_VERSION, str(FORMAT_VERSION))
+    # Without it many sidecars would be equal, and de-duplicators would merge or delete them.
+    packet.set_text(_PHOTO, as_xml_text(photo_name))
     if record.is_created:
         packet.set_text(_CREATED, "True")
-    copies = [f"{copy.origin} {copy.digest} {item}" for item, copy in record.copied.items()]
+    copies = [" ".join([*copy, item]) for item, copy in record.copied.items()]
     for name, entries in [(_ADDED, record.added), (_STARTED, record.started), (_COPIED, copies)]:
         if entries:
             packet.add(name, entries)
@@ -115,7 +121,9 @@ def _migrate_format_1(
                 beginning.delete(name)
         is_untouched = created == [_digest_of_format_1(beginning)]
         origin = Origin.OTHER_SIDECAR if is_untouched else Origin.GONE
-        record.copied = {item: Copy(origin, x) for item, x in items_of(beginning).items()}
+        record.copied = {
+            item: Copy(origin, x, UNKNOWN_VALUE) for item, x in items_of(beginning).items()
+        }
     for item in carried:
         if split_item(item)[1]:
             record.copied[item] = Copy(Origin.GONE, KEYWORD_DIGEST)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("scenesig")
 
+_MOST_ALIKE = 5
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -106,11 +107,17 @@ def print_aligned(rows: Sequence[Sequence[str]]) -> None:
 
 def show_changes(title: str, changes: Sequence["Change"], dry_run: bool) -> bool:
     """Sum up changes, and list them in a dry run; tell whether every file could be dealt with."""
+    warned = Counter[str]()
     for action, path, note in changes:
         if action in ("keep", "skip"):
-            log.warning("%s: %s", path, note)
+            warned[note] += 1
+            if dry_run or warned[note] <= _MOST_ALIKE:
+                log.warning("%s: %s", path, note)
         elif dry_run:
             print(printable(f"Would {action} {path}: {note}"), file=sys.stderr)
+    for note, count in warned.items():
+        if count > _MOST_ALIKE and not dry_run:
+            log.warning("%s more, which --dry-run lists: %s", f"{count - _MOST_ALIKE:,}", note)
     counts = Counter(str(change.action) for change in changes)
     log.info("%s %s: %s.", title, "to change" if dry_run else "changed", by_reason(counts))
     return not counts["skip"]

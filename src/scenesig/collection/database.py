@@ -3,16 +3,18 @@
 import os
 import sqlite3
 import stat
+import tempfile
 import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from scenesig.errors import InputError, OutputError, UsageError
+from scenesig.files.atomic import clear_leftovers, temporary_name
 from scenesig.files.locks import note_open_database
 from scenesig.files.packages import check_outside_packages
 
@@ -59,6 +61,12 @@ def default_index_path() -> Path:
     """Return ``SCENESIG_INDEX``, or else a file in the user's cache folder."""
     named = os.environ.get("SCENESIG_INDEX")
     return Path(named or platformdirs.user_cache_path("scenesig") / "index.sqlite").expanduser()
+
+
+def temporary_index_path() -> AbstractContextManager[Path]:
+    """Return a place for an index that lasts one job, and that a later one clears after a kill."""
+    clear_leftovers(tempfile.gettempdir())
+    return temporary_name(tempfile.gettempdir())
 
 
 class IndexDamaged(Exception):

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from scenesig.paths import StrPath
 
 _READ = 0o4
 _SEARCH = 0o1
+_LISTED_TAGS = (2, 4, 8)  # a named user, the file's group, and a named group
 
 
 def give_owner(path: StrPath, like: os.stat_result) -> bool:
@@ -27,6 +29,7 @@ def give_owner(path: StrPath, like: os.stat_result) -> bool:
 def mode_within(mode: int, path: StrPath, sources: Iterable[StrPath]) -> int:
     """Return `mode` for the file `path`, less the access of whoever cannot read every source."""
     group = os.stat(path).st_gid
+    own_entries = _access_list(path)
     for barrier, permission in _barriers(Path(os.path.realpath(path)), sources):
         if not mode & (stat.S_IRWXG | stat.S_IRWXO):
             break
@@ -34,11 +37,14 @@ def mode_within(mode: int, path: StrPath, sources: Iterable[StrPath]) -> int:
             status = os.stat(barrier)
         except OSError:  # it has gone, and nothing says that it was public
             return mode & stat.S_IRWXU
+        entries = _access_list(barrier)
         group_passes = status.st_mode >> 3 & permission
-        all_pass = group_passes and status.st_mode & permission
-        if not all_pass:
+        listed_pass = all(rights & permission for _, rights, _ in entries)
+        if not (group_passes and listed_pass and status.st_mode & permission):
             mode &= ~stat.S_IRWXO
-            if not group_passes or status.st_gid != group or _has_access_list(barrier):
+            # With an access list, the group's bits are the ceiling for all the names on it.
+            is_same_group = status.st_gid == group and entries == own_entries
+            if not (group_passes and is_same_group):
                 mode &= ~stat.S_IRWXG
     return mode
 
@@ -68,8 +74,10 @@ def _barriers(target: Path, sources: Iterable[StrPath]) -> Iterator[tuple[Path, 
             yield folder, _SEARCH
 
 
-def _has_access_list(path: Path) -> bool:
-    """With a POSIX access list, the group's bits are only a ceiling for the names on it."""
-    with suppress(OSError, AttributeError):
-        return "system.posix_acl_access" in os.listxattr(path)
-    return False
+def _access_list(path: StrPath) -> list[tuple[int, int, int]]:
+    """Return the tag, rights and id of the users and groups on a file's POSIX access list."""
+    try:
+        data = os.getxattr(path, "system.posix_acl_access")
+    except (OSError, AttributeError):  # it has none, or this is not Linux
+        return []
+    return [entry for entry in struct.iter_unpack("<HHI", data[4:]) if entry[0] in _LISTED_TAGS]

@@ -63,7 +63,9 @@ def clear_leftovers(folder: StrPath, is_needed: Callable[[str], bool] = lambda p
 
 
 @contextmanager
-def draft_of(target: StrPath, owned_like: StrPath | None = None) -> Iterator[tuple[Path, int]]:
+def draft_of(
+    target: StrPath, *, owned_like: StrPath | None = None, may_take_over: bool = False
+) -> Iterator[tuple[Path, int]]:
     """Yield an empty, private file beside `target`, and the mode that a new file gets there.
 
     It has the owner of `target`. If there is no such file, it has that of `owned_like` if it can.
@@ -81,7 +83,7 @@ def draft_of(target: StrPath, owned_like: StrPath | None = None) -> Iterator[tup
             draft.unlink()  # someone may have opened it already
             draft.touch(0o600, exist_ok=False)
             if final.exists():
-                if not give_owner(draft, final.stat()):
+                if not give_owner(draft, final.stat()) and not may_take_over:
                     raise OutputError(
                         f"cannot write {target}: it belongs to another account, which would lose it"
                     )
@@ -94,15 +96,20 @@ def draft_of(target: StrPath, owned_like: StrPath | None = None) -> Iterator[tup
 
 @contextmanager
 def replacing(
-    target: StrPath, *, sources: Iterable[StrPath] = (), owned_like: StrPath | None = None
+    target: StrPath,
+    *,
+    sources: Iterable[StrPath] = (),
+    owned_like: StrPath | None = None,
+    may_take_over: bool = False,
 ) -> Iterator[Path]:
     """Yield an empty file beside `target`, which takes its place if the block succeeds.
 
     It keeps the owner and permissions of the file that it replaces, but is no more readable than
-    `sources`, the files whose content it holds.
+    `sources`, the files whose content it holds. With `may_take_over`, it is written even where
+    the owner cannot be kept; that is for our own records, which a group may share.
     """
     final = Path(os.path.realpath(target))
-    with draft_of(target, owned_like) as (draft, mode):
+    with draft_of(target, owned_like=owned_like, may_take_over=may_take_over) as (draft, mode):
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())

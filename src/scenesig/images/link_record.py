@@ -56,7 +56,7 @@ def read_record(root: StrPath) -> LinkRecord:
 
 
 def write_record(root: StrPath, record: LinkRecord) -> None:
-    with replacing(Path(root, RECORD_NAME)) as draft:
+    with replacing(Path(root, RECORD_NAME), may_take_over=True) as draft:
         draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))
 
 

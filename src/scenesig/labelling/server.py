@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import tempfile
 import threading
 import webbrowser
 from contextlib import ExitStack
@@ -12,10 +11,10 @@ from typing import Any, Self
 import waitress
 
 from scenesig.collection import Extractor
+from scenesig.collection.database import temporary_index_path
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import ScenesigError
-from scenesig.files.atomic import clear_leftovers, temporary_name
 from scenesig.files.guard import check_writable
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import find_images
@@ -55,8 +54,7 @@ class LabellingPage:
         token, self._ticket = secrets.token_urlsafe(18), secrets.token_urlsafe(18)
         with ExitStack() as stack:
             if extraction.get("index") is None:
-                clear_leftovers(tempfile.gettempdir())
-                extraction["index"] = stack.enter_context(temporary_name(tempfile.gettempdir()))
+                extraction["index"] = stack.enter_context(temporary_index_path())
             new_extractor = partial(Extractor, **extraction)
             with new_extractor():  # a bad index or device is found now, not in the background
                 library = Library(paths, as_descriptor(descriptor), reading, new_extractor)

@@ -8,16 +8,25 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from scenesig.errors import ProtectedFile
+from scenesig.errors import InputError, ProtectedFile
 from scenesig.files.guard import receipt_note
-from scenesig.images.cells import from_cell
-from scenesig.images.label_table import USER, label_key
+from scenesig.images.cells import from_cell, path_from_text
+from scenesig.images.examples import read_examples
+from scenesig.images.label_table import USER, label_key, read_label_table
+from scenesig.images.link_record import RECORD_NAME
 from scenesig.paths import Paths, StrPath, path_list
 
 
 def examples_note(examples: Paths) -> str:
     """Return the note, for a table's receipt, of where its labels came from."""
-    return json.dumps(sorted(map(os.path.realpath, path_list(examples))))
+    sources = sorted(map(os.path.realpath, path_list(examples)))
+    folders = [x for x in sources if os.path.isdir(x) and not Path(x, RECORD_NAME).exists()]
+    try:
+        corrected = [path for x in sources if x not in folders for path in _corrected_in(x)]
+    except InputError:
+        return ""
+    note = {"sources": sources, "folders": folders, "corrected": corrected}
+    return json.dumps(note) if sources else ""
 
 
 def check_decisions_kept(target: StrPath, draft: Path, examples: Paths) -> None:
@@ -26,16 +35,17 @@ def check_decisions_kept(target: StrPath, draft: Path, examples: Paths) -> None:
     A label that only repeats a folder of examples still has its home there. And a person may
     change their mind, in a table that this run has read again.
     """
-    if not os.path.isfile(target) or not (before := _decisions(target)):
-        return
-    earlier_examples: list[str] = []
-    with suppress(ValueError):
-        earlier_examples = json.loads(receipt_note(target))
-    if earlier_examples and all(map(os.path.isdir, earlier_examples)):
-        return
-    read_now = set(map(os.path.realpath, path_list(examples)))
-    may_differ = bool(earlier_examples) and read_now.issuperset(earlier_examples)
-    after = _decisions(draft)
+    before = _decisions(target) if os.path.isfile(target) else {}
+    may_differ = False
+    with suppress(ValueError):  # without a note, every label is protected
+        note = json.loads(receipt_note(target))
+        may_differ = set(note["sources"]) <= set(map(os.path.realpath, path_list(examples)))
+        if all(map(os.path.isdir, note["folders"])):
+            corrected = set(note["corrected"])
+            before = {
+                x: y for x, y in before.items() if os.path.realpath(path_from_text(x)) in corrected
+            }
+    after = _decisions(draft) if before else {}
     lost = [
         path
         for path, label in before.items()
@@ -46,6 +56,15 @@ def check_decisions_kept(target: StrPath, draft: Path, examples: Paths) -> None:
         raise ProtectedFile(
             target, f"holds a person's label for {lost[0]}{others}, which this run lacks"
         )
+
+
+def _corrected_in(source: str) -> list[str]:
+    """Return the real paths that a person has labelled in a table, or moved among our links."""
+    if os.path.isdir(source):
+        return list(map(os.path.realpath, read_examples(source).labels))
+    table = read_label_table(source)
+    decided = filter(table.decided_label, table.rows[table.header + 1 :])
+    return [os.path.realpath(table.file_of(row)) for row in decided]
 
 
 def _decisions(table: StrPath) -> dict[str, str]:

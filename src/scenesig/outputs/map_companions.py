@@ -26,6 +26,11 @@ _AUTOMATIC = " | ".join(
 _FRAMES = ("PAMDataset", "PAMRasterBand", "Metadata", "CategoryNames", "Category")
 
 
+def names_of(raster: Path) -> set[Path]:
+    """Return a raster's name and, if it is a link, its target's: each has its own companions."""
+    return {raster, raster.resolve()} if raster.is_symlink() else {raster}
+
+
 def notes_path(raster: Path) -> Path:
     """Return the file in which GDAL keeps what a GeoTIFF cannot hold, such as category names."""
     return Path(f"{raster}{_NOTES_ENDING}")
@@ -50,10 +55,12 @@ def check_companions(raster: Path) -> None:
         raise ProtectedFile(notes_path(raster), "has been edited")
 
 
-def remove_companions(raster: Path) -> None:
+def remove_companions(raster: Path, *, keep_notes: bool) -> None:
     """Remove what describes a raster's old cells: pyramids, statistics, mask and attributes."""
-    for ending in (*_PYRAMID_ENDINGS, *_HANDMADE_ENDINGS, _NOTES_ENDING):
+    for ending in (*_PYRAMID_ENDINGS, *_HANDMADE_ENDINGS):
         Path(f"{raster}{ending}").unlink(missing_ok=True)
+    if not keep_notes:
+        notes_path(raster).unlink(missing_ok=True)
     for ending in (".aux", ".rrd"):
         for path in (raster.with_suffix(ending), Path(f"{raster}{ending}")):
             if _is_erdas_pyramid(path, raster):

@@ -19,6 +19,7 @@ from scenesig.files.kinds import Kind, kind_of
 from scenesig.images.reader import SOFTWARE
 from scenesig.outputs.map_companions import (
     check_companions,
+    names_of,
     names_xml,
     notes_path,
     remove_companions,
@@ -56,8 +57,8 @@ class MapFiles(NamedTuple):
 
     def check_companions(self) -> None:
         """Refuse to lose a person's work in the files that a GIS keeps beside the rasters."""
-        check_companions(self.categories)
-        check_companions(self.confidence)
+        for raster in names_of(self.categories) | names_of(self.confidence):
+            check_companions(raster)
 
 
 def write_map(
@@ -69,9 +70,8 @@ def write_map(
     colours = _colours(len(land_use.categories))
     is_rewrite = files.categories.exists()
     with ExitStack() as stack:  # the rasters appear only when all the rest is written
-        # Entered first, so that it is put in place last: an older map never gets these names.
-        notes = stack.enter_context(replacing(notes_path(files.categories)))
-        notes.write_bytes(names_xml(names))
+        for raster in names_of(files.categories):
+            stack.enter_context(replacing(notes_path(raster))).write_bytes(names_xml(names))
         categories = stack.enter_context(guarded(files.categories, Kind.RASTER, force=force))
         confidence = stack.enter_context(guarded(files.confidence, Kind.RASTER, force=force))
         counts, preview = _write_rasters(land_use, categories, confidence, colours)
@@ -84,8 +84,10 @@ def write_map(
                 if target:
                     check_replaceable(target, kind)
         write_figure(_draw(land_use, preview, counts, colours), files.preview, force=force)
-        remove_companions(files.categories)
-        remove_companions(files.confidence)
+        for raster in names_of(files.categories):
+            remove_companions(raster, keep_notes=True)
+        for raster in names_of(files.confidence):
+            remove_companions(raster, keep_notes=False)
     others = files.categories.with_suffix(".geojson")
     if is_rewrite and not files.polygons and others.is_file() and kind_of(others) is Kind.POLYGONS:
         log.warning("%s is not ours to replace, and may still show the earlier map", others)

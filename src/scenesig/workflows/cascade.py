@@ -5,15 +5,14 @@ rounds, and after each round the fast model learns from those answers.
 """
 
 import math
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from scenesig.collection import Extractor, Index
+from scenesig.collection.database import temporary_index_path
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.errors import UsageError
@@ -113,7 +112,7 @@ def _with_an_index(extractor: Extractor) -> Iterator[None]:
     if extractor.index:
         yield
         return
-    with tempfile.TemporaryDirectory() as folder, Index(Path(folder, "index.sqlite")) as index:
+    with temporary_index_path() as path, Index(path) as index:
         extractor.index = index
         try:
             yield
