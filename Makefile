@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: .venv/.installed
 	$(BIN)/scenesig demo
 
 test: .venv/.installed-test
 	$(BIN)/pytest -n auto
+
+quick: .venv/.installed-test
+	$(BIN)/pytest -n auto -m "not slow"
 
 lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff check .

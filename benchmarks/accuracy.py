@@ -19,30 +19,30 @@ from benchmarks.common import (
     training_set,
 )
 from scenesig.descriptors import Scene, as_descriptor
-from scenesig.descriptors.spec import KINDS
+from scenesig.descriptors.registry import known_descriptors
 from scenesig.images.inputs import as_picture
-from scenesig.images.options import AS_STORED
-from scenesig.learning.model import UNFAMILIAR, Model, fit_model
-from scenesig.learning.rule import TrainingSet
+from scenesig.learning.head import UNFAMILIAR, Head, fit_head
 from scenesig.learning.splits import few_shot_split
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Protocol, validate
 
 DRAWS = {5: 5, 20: 10, 80: 2}
 DESIGN_SIZES = {"scene15": 120, "scene8": 180, "ucmerced": 70}
 
 
-def fit(examples: TrainingSet) -> Model:
+def fit(examples: TrainingSet) -> Head:
     names, numbers = np.unique(examples.categories, return_inverse=True)
     renumbered = examples._replace(categories=numbers)
-    return fit_model(renumbered, names.tolist(), Scene(), "default", AS_STORED, [], None)[0]
+    return fit_head(renumbered, names.tolist(), Scene().blocks(), "default")[0]
 
 
-def judge(model: Model, features: np.ndarray) -> list[np.ndarray]:
-    return list(map(np.array, zip(*model.judge(features, [""] * len(features)), strict=True)))
+def judge(model: Head, features: np.ndarray) -> list[np.ndarray]:
+    return list(map(np.array, zip(*model.judge(features), strict=True)))
 
 
 def accuracy(examples: TrainingSet, spec: str, count: int) -> float:
-    names, protocol = range(examples.categories.max() + 1), Protocol(count, repeats=DRAWS[count])
+    names = range(examples.categories.max() + 1)
+    protocol = Protocol(count, repeats=DRAWS[count])
     result = validate(
         examples, list(map(str, names)), as_descriptor(spec).blocks(), "default", protocol
     )
@@ -62,7 +62,7 @@ def print_accuracies(specs: dict[str, str], counts: list[int]) -> None:
 
 def descriptors() -> None:
     """Balanced accuracy of each weight-free descriptor, by examples a class."""
-    names = [name for name in KINDS if name != "dinov2"]
+    names = [name for name in known_descriptors() if name != "dinov2"]
     for name in SETS:
         described(name, "+".join(names))  # one decoding for all
     print_accuracies({f"`{name}`": name for name in names}, list(DRAWS))
@@ -77,7 +77,8 @@ def blocks() -> None:
 
 def resaved_features(paths: list[str]) -> np.ndarray:
     def resaved(path: str) -> Image.Image:
-        image, buffer = Image.open(path), io.BytesIO()
+        image = Image.open(path)
+        buffer = io.BytesIO()
         image.resize([round(0.75 * side) for side in image.size]).save(buffer, "JPEG", quality=70)
         return Image.open(buffer)
 
@@ -86,7 +87,8 @@ def resaved_features(paths: list[str]) -> np.ndarray:
 
 def junk() -> list[Image.Image]:
     """Twenty each of noise, scanned blank pages and pages of text."""
-    rng, images = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    images = []
     for number in range(20):
         side = int(rng.integers(64, 900))
         noise = rng.normal(128, rng.uniform(15, 90), (side, side, 3)[: 2 + number % 2])
@@ -94,9 +96,11 @@ def junk() -> list[Image.Image]:
             0, number, 800
         )
         images += [Image.fromarray(x.clip(0, 255).astype("u1")) for x in (noise, paper)]
-        page, size = Image.new("RGB", (850, 1100), "white"), int(rng.integers(11, 40))
+        page = Image.new("RGB", (850, 1100), "white")
+        size = int(rng.integers(11, 40))
         letters = rng.choice(list("etaoinshrdlucmwf   "), (int(950 / size / 1.4), 1450 // size))
-        text, font = "\n".join(map("".join, letters)), ImageFont.load_default(size)
+        text = "\n".join(map("".join, letters))
+        font = ImageFont.load_default(size)
         ImageDraw.Draw(page).multiline_text((60, 70), text, "black", font, spacing=0.4 * size)
         images.append(page)
     return images
@@ -113,11 +117,13 @@ def design_rows(name: str, categories: np.ndarray) -> np.ndarray:
 def one_draw(
     name: str, examples: TrainingSet, resaved: np.ndarray, rubbish: np.ndarray, seed: int
 ) -> dict[str, float]:
-    rng, truth = np.random.default_rng(seed), examples.categories
+    rng = np.random.default_rng(seed)
+    truth = examples.categories
     train, test = Protocol(20, repeats=DRAWS[20]).splits(examples, [])[seed]
     model = fit(examples.subset(train))
     labels, confidence, doubts = judge(model, examples.features[test])
-    right, ok = labels == truth[test], doubts == ""
+    right = labels == truth[test]
+    ok = doubts == ""
     unseen = ~np.isin(test, design_rows(name, truth))
 
     untaught = np.isin(truth, rng.permutation(truth.max() + 1)[: (truth.max() + 1) // 4])
@@ -140,9 +146,10 @@ def one_draw(
 def default() -> None:
     """The default with 20 examples a class: per cent, with the deviation over 10 draws."""
     pictures = [picture for picture in map(as_picture, junk()) if not picture.caveat()]
-    rubbish, columns = Scene().transform(pictures), []
+    rubbish = Scene().transform(pictures)
+    columns = []
     for name in SETS:
-        paths = [image.path for image in described(name, "scene").images]
+        paths = [image.key for image in described(name, "scene").batch.images]
         pieces = ([paths[start : start + 128]] for start in range(0, len(paths), 128))
         resaved = np.concatenate(in_parallel(resaved_features, pieces))
         calls = [(name, training_set(name, "scene"), resaved, rubbish, seed) for seed in range(10)]
@@ -153,7 +160,8 @@ def default() -> None:
 
 
 def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[float]:
-    truth, rng = examples.categories, np.random.default_rng(seed)
+    truth = examples.categories
+    rng = np.random.default_rng(seed)
     pool, test = few_shot_split(truth, examples.groups, 100, rng)
     pool = rng.permutation(pool)
     small = rng.permutation(truth.max() + 1)[:4]
@@ -162,10 +170,8 @@ def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[floa
         return np.concatenate([pool[truth[pool] == x][:n] for x, n in enumerate(counts)])
 
     uneven = fit(examples.subset(taking(np.where(np.isin(range(8), small), 5, 100))))
-    right, is_small = (
-        judge(uneven, examples.features[test])[0] == truth[test],
-        np.isin(truth[test], small),
-    )
+    right = judge(uneven, examples.features[test])[0] == truth[test]
+    is_small = np.isin(truth[test], small)
     colour, plain = (
         fit(x.subset(taking(np.full(8, 20)))) for x in (examples, examples._replace(features=grey))
     )
@@ -193,9 +199,11 @@ def uneven() -> None:
 
 def training() -> None:
     """Fitting described examples. The 20,000 are UC Merced's, turned, flipped and jittered."""
-    from scenesig.learning.space import symmetries
+    from scenesig.learning.blocks import symmetries
 
-    examples, rng, rows = training_set("ucmerced", "scene"), np.random.default_rng(0), []
+    examples = training_set("ucmerced", "scene")
+    rng = np.random.default_rng(0)
+    rows = []
     orders = symmetries(Scene().blocks())
     for count in (300, 20_000):
         many = examples.subset(np.resize(rng.permutation(len(examples.groups)), count))

@@ -20,8 +20,8 @@ from scenesig import Extractor
 from scenesig.collection.database import default_index_path
 from scenesig.descriptors import as_descriptor
 from scenesig.images.options import AS_STORED
-from scenesig.learning.rule import TrainingSet
-from scenesig.workflows.examples import DescribedExamples, describe_examples
+from scenesig.learning.training_set import TrainingSet
+from scenesig.model.examples import Examples, describe_example_files
 
 DATA = Path(os.environ.get("SCENESIG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SETS = {"scene15": "Scene-15", "scene8": "8 scenes", "ucmerced": "UC Merced"}
@@ -45,14 +45,14 @@ def indexed() -> Extractor:
     return Extractor(index=default_index_path())
 
 
-def described(name: str, spec: str) -> DescribedExamples:
+def described(name: str, spec: str) -> Examples:
     with indexed() as extractor:
-        return describe_examples(DATA / name, as_descriptor(spec), AS_STORED, extractor)
+        return describe_example_files(DATA / name, as_descriptor(spec), AS_STORED, extractor)
 
 
 @cache
 def training_set(name: str, spec: str) -> TrainingSet:
-    return described(name, spec).training_set(as_descriptor(spec))
+    return described(name, spec).training_set()
 
 
 def in_parallel(function: Callable[..., Any], calls: Iterable[Sequence[Any]]) -> list[Any]:
@@ -92,7 +92,8 @@ def command_line(*arguments: Any) -> list[str]:
 
 def measure(*arguments: Any) -> Usage:
     """Run a scenesig command."""
-    start, peak = time.perf_counter(), 0
+    start = time.perf_counter()
+    peak = 0
     with psutil.Popen(command_line(*arguments), stdout=subprocess.DEVNULL) as process:
         while True:
             with suppress(psutil.NoSuchProcess):

@@ -22,7 +22,7 @@ from benchmarks.common import (
 )
 from benchmarks.resnet import Resnet18
 from benchmarks.speed import descriptor_times
-from scenesig.images.walk import Found, find_images
+from scenesig.images.walk import FileListing, find_images
 from scenesig.outputs.plots import Figure, write_figure
 from scenesig.workflows import Row, classify, refine, train
 
@@ -34,7 +34,8 @@ def score(rows: list[Row]) -> tuple[float, float]:
     """Return balanced accuracy and calibration error, in per cent, but for the examples."""
     rows = [row for row in rows if row.decided_by != "user"]
     truth = np.array([Path(row.path).parent.name for row in rows])
-    labels, confidence = np.array([x.label for x in rows]), np.array([x.confidence for x in rows])
+    labels = np.array([x.label for x in rows])
+    confidence = np.array([x.confidence for x in rows])
     return 100 * balanced(truth, labels), 100 * calibration_error(confidence, labels == truth)
 
 
@@ -56,7 +57,11 @@ def cascade_draw(name: str, budget: float, seed: int, held_out: bool = False) ->
     with tempfile.TemporaryDirectory() as folder, indexed() as extractor:
         examples = link_examples(name, Path(folder), seed=seed)
         paths = np.random.default_rng(seed).permutation(find_images(DATA / name).paths).tolist()
-        run, rest = (Found(paths[::2]), Found(paths[1::2])) if held_out else (Found(paths), None)
+        run, rest = (
+            (FileListing(paths[::2]), FileListing(paths[1::2]))
+            if held_out
+            else (FileListing(paths), None)
+        )
         fast = train(examples, extractor=extractor)
         refined = refine(run, fast, budget=budget, extractor=extractor)
         plain = list(classify(rest or run, fast, extractor=extractor))
@@ -98,7 +103,8 @@ def saved_model() -> None:
 def cold() -> None:
     """Whole commands on Scene-15, each from an empty index."""
     with tempfile.TemporaryDirectory() as folder:
-        examples, rows = link_examples("scene15", Path(folder, "examples")), []
+        examples = link_examples("scene15", Path(folder, "examples"))
+        rows = []
         for option in ("--refine", "--descriptor"):
             options = option, "dinov2", "--quiet", "--index", Path(folder, option)
             rows.append(

@@ -32,8 +32,10 @@ def _write_crops(source: Path, folder: Path, numbers: range) -> None:
 def large_photos(folder: Path, count: int) -> list[Path]:
     """Write 12-megapixel JPEGs of about 3.5 MB: enlarged photos, with a sensor's grain."""
     folder.mkdir()
-    rng, paths = np.random.default_rng(0), [folder / f"{n}.jpg" for n in range(count)]
-    grain, originals = rng.normal(0, 5, (3000, 4000, 1)).astype("f4"), []
+    rng = np.random.default_rng(0)
+    paths = [folder / f"{n}.jpg" for n in range(count)]
+    grain = rng.normal(0, 5, (3000, 4000, 1)).astype("f4")
+    originals = []
     for source in sorted((DATA / "scene8").glob("*/*"))[::400]:
         pixels = np.asarray(Image.open(source).resize((4000, 3000))) + grain
         Image.fromarray(pixels.clip(0, 255).astype("u1")).save(paths[0], quality=92)

@@ -9,32 +9,38 @@ import numpy as np
 from benchmarks.accuracy import fit, judge
 from benchmarks.common import described, in_parallel, print_table, run_sections
 from scenesig.collection.database import default_index_path
-from scenesig.descriptors import Scene
 from scenesig.labelling import LabellingPage
 
 LABELS = 300
 
 
 def one_user(seed: int) -> list[float]:
-    images, rng = described("scene15", "scene"), np.random.default_rng(seed)
-    examples, paths = images.training_set(Scene()), [image.path for image in images.images]
+    images = described("scene15", "scene")
+    rng = np.random.default_rng(seed)
+    examples = images.training_set()
+    paths = [image.key for image in images.batch.images]
     rows = {str(Path(path).resolve()): row for row, path in enumerate(paths)}
     shuffled = rng.permutation(paths).tolist()  # so that each seed opens on another sample
     with (
         tempfile.TemporaryDirectory() as folder,
         LabellingPage(shuffled, Path(folder, "labels.csv"), index=default_index_path()) as page,
     ):
-        desk = page.desk
-        while desk.library.done < desk.library.size:
+        session = page.session
+        while session.indexer.done < session.indexer.size:
             time.sleep(0.1)
-        while room := LABELS - len(desk.store.current().by_path):
-            offered = [x["id"] for group in desk.suggestions()["groups"] for x in group["images"]]
-            chosen = [desk.library.paths[number] for number in rng.permutation(offered)[:room]]
-            desk.store.assign({path: Path(path).parent.name for path in chosen})
-        quality, chosen = desk.quality(), [rows[path] for path in desk.store.current().by_path]
+        while room := LABELS - len(session.store.current().by_path):
+            offered = [
+                x["id"] for group in session.suggestions()["groups"] for x in group["images"]
+            ]
+            chosen = [session.indexer.paths[number] for number in rng.permutation(offered)[:room]]
+            session.store.assign({path: Path(path).parent.name for path in chosen})
+        quality = session.quality()
+        chosen = [rows[path] for path in session.store.current().by_path]
 
     random = rng.permutation(len(paths))[:LABELS]
-    scores, truth, everything = [], examples.categories, np.arange(len(paths))
+    scores = []
+    truth = examples.categories
+    everything = np.arange(len(paths))
     for taught in (np.array(chosen), random):
         right = judge(fit(examples.subset(taught)), examples.features)[0] == truth
         # Labelling hard images also takes them out of the rest; a shared test set leaves that out.

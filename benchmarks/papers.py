@@ -18,8 +18,8 @@ from benchmarks.common import (
 )
 from scenesig.descriptors import as_descriptor
 from scenesig.images.reader import read_picture
-from scenesig.learning.rule import TrainingSet
 from scenesig.learning.splits import few_shot_split
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Figure, Protocol, validate
 
 GROUPS = {
@@ -34,8 +34,10 @@ NAMED_PAIRS = [("agricultural", "beach"), ("forest", "golfcourse")]
 
 
 def pair_accuracies(spec: str, examples: int = 20) -> list[Figure]:
-    images, descriptor = described("scene15", spec), as_descriptor(spec)
-    everything, figures = images.training_set(descriptor), []
+    images = described("scene15", spec)
+    descriptor = as_descriptor(spec)
+    everything = images.training_set()
+    figures = []
     for names in (pair.split("/") for pair in PAIRS):
         first, second = (np.isin(images.labels, GROUPS[name]) for name in names)
         both = everything._replace(categories=second.astype(int)).subset(first | second)
@@ -57,14 +59,15 @@ def mean_percent(figures: list[Figure]) -> float:
 
 
 def milliseconds(specs: list[str], from_files: bool) -> list[str]:
-    paths, jobs = sorted((DATA / "scene15").glob("*/*"))[::70][:64], {}
+    paths = sorted((DATA / "scene15").glob("*/*"))[::70][:64]
+    jobs = {}
     for spec in specs:
         descriptor = as_descriptor(spec)
         prepared = [descriptor.prepare(read_picture(path)) for path in paths]
         job = (
             partial(descriptor.transform, paths)
             if from_files
-            else partial(descriptor.describe, prepared)
+            else partial(descriptor.compute_on, np.stack(prepared))
         )
         jobs[spec] = job, len(paths)
     with threadpool_limits(1):
@@ -104,7 +107,8 @@ def open_work() -> None:
 
 def svm_accuracy(examples: TrainingSet, count: int, repeats: int) -> float:
     """The second paper names no kernel; this is LIBSVM's usual one, on standardised features."""
-    rng, scores = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    scores = []
     for _ in range(repeats):
         train, test = few_shot_split(examples.categories, examples.groups, count, rng)
         known = examples.features[train]

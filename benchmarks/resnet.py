@@ -5,14 +5,14 @@ from functools import cache
 from typing import Any
 
 from scenesig.descriptors import Descriptor, Dinov2
-from scenesig.descriptors.base import Block
 from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 
 
 @dataclass(eq=False)
 class Resnet18(Descriptor):
-    name = "resnet18.a1_in1k"
-    is_network = True
+    name = "resnet18"
+    runs_in_workers = False
 
     def blocks(self) -> list[Block]:
         return [Block([f"resnet_{channel}" for channel in range(512)])]
@@ -54,7 +54,8 @@ def _layers() -> dict[str, Any]:
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    weights, layers = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")), {}
+    weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    layers = {}
     for name in (key.removesuffix(".weight") for key, value in weights.items() if value.ndim == 4):
         norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
         gain = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + 1e-5).sqrt()

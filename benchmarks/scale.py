@@ -26,18 +26,17 @@ from benchmarks.speed import trained_model
 from scenesig import Extractor
 from scenesig.collection import Index
 from scenesig.labelling import LabellingPage
-from scenesig.learning.sketch import SKETCH_LENGTH, nearest
+from scenesig.search.embedding import EMBEDDING_LENGTH, nearest
 from scenesig.workflows import Collection
 
 
 def collection() -> None:
     """Different 256 x 256 JPEGs, and 20 examples of each of 15 categories, on all cores."""
     with tempfile.TemporaryDirectory() as name:
-        folder, rows = Path(name), []
-        photos, examples = (
-            crops(folder / "photos", 100_000),
-            link_examples("scene15", folder / "examples"),
-        )
+        folder = Path(name)
+        rows = []
+        photos = crops(folder / "photos", 100_000)
+        examples = link_examples("scene15", folder / "examples")
         query = photos / "0" / "1.jpg"
         for count, source in [(10_000, photos / "0"), (100_000, photos)]:
             index = folder / f"index-{count}"
@@ -74,22 +73,25 @@ def _open_collection(photos: Path, index: Path, query: Path) -> None:
 
 
 def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> None:
-    labels, times = [(str(x.resolve()), x.parent.name) for x in sorted(examples.glob("*/*"))], []
+    labels = [(str(x.resolve()), x.parent.name) for x in sorted(examples.glob("*/*"))]
+    times = []
     with LabellingPage(photos, table, index=index) as page:
-        while page.desk.library.done < page.desk.library.size:
+        while page.session.indexer.done < page.session.indexer.size:
             time.sleep(0.1)
-        page.desk.store.assign(dict(labels[5:]))
+        page.session.store.assign(dict(labels[5:]))
         for label in labels[:5]:
             start = time.perf_counter()
-            page.desk.store.assign(dict([label]))
-            page.desk.suggestions()
+            page.session.store.assign(dict([label]))
+            page.session.suggestions()
             times.append(time.perf_counter() - start)
     print("At 300 labels, seconds to save one and suggest more:", np.round(times, 2))
 
 
 def million() -> None:
     """The search itself, over a million random vectors in memory."""
-    vectors = np.random.default_rng(0).standard_normal((1_000_000, SKETCH_LENGTH), np.float32) / 8
+    vectors = (
+        np.random.default_rng(0).standard_normal((1_000_000, EMBEDDING_LENGTH), np.float32) / 8
+    )
     seconds = side_by_side({"": (partial(nearest, vectors, vectors[0], 10), 1)})[""]
     print(f"{1000 * seconds:.0f} ms a query, in {vectors.nbytes / 1e6:.0f} MB.")
 
@@ -102,7 +104,8 @@ def precision() -> None:
         for name in SETS:
             with indexed() as extractor:
                 images = Collection(DATA / name, spec, extractor=extractor)
-            truth, hits = np.array([Path(path).parent.name for path in images.paths]), []
+            truth = np.array([Path(path).parent.name for path in images.paths])
+            hits = []
             for row, vector in enumerate(images.vectors):
                 found, _ = nearest(images.vectors, vector, 11)
                 hits.append(np.mean(truth[found[found != row][:10]] == truth[row]))
@@ -113,7 +116,9 @@ def precision() -> None:
 def kills() -> None:
     """A run on Scene-15, killed ten times at random moments, beside an uninterrupted one."""
     with tempfile.TemporaryDirectory() as name:
-        index, counts, rng = Path(name, "index"), [], np.random.default_rng(0)
+        index = Path(name, "index")
+        counts = []
+        rng = np.random.default_rng(0)
         classify = command_line(
             "classify", DATA / "scene15", "--model", trained_model(Path(name)), "--quiet"
         )
@@ -139,7 +144,8 @@ def raster() -> None:
     tiles = [np.asarray(Image.open(path)) for path in sorted((DATA / "ucmerced").glob("*/*"))]
     tiles = [tile for tile in tiles if tile.shape == (256, 256, 3)]
     with tempfile.TemporaryDirectory() as name:
-        folder, count = Path(name), 79 * 79
+        folder = Path(name)
+        count = 79 * 79
         measure(
             "train",
             link_examples("ucmerced", folder / "examples"),

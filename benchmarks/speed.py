@@ -25,7 +25,7 @@ from benchmarks.files import crops, large_photos
 from benchmarks.resnet import Resnet18, forward
 from scenesig import read_image
 from scenesig.descriptors import Gist, as_descriptor
-from scenesig.descriptors.spec import KINDS
+from scenesig.descriptors.registry import known_descriptors
 from scenesig.images.reader import read_picture
 from scenesig.transforms import pseudo_polar_fft, ridgelet_signature
 
@@ -66,7 +66,8 @@ def signature() -> None:
     from skimage.transform import radon
 
     images = np.random.default_rng(0).random((96, 128, 128), np.float32)
-    square, angles = np.ones((1024, 1024), np.float32), np.linspace(0, 180, 256, endpoint=False)
+    square = np.ones((1024, 1024), np.float32)
+    angles = np.linspace(0, 180, 256, endpoint=False)
     ours = "`ridgelet_signature`, all of it"
     jobs = {
         ours: (partial(ridgelet_signature, images), 96),
@@ -98,7 +99,7 @@ def descriptor_times(
     jobs = {}
     for title, spec in specs.items():
         descriptor = as_descriptor(spec)
-        paths = small_photos()[: 4 if descriptor.parts()[0].is_network else None]
+        paths = small_photos()[: 4 if not descriptor.parts()[0].runs_in_workers else None]
         jobs[title] = partial(descriptor.transform, paths), len(paths)
     return one_thread((others or {}) | jobs, 7)
 
@@ -107,14 +108,17 @@ def descriptors() -> None:
     """From a 256 x 256 colour JPEG to features, on one thread."""
     import torch
 
-    paths, unit = small_photos(), "Floor: Pillow decodes, and resizes to 128"
+    paths = small_photos()
+    unit = "Floor: Pillow decodes, and resizes to 128"
     batch = torch.rand(8, 224, 224, 3).permute(0, 3, 1, 2)
     others = {
         "Floor: Pillow decodes": (lambda: [Image.open(path).load() for path in paths], 64),
         unit: (lambda: [Image.open(path).resize((128, 128)) for path in paths], 64),
         "Peer: ResNet-18's forward pass alone": (partial(forward, batch), 8),
     }
-    specs = {f"`{name}`": name for name in KINDS} | {"Peer: ResNet-18": Resnet18()}
+    specs = {f"`{name}`": name for name in known_descriptors() if name != Resnet18.name} | {
+        "Peer: ResNet-18": Resnet18()
+    }
     print_ratios(descriptor_times(specs, others), unit)
 
 
@@ -124,7 +128,8 @@ def gist() -> None:
     from torchgist.models import GIST
 
     images = np.stack([read_image(path).mean(axis=2) for path in small_photos()[:4]])
-    peer, tensors = GIST(), torch.from_numpy(255 * images)[:, None]
+    peer = GIST()
+    tensors = torch.from_numpy(255 * images)[:, None]
     jobs = {
         "`gist:size=256`": (partial(Gist(256).transform, images), 4),
         "torchgist": (lambda: list(map(peer, tensors)), 4),
@@ -141,7 +146,8 @@ def draft(path: Path) -> None:
 def large() -> None:
     """12-megapixel JPEGs: the reader on one thread, then 1,000 files on all cores."""
     with tempfile.TemporaryDirectory() as name:
-        folder, model = Path(name), trained_model(Path(name))
+        folder = Path(name)
+        model = trained_model(Path(name))
         paths = large_photos(folder / "photos", 1000)
         jobs = {
             "Floor: Pillow's `draft` decode": (lambda: list(map(draft, paths[:7])), 7),
@@ -165,8 +171,10 @@ def large() -> None:
 def cores() -> None:
     """The whole command on 20,000 small JPEGs from a cold index, held to one core and to two."""
     with tempfile.TemporaryDirectory() as name:
-        folder, model = Path(name), trained_model(Path(name))
-        photos, usable = crops(folder / "photos", 20_000), sorted(os.sched_getaffinity(0))
+        folder = Path(name)
+        model = trained_model(Path(name))
+        photos = crops(folder / "photos", 20_000)
+        usable = sorted(os.sched_getaffinity(0))
 
         def seconds(cores: int) -> float:
             os.sched_setaffinity(0, usable[:cores])
@@ -210,7 +218,8 @@ def gpu() -> None:
     job = (lambda: (ridgelet_signature(images), torch.cuda.synchronize()), len(images))
     rows = [[f"Signatures, to {error:.0e}", 1 / side_by_side({"": job})[""]]]
     with tempfile.TemporaryDirectory() as name:
-        photos, model = crops(Path(name, "photos"), 50_000), trained_model(Path(name))
+        photos = crops(Path(name, "photos"), 50_000)
+        model = trained_model(Path(name))
         for device in ("cpu", "cuda"):
             taken = run(
                 "classify", photos, "--model", model, "--quiet", "--no-index", "--device", device

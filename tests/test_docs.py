@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.geo.test_mapping import LEFT, NAMES, TOP, save
 from tests.processes import started
-from tests.workflows.test_mapping import LEFT, NAMES, TOP, save
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("docs/guides/*.md")), ROOT / "docs/commands.md"]

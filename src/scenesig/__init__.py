@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from scenesig.errors import ScenesigError, UnreadableImage
     from scenesig.images.options import Reading
     from scenesig.images.reader import read_image
-    from scenesig.learning.classifier import SceneClassifier
+    from scenesig.model.classifier import SceneClassifier
 
 __all__ = [
     "Extractor",
@@ -23,7 +23,7 @@ __all__ = [
 _HOMES = {
     "Extractor": "collection",
     "Reading": "images.options",
-    "SceneClassifier": "learning.classifier",
+    "SceneClassifier": "model.classifier",
     "ScenesigError": "errors",
     "UnreadableImage": "errors",
     "read_image": "images.reader",

@@ -38,7 +38,8 @@ class UnreadableImage(InputError):
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(reason, detail)
-        self.reason, self.detail = reason, detail
+        self.reason = reason
+        self.detail = detail
 
     def without_traceback(self) -> "UnreadableImage":
         """Return a copy to keep, which holds no frames and so no decoder's memory."""

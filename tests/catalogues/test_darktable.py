@@ -9,7 +9,7 @@ from tests.catalogues.test_links import row
 from tests.catalogues.test_sidecars import sidecar
 from tests.images.forms import PHOTO
 
-pytestmark = needs_darktable
+pytestmark = [needs_darktable, pytest.mark.slow]
 
 EDITED = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">

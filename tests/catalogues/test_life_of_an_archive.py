@@ -11,6 +11,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
@@ -18,11 +19,13 @@ from PIL import Image
 
 from scenesig import ScenesigError
 from scenesig.catalogues.xmp_packet import Packet
-from scenesig.images.link_record import read_record
+from scenesig.files.link_record import read_record
 from scenesig.images.walk import find_images
 from scenesig.outputs import link_into, remove_tags, write_sidecars, write_table
 from tests.catalogues.test_links import row
 from tests.catalogues.test_sidecars import field, lists, sidecar
+
+pytestmark = pytest.mark.slow
 
 FOLDERS = ["a", "b", "b/deep"]
 LABELS = ["sea", "wood", "unsure"]
@@ -180,7 +183,8 @@ class Archive(RuleBasedStateMachine):
 
     @rule(leaves_mount_point=st.booleans())
     def unplug_or_plug_in(self, leaves_mount_point):
-        drive, away = self.archive / "b", self.root / "away"
+        drive = self.archive / "b"
+        away = self.root / "away"
         if self.is_unplugged:
             with suppress(FileNotFoundError):
                 drive.rmdir()

@@ -8,8 +8,8 @@ import pytest
 
 from scenesig import ScenesigError
 from scenesig.catalogues import links
-from scenesig.images.examples import read_examples
-from scenesig.images.link_record import read_record
+from scenesig.files.link_record import read_record
+from scenesig.labels.examples import read_examples
 from scenesig.outputs import link_into
 from scenesig.workflows import Row
 from tests.processes import wait_until
@@ -39,7 +39,8 @@ def originals(tmp_path):
 
 @pytest.mark.parametrize("copy", [False, True])
 def test_names_never_collide_and_a_rerun_removes_only_its_own(copy, originals, tmp_path):
-    out, (a, b, c, d) = tmp_path / "out", originals
+    out = tmp_path / "out"
+    a, b, c, d = originals
     link_into([row(a, "sea"), row(b, "sea"), row(c, "sea"), row(d, "x", "unsure")], out, copy=copy)
     first = {"sea/a.jpg": "0", "sea/A (2).JPG": "2", "sea/a (3).jpg": "1", "unsure/b.jpg": "3"}
     assert contents(out) == first
@@ -49,7 +50,8 @@ def test_names_never_collide_and_a_rerun_removes_only_its_own(copy, originals, t
     (out / "sea/a.jpg").unlink()
     (out / "sea/a.jpg").write_text("retouched")
     rows = [row(a, "sea"), row(b, "sea"), row(c, "", "skipped"), row(d, "Unsure")]
-    before, planned = contents(out), link_into(rows, out, copy=copy, dry_run=True)
+    before = contents(out)
+    planned = link_into(rows, out, copy=copy, dry_run=True)
     assert contents(out) == before
     assert link_into(rows, out, copy=copy) == planned
     assert contents(out) == {
@@ -82,7 +84,8 @@ def test_where_links_cannot_be_made_nothing_is_copied_unasked(originals, tmp_pat
 def test_the_copy_of_a_deleted_photo_goes_only_if_another_file_has_its_content(
     has_twin, originals, tmp_path
 ):
-    out, (_, gone, other, _) = tmp_path / "out", originals
+    out = tmp_path / "out"
+    _, gone, other, _ = originals
     if has_twin:
         other.write_text("1")
     link_into([row(gone, "sea"), row(other, "wood")], out, copy=True)
@@ -94,7 +97,8 @@ def test_the_copy_of_a_deleted_photo_goes_only_if_another_file_has_its_content(
 
 @pytest.mark.parametrize("copy_again", [False, True])
 def test_a_copy_that_the_original_now_links_to_is_never_removed(copy_again, originals, tmp_path):
-    out, photo = tmp_path / "out", originals[0]
+    out = tmp_path / "out"
+    photo = originals[0]
     link_into([row(photo, "sea")], out, copy=True)
     photo.unlink()
     photo.symlink_to(out / "sea/a.jpg")
@@ -105,7 +109,8 @@ def test_a_copy_that_the_original_now_links_to_is_never_removed(copy_again, orig
 
 
 def test_a_killed_runs_draft_stays_if_the_original_now_links_to_it(originals, tmp_path):
-    out, photo = tmp_path / "out", originals[0]
+    out = tmp_path / "out"
+    photo = originals[0]
     link_into([row(photo, "sea")], out, copy=True)
     photo.symlink_to(photo.rename(out / "sea/.scenesig-0123456789ab.jpg"))
     link_into([row(photo, "sea")], out, copy=True)
@@ -113,7 +118,8 @@ def test_a_killed_runs_draft_stays_if_the_original_now_links_to_it(originals, tm
 
 
 def test_a_copy_stays_while_a_photo_outside_the_run_links_to_it(originals, tmp_path):
-    out, (photo, twin, _, _) = tmp_path / "out", originals
+    out = tmp_path / "out"
+    photo, twin, _, _ = originals
     twin.write_text("0")
     link_into([row(photo, "sea"), row(twin, "sea")], out, copy=True)
     twin.unlink()
@@ -124,7 +130,8 @@ def test_a_copy_stays_while_a_photo_outside_the_run_links_to_it(originals, tmp_p
 
 @pytest.mark.parametrize("link", [os.link, os.symlink])
 def test_a_copy_that_became_a_link_to_its_original_is_still_ours(link, originals, tmp_path):
-    out, photo = tmp_path / "out", originals[0]
+    out = tmp_path / "out"
+    photo = originals[0]
     link_into([row(photo, "sea")], out, copy=True)
     (out / "sea/a.jpg").unlink()
     link(photo, out / "sea/a.jpg")
@@ -137,7 +144,8 @@ def test_a_copy_that_became_a_link_to_its_original_is_still_ours(link, originals
 
 
 def test_a_copy_stays_if_its_original_goes_after_the_plan(originals, tmp_path, monkeypatch):
-    out, photo = tmp_path / "out", originals[0]
+    out = tmp_path / "out"
+    photo = originals[0]
     link_into([row(photo, "sea")], out, copy=True)
     monkeypatch.setattr(links, "clear_leftovers", lambda *_: photo.unlink(missing_ok=True))
     assert actions(link_into([row(photo, "wood")], out, copy=True)) == ["keep", "skip"]
@@ -159,7 +167,8 @@ def test_a_run_on_some_photos_leaves_the_entries_of_all_others(copy, originals, 
 @pytest.mark.parametrize("copy", [False, True])
 @pytest.mark.parametrize("mount_point", [None, [], [".DS_Store"]])
 def test_an_absent_drive_keeps_its_entries_and_is_named(mount_point, copy, originals, tmp_path):
-    out, drive = tmp_path / "out", tmp_path / "two"
+    out = tmp_path / "out"
+    drive = tmp_path / "two"
     originals[1].write_text("0")  # a backup of a photo that is still there
     rows = [row(path, "sea") for path in originals]
     link_into(rows, out, copy=copy)
@@ -205,7 +214,8 @@ def test_a_photo_that_vanishes_costs_only_its_own_entry(copy, originals, tmp_pat
 
 
 def test_a_second_run_waits_for_the_first(originals, tmp_path, monkeypatch, caplog):
-    out, make = tmp_path / "out", links._make
+    out = tmp_path / "out"
+    make = links._make
     second = threading.Thread(target=link_into, args=([row(x, "sea") for x in originals], out))
 
     def pause_once(*arguments):
@@ -223,7 +233,8 @@ def test_a_second_run_waits_for_the_first(originals, tmp_path, monkeypatch, capl
 
 
 def test_copies_are_no_more_readable_than_their_originals(originals, tmp_path):
-    out, (private, public, later, _) = tmp_path / "out", originals
+    out = tmp_path / "out"
+    private, public, later, _ = originals
     private.chmod(0o600)
     rows = [row(private, "a"), row(public, "b"), row(later, "c")]
     link_into(rows, out, copy=True)
@@ -256,7 +267,8 @@ def test_a_copy_whose_original_was_overwritten_is_kept(originals, tmp_path):
 
 
 def test_our_own_links_are_neither_sources_nor_examples_until_they_are_moved(originals, tmp_path):
-    out, (a, b, _, d) = tmp_path / "out", originals
+    out = tmp_path / "out"
+    a, b, _, d = originals
     link_into([row(a, "sea"), row(b, "wood"), row(d, "sea", "unsure")], out)
     with pytest.raises(ScenesigError, match="classify the originals"):
         link_into([row(out / "unsure/b.jpg", "sea")], out)

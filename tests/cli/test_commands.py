@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from scenesig.collection.identity import stamp_of
+from scenesig.cli import run_command
 from scenesig.descriptors import Ridgelet
+from scenesig.files.stamps import stamp_of
 from tests import tables
 from tests.shared import SHARED, needs_shared
 
@@ -185,16 +186,18 @@ def test_extract_writes_plain_arrays(scenesig, photos, tmp_path):
     ],
 )
 def test_a_mistake_gets_one_message_and_changes_nothing(
-    arguments, status, message, scenesig, photos, model_file, tmp_path
+    arguments, status, message, photos, model_file, tmp_path, monkeypatch, capsys
 ):
     (tmp_path / "in").mkdir()
     shutil.copy(photos / "city-10.jpg", tmp_path / "in/a.jpg")
     shutil.copy(model_file, tmp_path / "model")
     (tmp_path / "notes.txt").write_text("mine")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    done = scenesig(*arguments.split(), status=status)
-    assert message in done.stderr
-    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
+    monkeypatch.chdir(tmp_path)
+    assert run_command(arguments.split()) == status
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 

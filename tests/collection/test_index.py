@@ -1,7 +1,7 @@
 import os
-import random
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -14,11 +14,12 @@ import numpy as np
 import pytest
 
 from scenesig import Extractor, Reading, SceneClassifier, ScenesigError, read_image
-from scenesig.collection import Index, identity
+from scenesig.collection import Index
 from scenesig.collection import index as index_module
 from scenesig.descriptors import Colour
-from scenesig.images.examples import read_examples
+from scenesig.files.stamps import SETTLING_NS
 from scenesig.images.walk import find_images
+from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_table
 from scenesig.workflows import extract
 from tests.processes import started, wait_until
@@ -34,9 +35,9 @@ def run(tmp_path):
     """Describe a folder with the test's index; return the features, and what had to be decoded."""
 
     def describe(folder, descriptor="colour", **options):
-        with Extractor(1, index=tmp_path / "index") as extractor:
+        with Extractor(0, index=tmp_path / "index") as extractor:
             rows = dict(extract(folder, descriptor, extractor=extractor, **options))
-        return rows, sorted(Path(path).name for path in extractor.tally.described)
+        return rows, sorted(Path(path).name for path in extractor.statistics.described)
 
     return describe
 
@@ -52,7 +53,8 @@ def stored(path):
 
 
 def test_cold_warm_and_no_index_give_the_same_bits(library, run):
-    (cold, first), (warm, second) = run(library, "scene"), run(library, "scene")
+    cold, first = run(library, "scene")
+    warm, second = run(library, "scene")
     assert (len(first), second) == (20, [])
     for rows in (warm, dict(extract(library))):
         np.testing.assert_equal(rows, cold)
@@ -67,10 +69,11 @@ def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path)
     np.testing.assert_equal(rows[str(moved / "renamed.jpg")], before[str(library / "city-10.jpg")])
 
 
-@pytest.mark.parametrize("age", [0, 2.1])
+@pytest.mark.parametrize("age", [0, pytest.param(2.1, marks=pytest.mark.slow)])
 def test_a_replaced_file_is_described_again_even_with_its_old_size_and_time(age, library, run):
     first, second = ((library / name).read_bytes() for name in ("city-10.jpg", "open-10.jpg"))
-    path, size = library / "city-10.jpg", 100_000
+    path = library / "city-10.jpg"
+    size = 100_000
     path.write_bytes(first.ljust(size, b"x"))
     time.sleep(age)  # past this, the stamp is trusted
     run(library)
@@ -82,11 +85,12 @@ def test_a_replaced_file_is_described_again_even_with_its_old_size_and_time(age,
     np.testing.assert_equal(rows[str(path)], rows[str(library / "open-10.jpg")])
 
 
+@pytest.mark.slow
 def test_an_unchanged_library_is_not_even_opened(library, run, tmp_path):
-    time.sleep(identity._SETTLING_NS / 1e9 + 0.1)
+    time.sleep(SETTLING_NS / 1e9 + 0.1)
     run(library)
     with Extractor(index=tmp_path / "index") as extractor:
-        extractor.workers.submit = None
+        extractor.executor.submit = None
         assert len(list(extract(library, "colour", extractor=extractor))) == 20
 
 
@@ -261,21 +265,30 @@ def uninterrupted(many_photos, model_file):
         return process.communicate()[0]
 
 
-def test_killed_runs_lose_no_committed_work(
-    many_photos, model_file, uninterrupted, tmp_path, scenesig
-):
-    index, rng, counts = tmp_path / "index", random.Random(0), [0]
-    arguments = "classify", many_photos, "--model", model_file, "--index", index
-    for _ in range(4):
-        with started(*arguments, "--jobs", "1", "--out", tmp_path / "out.csv") as process:
-            seen = wait_until(lambda: (count := stored(index)) > counts[-1] and count)
-            time.sleep(rng.uniform(0, 0.1))
+@pytest.fixture
+def gated_job(gate, examples, many_photos, scenesig, tmp_path):
+    """Return a command that waits at the gate, and what it prints when it is not disturbed."""
+    gate.open()
+    scenesig("train", examples, "--descriptor", gate.spec, "--out", "model", "--no-index")
+    command = "classify", many_photos, "--model", tmp_path / "model"
+    expected = scenesig(*command, "--no-index").stdout
+    gate.close()
+    return (*command, "--index", tmp_path / "index"), expected
+
+
+def test_killed_runs_lose_no_committed_work(gate, gated_job, many_photos, tmp_path, scenesig):
+    command, expected = gated_job
+    index = tmp_path / "index"
+    for committed in (32, 64, 96):
+        gate.let_one_batch_pass()
+        with started(*command, "--jobs", "1") as process:
+            wait_until(lambda count=committed: stored(index) == count)
             process.kill()
-        counts.append(stored(index))
-        assert seen <= counts[-1] < 600
-    done = scenesig("index", many_photos, "--index", index)
-    assert done.stdout == f"Described {600 - counts[-1]} images; already had {counts[-1]}.\n"
-    assert scenesig(*arguments).stdout == uninterrupted
+        assert stored(index) == committed
+    gate.open()
+    done = scenesig("index", many_photos, "--index", index, "--descriptor", gate.spec)
+    assert done.stdout == "Described 504 images; already had 96.\n"
+    assert scenesig(*command).stdout == expected
 
 
 def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
@@ -292,37 +305,28 @@ def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
     assert scenesig(*arguments).stdout == uninterrupted
 
 
-def test_two_runs_share_an_index(many_photos, model_file, uninterrupted, tmp_path):
-    arguments = (
-        "classify",
-        many_photos,
-        "--model",
-        model_file,
-        "--index",
-        tmp_path / "index",
-        "--out",
-    )
+def test_two_runs_share_an_index(gate, gated_job, tmp_path):
+    command, expected = gated_job
     with (
-        started(*arguments, tmp_path / "a") as first,
-        started(*arguments, tmp_path / "b") as second,
+        started(*command, "--jobs", "1", "--out", tmp_path / "a") as first,
+        started(*command, "--jobs", "1", "--out", tmp_path / "b") as second,
     ):
+        wait_until(lambda: len(gate.waiting()) == 2)
+        gate.open()
         assert (first.wait(), second.wait()) == (0, 0)
-    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == uninterrupted
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == expected
     assert stored(tmp_path / "index") == 600
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_output(
-    many_photos, model_file, uninterrupted, tmp_path
-):
+def test_a_cluster_that_loses_a_worker_gives_the_same_output(gate, gated_job, tmp_path):
     from distributed import LocalCluster
 
-    index, out = tmp_path / "index", tmp_path / "out.csv"
+    command, expected = gated_job
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
-        options = "--index", index, "--out", out, "--scheduler", cluster.scheduler_address
-        with started("classify", many_photos, "--model", model_file, *options) as process:
-            wait_until(lambda: stored(index) or process.poll() is not None)
-            os.kill(cluster.workers[0].pid, 9)
-            assert 0 < stored(index) < 600
+        options = "--out", tmp_path / "out.csv", "--scheduler", cluster.scheduler_address
+        with started(*command, *options) as process:
+            os.kill(wait_until(gate.waiting)[0], signal.SIGKILL)
+            gate.open()
             assert process.wait(120) == 0, process.stderr.read()
-    assert out.read_text() == uninterrupted
+    assert (tmp_path / "out.csv").read_text() == expected

@@ -1,5 +1,6 @@
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,64 +8,87 @@ import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
 import pytest
 from PIL import Image
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from scenesig import Extractor, ScenesigError
-from scenesig.collection import batch, cluster, extractor
-from scenesig.collection.workers import Workers, each_within
+from scenesig import Extractor, SceneClassifier, ScenesigError
+from scenesig.collection import cluster
+from scenesig.collection.executors import Executor, Job
+from scenesig.collection.processes import ProcessExecutor
 from scenesig.descriptors import Colour
+from scenesig.images.sources import Source
+from scenesig.images.time_limit import each_within
 from scenesig.interrupts import interrupts_deferred
-from scenesig.workflows import extract
+from scenesig.workflows import classify, extract
 from tests.processes import all_gone, started, wait_until
 
 
-def describe_with_a_faulty_decoder(requests, **options):
-    """Runs in a worker, where the decoder crashes on one file and hangs on another."""
-    real = batch.decode
+@dataclass(eq=False)
+class Faulty(Colour):
+    """Crashes its worker on pictures 20 rows high, and hangs it on those of 30."""
 
-    def faulty(stream, *arguments):
-        if stream.name.endswith("city-11.jpg"):
+    name = "faulty"
+
+    def prepare(self, picture):
+        if picture.size[0] == 20:
             ctypes.string_at(0)
-        if stream.name.endswith("open-12.jpg"):
+        if picture.size[0] == 30:
             ctypes.PyDLL(None).pause()  # in C, without letting Python run
-        return real(stream, *arguments)
-
-    batch.decode = faulty
-    try:
-        return batch.describe_files(requests, **options)
-    finally:
-        batch.decode = real
+        return super().prepare(picture)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("indexed", [False, True])
 def test_a_crash_or_a_hang_costs_that_file_alone(indexed, photos, monkeypatch, tmp_path):
-    expected = {path: row.tolist() for path, row in extract(photos, "colour")}
-    monkeypatch.setattr(extractor, "describe_files", describe_with_a_faulty_decoder)
-    monkeypatch.setattr(extractor, "BATCH", 2)
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    expected = [(path, row.tolist()) for path, row in extract(folder, "colour")]
+    Image.new("L", (50, 20)).save(folder / "city-11-crash.png")
+    Image.new("L", (50, 30)).save(folder / "open-12-hang.png")
+    monkeypatch.setattr(Source, "batch_size", 2)
     with Extractor(2, time_limit=3, index=tmp_path / "index" if indexed else None) as working:
-        rows = [(path, row.tolist()) for path, row in extract(photos, "colour", extractor=working)]
-    reasons = {Path(path).name: x.reason for path, x in working.tally.skipped.items()}
-    assert reasons == {"city-11.jpg": "decoder crashed", "open-12.jpg": "decoder hung"}
-    assert rows == [pair for pair in expected.items() if Path(pair[0]).name not in reasons]
+        rows = [(path, row.tolist()) for path, row in extract(folder, Faulty(), extractor=working)]
+    reasons = [problem.reason for problem in working.statistics.skipped.values()]
+    assert (rows, reasons) == (expected, ["decoder crashed", "decoder hung"])
 
 
 def test_results_keep_their_order_and_work_in_flight_is_bounded():
-    workers, taken = Workers(2), []
-    batches = ([taken.append(number) or number] for number in range(40))
-    workers.share_out(range(40), 40, 1)
-    try:
-        for number, result in enumerate(workers.map(partial(sorted), batches, None)):
-            assert result == [number]
+    taken = []
+    jobs = (Job(sorted, [taken.append(number) or number], None) for number in range(40))
+    with closing(ProcessExecutor(2)) as executor:
+        executor.expect(40, None)
+        for number, (job, results) in enumerate(executor.map(jobs)):
+            assert results == [job.items] == [[number]]
             assert len(taken) <= number + 5
-    finally:
-        workers.close()
     assert len(taken) == 40
+
+
+def test_the_callers_blas_threads_are_left_alone(photos, model_file):
+    def threads():
+        return {x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas"}
+
+    model = SceneClassifier.load(model_file)
+    with threadpool_limits(2, "blas"):
+        streams = extract(photos, "colour"), extract(photos, "colour"), classify(photos, model)
+        assert [threads() for _ in zip(*streams, strict=True)] == [{2}] * 20
+        assert threads() == {2}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["joblib", "scenesig.collection.processes"])
+def test_joblibs_own_workers_run_beside_ours(first, photos):
+    program = f"""
+import {first}, joblib, numpy
+from scenesig.workflows import extract
+for _ in range(2):
+    print(len(list(extract({str(photos)!r}, "colour"))))
+    print(sum(joblib.Parallel(2)(joblib.delayed(numpy.sum)(x) for x in [numpy.ones(10**6)] * 2)))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["20", "2000000.0"] * 2, "")
 
 
 @pytest.mark.parametrize(
@@ -79,20 +103,21 @@ def test_results_keep_their_order_and_work_in_flight_is_bounded():
     ],
 )
 def test_every_worker_gets_a_share_and_the_last_batches_shrink(count, total, sizes):
-    batches = list(Workers(count).share_out(range(total), total, 32))
+    batches = list(Executor(count).share_out(range(total), total, 32))
     assert list(map(len, batches)) == sizes
     assert [item for batch in batches for item in batch] == list(range(total))
 
 
 def test_each_item_has_the_whole_time_limit_from_few_timers(monkeypatch):
-    clock, ends = SimpleNamespace(now=0.0), []
+    clock = SimpleNamespace(now=0.0)
+    ends = []
     timer = SimpleNamespace(
         dump_traceback_later=lambda seconds, **options: ends.append(clock.now + seconds),
         cancel_dump_traceback_later=ends.clear,
     )
-    monkeypatch.setattr("scenesig.collection.workers.faulthandler", timer)
+    monkeypatch.setattr("scenesig.images.time_limit.faulthandler", timer)
     monkeypatch.setattr(
-        "scenesig.collection.workers.time", SimpleNamespace(monotonic=lambda: clock.now)
+        "scenesig.images.time_limit.time", SimpleNamespace(monotonic=lambda: clock.now)
     )
     for seconds in each_within(100, [0.125] * 40 + [99, 99, 0.5, 0.5, 99]):
         assert 100 <= ends[-1] - clock.now <= 101
@@ -107,18 +132,11 @@ def test_each_item_has_the_whole_time_limit_from_few_timers(monkeypatch):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_stopping_a_run_leaves_no_worker_and_no_partial_output(how, many_photos, tmp_path):
-    arguments = (
-        "extract",
-        many_photos,
-        "--out",
-        tmp_path / "out.npz",
-        "--descriptor",
-        "gist:size=256",
-    )
+def test_stopping_a_run_leaves_no_worker_and_no_partial_output(how, gate, many_photos, tmp_path):
+    arguments = "extract", many_photos, "--out", tmp_path / "out.npz", "--descriptor", gate.spec
     with started(*arguments, "--no-index", "--jobs", "2") as process:
         parent = psutil.Process(process.pid)
-        wait_until(lambda: sum("Loky" in " ".join(x.cmdline()) for x in parent.children()) == 2)
+        wait_until(lambda: len(gate.waiting()) == 2)
         children = parent.children()
         for target in [*children, parent] if how == signal.SIGINT else [parent]:  # as Ctrl-C does
             target.send_signal(how)
@@ -169,8 +187,9 @@ with quiet_on_interrupt():
 
 
 @pytest.mark.parametrize("delay", [0, 0.003, 0.01, 0.05])
-def test_ctrl_c_as_the_workers_start_prints_nothing(delay, many_photos, tmp_path):
-    with started("extract", many_photos, "--out", tmp_path / "out", "--no-index") as process:
+def test_ctrl_c_as_the_workers_start_prints_nothing(delay, gate, many_photos, tmp_path):
+    arguments = "extract", many_photos, "--out", tmp_path / "out", "--descriptor", gate.spec
+    with started(*arguments, "--no-index") as process:
         parent = psutil.Process(process.pid)
         while not parent.children():
             pass
@@ -189,12 +208,12 @@ def test_a_cluster_without_workers_is_named_and_not_waited_for_for_ever(monkeypa
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as local,
-        closing(cluster.ClusterWorkers(local.scheduler_address)) as workers,
+        closing(cluster.DaskExecutor(local.scheduler_address)) as workers,
     ):
         local.scale(0)
         wait_until(lambda: not local.scheduler.workers)
         with pytest.raises(ScenesigError, match="has no workers; start some"):
-            list(workers.map(sorted, [[1]], None))
+            list(workers.map([Job(sorted, [1], None)]))
     assert caplog.text.count("has no workers left") == 1
 
 
@@ -213,4 +232,4 @@ def test_a_picture_that_exhausts_memory_costs_that_file_alone(tmp_path):
         Image.new("L", size).save(tmp_path / name)
     with Extractor(1) as working:
         assert len(list(extract(tmp_path, Greedy(), extractor=working))) == 2
-    assert working.tally.skipped[str(tmp_path / "b.png")].reason == "too large"
+    assert working.statistics.skipped[str(tmp_path / "b.png")].reason == "too large"

@@ -55,8 +55,10 @@ def test_gist_equals_the_literal_definition(side):
 
 def test_edge_histogram_equals_the_literal_definition():
     image = np.kron(IMAGE[:47, :67] // 12, np.ones((3, 3)))
-    (rows, columns), b = image.shape, 4
-    counts, blocks = np.zeros((16, 5)), np.zeros((16, 1))
+    rows, columns = image.shape
+    b = 4
+    counts = np.zeros((16, 5))
+    blocks = np.zeros((16, 1))
     for y in range(0, rows - b + 1, b):
         for x in range(0, columns - b + 1, b):
             (p, q), (r, s) = image[y : y + b, x : x + b].reshape(2, 2, 2, 2).mean(axis=(1, 3))
@@ -78,7 +80,8 @@ def test_homogeneous_texture_equals_the_literal_definition():
     power = abs(map_coordinates(waves @ IMAGE @ waves.T, points, order=1)) ** 2 * r**2 / 16
     channels = []
     for s, m in np.ndindex(5, 6):
-        b, offset = 2 ** (s + 1), (i + 90 - 30 * m) % 180 - 89.5
+        b = 2 ** (s + 1)
+        offset = (i + 90 - 30 * m) % 180 - 89.5
         gain = 2 ** (-2 * ((r - 1.5 * b + 1.5) / (b / 2)) ** 2 - 2 * (offset / 15) ** 2)
         channels.append([np.log(1 + np.mean(power * gain)), np.log(1 + np.std(power * gain))])
     expected = [IMAGE.mean(), IMAGE.std(), *np.transpose(channels).ravel()]

@@ -37,7 +37,8 @@ def test_ridgelet_reduces_without_aliasing():
 @pytest.mark.parametrize("side", [4, 64, 256])
 @pytest.mark.parametrize("options", [{}, {"centred": True}, {"formula": "printed"}])
 def test_high_order_summarises_the_slices_of_each_tile(side, options):
-    third, fourth = toss(np.array(tiles(side)), **options), foss(np.array(tiles(side)), **options)
+    third = toss(np.array(tiles(side)), **options)
+    fourth = foss(np.array(tiles(side)), **options)
     measures = [
         third.mean(axis=2).min(axis=1),
         np.median(third.mean(axis=1), axis=1),

@@ -14,10 +14,14 @@ from sklearn.svm import SVC
 
 from scenesig import ScenesigError, read_image
 from scenesig.descriptors import Gist, Joined, Ridgelet, Scene, as_descriptor
-from scenesig.descriptors.spec import KINDS
+from scenesig.descriptors.registry import known_descriptors
 from tests.fixtures.reference import reference_image
 
-NAMES = [name for name in KINDS if name != "dinov2"]
+NAMES = [
+    name
+    for name, kind in known_descriptors().items()
+    if name != "dinov2" and kind.__module__.startswith("scenesig.")
+]
 each_descriptor = pytest.mark.parametrize("descriptor", [*map(as_descriptor, NAMES)], ids=NAMES)
 
 
@@ -77,7 +81,8 @@ def test_values_depend_on_neither_the_batch_nor_other_descriptors(photos):
 
 
 def test_works_in_a_pipeline_under_grid_search(examples, photos):
-    paths, tests = sorted(examples.glob("*/*")), sorted(photos.iterdir())
+    paths = sorted(examples.glob("*/*"))
+    tests = sorted(photos.iterdir())
     pipeline = make_pipeline(Ridgelet(), StandardScaler(), SVC())
     search = GridSearchCV(pipeline, {"ridgelet__size": [16, 64]}, cv=2)
     search.fit(paths, [path.parent.name for path in paths])
@@ -111,7 +116,7 @@ def test_a_spec_takes_settings_and_joins():
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("sift", "no descriptor 'sift'; choose from scene"),
+        ("sift", "no descriptor 'sift'; choose from colour, "),
         ("ridgelet:size=100", "size must be one of 16, 32, 64, 128; got 100"),
         ("ridgelet:64", "write NAME=VALUE"),
         ("scene:size=1", "it has none"),

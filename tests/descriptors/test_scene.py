@@ -10,7 +10,7 @@ import pytest
 from scenesig.descriptors import Colour, Covariance, Patterns, RidgeletPyramid, Scene
 from scenesig.descriptors.contrast import normalise_contrast
 from scenesig.descriptors.log_covariance import log_covariance
-from scenesig.learning.space import symmetries
+from scenesig.learning.blocks import symmetries
 from tests.fixtures.reference import reference_image
 from tests.transforms import oracles
 
@@ -38,7 +38,8 @@ def test_every_flip_and_turn_only_reorders_the_features(descriptor):
     images = [reference_image().repeat(2, 0)[:256, :256]]
     for step in range(7):
         images.append(images[-1].swapaxes(0, 1) if step % 2 else images[-1][:, ::-1])
-    features, orders = descriptor.transform(images), symmetries(descriptor.blocks())
+    features = descriptor.transform(images)
+    orders = symmetries(descriptor.blocks())
     assert len(np.unique(orders, axis=0)) == 8
     np.testing.assert_allclose(features, features[0][orders], 0, 1e-3)
 
@@ -92,8 +93,12 @@ def test_covariance_equals_its_definition():
 def test_colour_equals_its_definition_and_marks_grey_images():
     red, green, blue = np.moveaxis(COLOUR[:32, :32] / 255, -1, 0)
     planes = np.array([(red + green + blue) / 3, 3 * (red - green), 3 * ((red + green) / 2 - blue)])
-    a, b, c, d = planes[:, :-1, :-1], planes[:, :-1, 1:], planes[:, 1:, :-1], planes[:, 1:, 1:]
-    mean, change = (a + b + c + d) / 4, np.sqrt(abs(a - d) + abs(b - c) + 1e-3)
+    a = planes[:, :-1, :-1]
+    b = planes[:, :-1, 1:]
+    c = planes[:, 1:, :-1]
+    d = planes[:, 1:, 1:]
+    mean = (a + b + c + d) / 4
+    change = np.sqrt(abs(a - d) + abs(b - c) + 1e-3)
     expected = [abs(planes[1:]).max() / 3, *pooled([*mean, *abs(mean[1:]), *change], 64, 19)]
     features = Colour().transform([COLOUR[:32, :32], GREY, np.dstack([GREY] * 3)])
     np.testing.assert_allclose(features[0], expected, 0, 1e-3)
@@ -102,9 +107,11 @@ def test_colour_equals_its_definition_and_marks_grey_images():
 
 def test_patterns_equal_their_definition():
     arcs = [{(first + i) % 8 for i in range(n)} for n in range(1, 8) for first in range(8)]
-    arcs, expected = [set(), *arcs, set(range(8))], []
+    arcs = [set(), *arcs, set(range(8))]
+    expected = []
     for image, sign in product([GREY * 1.0, GREY.reshape(64, 2, 64, 2).mean(axis=(1, 3))], [1, -1]):
-        half, counts = len(image) // 2, np.zeros((2, 2, 59))
+        half = len(image) // 2
+        counts = np.zeros((2, 2, 59))
         for y, x in product(range(1, len(image) - 1), repeat=2):
             steps = [sign * (image[y + down, x + right] - image[y, x]) for down, right in AROUND]
             arc = {i for i, step in enumerate(steps) if step > 5}
@@ -116,7 +123,8 @@ def test_patterns_equal_their_definition():
 def test_pyramid_equals_its_definition_on_the_symmetric_grid():
     tile = normalise_contrast(GREY[None] / 255)[0, 32:64, 96:]
     u, v = np.indices((32, 32)) - 15.5
-    k, columns = np.arange(-32, 32), []
+    k = np.arange(-32, 32)
+    columns = []
     for panel, slope in product((0, 1), np.arange(-15, 16, 2) / 16):
         offsets = (-v - slope * u if panel else u - slope * v).ravel()
         spectrum = np.exp(-1j * np.pi * np.outer(k, offsets) / 32) @ (tile - tile.mean()).ravel()

@@ -25,7 +25,8 @@ FUNCTIONS = sorted(set(transforms.__all__) - {"line_angles", "trispectrum"})
 def test_transforms_answer_on_the_tensors_device_with_numpys_values(name, dtype, tolerance, device):
     images = np.random.default_rng(0).random((2, 3, 16, 16)).astype(dtype)
     options = {"reconstruct": {"source": "foss", "method": "recursive"}, "foss": {"centred": True}}
-    function, tensor = getattr(transforms, name), torch.from_numpy(images).to(device)
+    function = getattr(transforms, name)
+    tensor = torch.from_numpy(images).to(device)
     expected, result = (function(x, **options.get(name, {})) for x in (images, tensor))
     assert result.device == tensor.device
     result = result.cpu().resolve_conj().numpy()

@@ -71,14 +71,14 @@ def profile(space, gamma=2.2):
     def xyz(values):
         return b"XYZ " + bytes(4) + struct.pack(">3i", *(round(v * 65536) for v in values))
 
-    white, curve = (
-        xyz([0.9642, 1, 0.8249]),
-        b"curv" + struct.pack(">IIH2x", 0, 1, round(gamma * 256)),
-    )
+    white = xyz([0.9642, 1, 0.8249])
+    curve = b"curv" + struct.pack(">IIH2x", 0, 1, round(gamma * 256))
     tags = {b"wtpt": white}
     for letter, column in zip([b"r", b"g", b"b"], np.transpose(PRIMARIES[space]), strict=True):
         tags |= {letter + b"XYZ": xyz(column), letter + b"TRC": curve}
-    table, data, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
+    table = struct.pack(">I", len(tags))
+    data = b""
+    start = 132 + 12 * len(tags)
     for name, content in tags.items():
         table += name + struct.pack(">II", start + len(data), len(content))
         data += content
@@ -115,7 +115,9 @@ def deep(bits):
     return np.rint(CLEAN * (2**bits - 1)).astype("u2")
 
 
-EXACT, ROUNDED, LOSSY = 1e-4, 0.004, 0.02
+EXACT = 1e-4
+ROUNDED = 0.004
+LOSSY = 0.02
 # Each form's bytes, and the mean error that its own loss allows.
 FORMS = {
     **{

@@ -215,7 +215,8 @@ def test_a_panorama_is_read_whole_at_a_reduced_scale_and_pillow_is_left_as_it_wa
 
 def test_the_default_recipe_sees_both_ends_of_a_panorama():
     wide = np.tile(PIXELS, (1, 8, 1))
-    left, right = wide.copy(), wide.copy()
+    left = wide.copy()
+    right = wide.copy()
     left[:, :256] = right[:, -256:] = 0
     whole, *changed = Scene().transform([wide, left, right])
     assert (abs(changed - whole).max(axis=1) > 0.1).all()
@@ -246,7 +247,8 @@ def test_resizing_equals_pillows_bilinear_filter(rows, columns, new_rows, new_co
 
 @given(st.sampled_from(sorted(FORMS)[::5]), st.integers(0, 2**32))
 def test_damaged_bytes_give_a_picture_or_a_reason(saved, form, seed):
-    rng, data = np.random.default_rng(seed), np.frombuffer(FORMS[form][0](), "u1").copy()
+    rng = np.random.default_rng(seed)
+    data = np.frombuffer(FORMS[form][0](), "u1").copy()
     data[rng.integers(0, 300, 3)] = rng.integers(0, 256, 3)
     try:
         outcome = np.isfinite(read_image(saved(data.tobytes()), side=64)).all()

@@ -41,13 +41,13 @@ def test_links_are_followed_loops_visited_once_and_pipes_never_opened(tmp_path):
         read = [os.path.relpath(path, tmp_path / "in") for path, _ in rows]
         assert read == ["c.jpg", "real/a.jpg", "far/b.jpg"]
         assert not list(extract(tmp_path / "in/pipe.jpg", "colour", extractor=extractor))
-    reasons = {os.path.basename(path): x.reason for path, x in extractor.tally.skipped.items()}
+    reasons = {os.path.basename(path): x.reason for path, x in extractor.statistics.skipped.items()}
     assert reasons == {
         "gone.jpg": "broken link",
         "self.jpg": "cannot be opened",
         "pipe.jpg": "not an ordinary file",
     }
-    assert extractor.tally.left_out == {"pipe or device": 1}
+    assert extractor.statistics.left_out == {"pipe or device": 1}
 
 
 def test_an_unreadable_folder_or_file_is_reported(tmp_path, scenesig, model_file):

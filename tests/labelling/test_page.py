@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from scenesig import SceneClassifier
-from scenesig.images.examples import read_examples
+from scenesig.labels.examples import read_examples
 from tests import tables
 from tests.processes import started
 
@@ -38,7 +38,8 @@ def page():
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
-        page, problems = browser.new_page(), []
+        page = browser.new_page()
+        problems = []
         page.on("pageerror", lambda error: problems.append(error))
         page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
         yield page
@@ -110,7 +111,8 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
 
 
 def test_hostile_names_stay_text_through_renaming_and_merging(page, photos, tmp_path):
-    folder, labels = shutil.copytree(photos, tmp_path / "in"), tmp_path / "labels.csv"
+    folder = shutil.copytree(photos, tmp_path / "in")
+    labels = tmp_path / "labels.csv"
     for path in folder.iterdir():
         path.rename(folder / f'">{HOSTILE}\udce9{path.name}')
     with serving(folder, labels) as (address, _):
@@ -157,7 +159,8 @@ def test_guards_refuse_all_but_the_page_itself(photos, tmp_path):
             "static/../app.py",
         ]:
             assert status(base + path) == 404
-        assign, body = f"{base}api/assign", {"labels": [[0, "sea"]]}
+        assign = f"{base}api/assign"
+        body = {"labels": [[0, "sea"]]}
         assert status("/api/assign", body) == 403
         assert status(assign, body, Host=f"elsewhere.example:{host.split(':')[1]}") == 403
         assert status(assign, body, Origin="http://elsewhere.example") == 403

@@ -1,8 +1,8 @@
 import pytest
 
 from scenesig import ScenesigError
-from scenesig.images.examples import read_examples
 from scenesig.labelling.store import LabelStore
+from scenesig.labels.examples import read_examples
 from tests import tables
 
 
@@ -20,8 +20,10 @@ def table(tmp_path):
 
 
 def test_every_action_is_in_a_plain_table_and_can_be_undone(files, table):
-    (a, b, c, d), store = files, LabelStore(table)
-    states, actions = [], []
+    a, b, c, d = files
+    store = LabelStore(table)
+    states = []
+    actions = []
     for act in [
         lambda: store.create("désert"),
         lambda: store.assign({a: "sea", b: "-wood", c: " SEA", d: "-wood"}),
@@ -65,7 +67,8 @@ def test_a_results_table_can_be_the_label_table(files, table):
 
 
 def test_two_writers_and_an_undo_lose_nothing_of_each_other(files, table):
-    first, second = LabelStore(table), LabelStore(table)
+    first = LabelStore(table)
+    second = LabelStore(table)
     action = first.assign({files[0]: "sea", files[1]: "sea"})
     second.assign({files[1]: "wood", files[2]: "wood"})
     first.undo(action)
@@ -73,7 +76,8 @@ def test_two_writers_and_an_undo_lose_nothing_of_each_other(files, table):
 
 
 def test_a_spreadsheet_that_saves_an_older_copy_loses_neither_side(files, table):
-    (a, b, c, d), store = files, LabelStore(table)
+    a, b, c, d = files
+    store = LabelStore(table)
     store.assign({a: "sea", b: "sea"})
     open_in_spreadsheet = tables.read(table)
     store.assign({c: "wood", a: "wood"})

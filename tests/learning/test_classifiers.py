@@ -6,10 +6,10 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from scenesig import SceneClassifier
-from scenesig.descriptors.base import Block
 from scenesig.learning import ridge
+from scenesig.learning.blocks import Block
 from scenesig.learning.ridge import fit_ridge
-from scenesig.learning.rule import TrainingSet
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import _left_out_scores, targets
 
 PLAIN = [Block([""] * 12)]
@@ -29,7 +29,8 @@ def training_set(features, labels):
 @pytest.mark.parametrize("count", [2, 5])
 @pytest.mark.parametrize("name", ["paper", "paper-one-against-all"])
 def test_the_papers_classifier_gives_libsvms_labels(name, count):
-    (features, labels), (tests, _) = blobs([20] * count, gap=0.4), blobs([100] * count, 1, 0.4)
+    features, labels = blobs([20] * count, gap=0.4)
+    tests, _ = blobs([100] * count, 1, 0.4)
     svm = SVC(C=100, kernel="poly", degree=3, gamma=1 / 12, coef0=1, class_weight="balanced")
     reference = make_pipeline(
         MinMaxScaler((-1, 1)), svm if name == "paper" else OneVsRestClassifier(svm)
@@ -47,7 +48,8 @@ def test_closed_form_held_out_scores_equal_refitting_without_each_group():
     features, labels = blobs([9, 5, 4])
     examples = TrainingSet(features, labels, np.array([0, 0, 0, 1, 1, *range(2, 14), 0]))
     kernel = np.exp(-((features[:, None] - features) ** 2).sum(axis=2, dtype=float) / 30)
-    penalty, expected = np.diag(0.05 / examples.fair_weights()), np.zeros((18, 3))
+    penalty = np.diag(0.05 / examples.fair_weights())
+    expected = np.zeros((18, 3))
     for group in examples.groups:
         out = examples.groups == group
         solution = np.linalg.solve((kernel + penalty)[np.ix_(~out, ~out)], targets(examples)[~out])
@@ -62,11 +64,12 @@ def test_closed_form_held_out_scores_equal_refitting_without_each_group():
 
 def test_with_many_examples_few_are_kept_but_all_are_learnt_from(monkeypatch):
     monkeypatch.setattr(ridge, "MOST_CENTRES", 40)
-    (features, labels), (tests, truth) = blobs([600] * 4, gap=0.5), blobs([500] * 4, 1, 0.5)
-    rule, _ = fit_ridge(training_set(features, labels), PLAIN)
+    features, labels = blobs([600] * 4, gap=0.5)
+    tests, truth = blobs([500] * 4, 1, 0.5)
+    scorer, _ = fit_ridge(training_set(features, labels), PLAIN)
     few, _ = fit_ridge(training_set(features[::60], labels[::60]), PLAIN)
-    assert len(rule.points) == 40
-    accuracy = [np.mean(x.score(tests).values.argmax(axis=1) == truth) for x in (rule, few)]
+    assert len(scorer.points) == 40
+    accuracy = [np.mean(x.score(tests).values.argmax(axis=1) == truth) for x in (scorer, few)]
     assert accuracy[0] > accuracy[1] + 0.04
 
 
@@ -80,12 +83,13 @@ def test_five_examples_hold_their_own_against_500(name):
     assert np.mean(recalls, axis=0).min() > 0.8
 
 
-def test_confidence_is_calibrated_and_the_line_can_be_moved():
+def test_confidence_is_calibrated_and_the_threshold_can_be_moved():
     tests, truth = blobs([200] * 6, 50, gap=0.6)
     models = [SceneClassifier("precomputed").fit(*blobs([40] * 6, seed, 0.6)) for seed in range(8)]
     verdicts = [verdict for model in models for verdict in model.judge(tests)]
     labels, confidence, doubts = map(np.array, zip(*verdicts, strict=True))
-    right, model = labels == np.tile(truth, 8), models[0]
+    right = labels == np.tile(truth, 8)
+    model = models[0]
     assert abs(confidence.mean() - right.mean()) < 0.05
     assert right[doubts == ""].mean() > max(0.87, right.mean() + 0.1)
     strict = model.judge(tests, min_confidence=0.95)
@@ -97,16 +101,17 @@ def test_labels_without_a_pattern_give_no_confidence():
     assert all(verdict.doubt for verdict in model.judge(blobs([100], 1, gap=0)[0]))
 
 
-def test_what_is_far_from_every_example_is_unsure_at_any_line():
+def test_what_is_far_from_every_example_is_unsure_at_any_threshold():
     model = SceneClassifier("precomputed").fit(*blobs([30, 30]))
     far = model.judge(blobs([9, 9], 1, gap=5)[0], min_confidence=0)
     assert {verdict.doubt for verdict in far} == {"unlike every example"}
 
 
 def test_a_block_of_noise_gets_less_weight_than_a_telling_one():
-    (features, labels), (noise, _) = blobs([40] * 4, gap=0.7), blobs([40] * 4, 1, gap=0)
-    rule, _ = fit_ridge(training_set(np.hstack([features, noise]), labels), PLAIN * 2)
-    telling, useless = rule.points.var(axis=0).reshape(2, -1).sum(axis=1)
+    features, labels = blobs([40] * 4, gap=0.7)
+    noise, _ = blobs([40] * 4, 1, gap=0)
+    scorer, _ = fit_ridge(training_set(np.hstack([features, noise]), labels), PLAIN * 2)
+    telling, useless = scorer.points.var(axis=0).reshape(2, -1).sum(axis=1)
     assert telling > 1.9 * useless
 
 

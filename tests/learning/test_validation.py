@@ -10,8 +10,8 @@ from scenesig import ScenesigError
 from scenesig.images.inputs import as_picture
 from scenesig.learning import validation
 from scenesig.learning.duplicates import duplicate_groups
-from scenesig.learning.rule import TrainingSet
 from scenesig.learning.splits import even_sample
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Protocol, validate
 from tests.images.forms import encode
 from tests.learning.test_classifiers import PLAIN, blobs, training_set
@@ -22,10 +22,8 @@ def test_splits_are_seeded_and_keep_each_group_on_one_side(seed, how):
     categories = np.repeat([0, 1, 2], [12, 20, 30])
     groups = np.arange(62)
     groups[np.random.default_rng(seed).integers(62, size=8)] = [0, 0, 0, 15, 15, 40, 40, 61]
-    examples, protocol = (
-        TrainingSet(None, categories, groups),
-        Protocol(**how, repeats=2, seed=seed),
-    )
+    examples = TrainingSet(None, categories, groups)
+    protocol = Protocol(**how, repeats=2, seed=seed)
     splits = protocol.splits(examples, "abc")
     for train, test in splits:
         assert not set(groups[train]) & set(groups[test])
@@ -40,7 +38,9 @@ def test_splits_are_seeded_and_keep_each_group_on_one_side(seed, how):
 @pytest.mark.parametrize("name", ["default", "paper"])
 def test_nothing_that_is_fitted_sees_a_test_image(name, monkeypatch):
     features, labels = blobs([15, 15])
-    protocol, learner, seen = Protocol(5, repeats=3), validation.LEARNERS[name], []
+    protocol = Protocol(5, repeats=3)
+    learner = validation.LEARNERS[name]
+    seen = []
     monkeypatch.setitem(
         validation.LEARNERS, name, lambda x, b: seen.append(x.features) or learner(x, b)
     )

@@ -53,10 +53,8 @@ def test_mean_surfaces_average_each_category(examples):
 
 
 def test_axes_carry_units_and_names_stay_text(photos, tmp_path):
-    path, surfaces = (
-        next(photos.iterdir()),
-        {r"$\x$": np.ones((2, 9, 9)), "_b": np.zeros((2, 9, 9))},
-    )
+    path = next(photos.iterdir())
+    surfaces = {r"$\x$": np.ones((2, 9, 9)), "_b": np.zeros((2, 9, 9))}
     figures = [
         draw(path)
         for draw in (plots.plot_transforms, plots.plot_signature, plots.plot_reconstructions)

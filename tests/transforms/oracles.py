@@ -19,7 +19,8 @@ def pseudo_polar_fft(image):
 
 def slant_stack(image):
     n = len(image)
-    spectrum, k = pseudo_polar_fft(image), np.arange(-n, n)
+    spectrum = pseudo_polar_fft(image)
+    k = np.arange(-n, n)
     waves = [np.exp(2j * np.pi * k * t / (2 * n)) for t in range(-n, n)]
     return np.array([(spectrum * wave).sum(axis=1).real / (2 * n) for wave in waves])
 
@@ -76,7 +77,8 @@ def splits(total, parts):
 
 
 def structure(image, parts, centred=False):
-    phi, (rows, columns) = phase(image), image.shape
+    phi = phase(image)
+    rows, columns = image.shape
     down, along = (range(-(n // 2) * centred, n // 2 + 1) for n in image.shape)
 
     def polyphase(a, b):

@@ -76,7 +76,9 @@ def test_each_route_gives_the_block_means(compiled, n, angles, dtype, tolerance,
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_an_image_gets_the_same_bits_whatever_shares_its_lanes(dtype):
     images = noise(71, 16, 16).astype(dtype)
-    images[1, 3, 3], images[6, 0, 0], images[9] = np.nan, np.inf, 1e30
+    images[1, 3, 3] = np.nan
+    images[6, 0, 0] = np.inf
+    images[9] = 1e30
     together = ridgelet_signature(images)
     np.testing.assert_array_equal(together, [ridgelet_signature(image) for image in images])
     assert np.flatnonzero(~np.isfinite(together).all(axis=(1, 2))).tolist() == [1, 6]
@@ -134,7 +136,8 @@ sys.exit(child.exitcode != 0)"""
 @each_precision
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_needs_neither_avx_nor_fma(dtype, tolerance, uncompiled, monkeypatch):
-    assembly, create = [], llvm.create_mcjit_compiler
+    assembly = []
+    create = llvm.create_mcjit_compiler
 
     def record(module, machine):
         assembly.append(machine.emit_assembly(module.clone()))

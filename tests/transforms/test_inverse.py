@@ -7,7 +7,8 @@ from scenesig.transforms import inverse_ridgelet, ridgelet, ridgelet_adjoint
 @pytest.mark.parametrize("n", [8, 32, 128])
 def test_adjoint_moves_the_transform_across_an_inner_product(n):
     rng = np.random.default_rng(n)
-    image, coefficients = rng.normal(size=(n, n)), rng.normal(size=(2 * n, 2 * n))
+    image = rng.normal(size=(n, n))
+    coefficients = rng.normal(size=(2 * n, 2 * n))
     expected = np.sum(ridgelet(image) * coefficients)
     assert np.sum(image * ridgelet_adjoint(coefficients)) == pytest.approx(expected, rel=1e-11)
 

@@ -18,7 +18,8 @@ def test_bispectrum_is_the_transform_of_the_triple_correlation():
 
 
 def test_trispectrum_is_the_quadruple_product():
-    f, result = oracles.dft(IMAGE), trispectrum(IMAGE)
+    f = oracles.dft(IMAGE)
+    result = trispectrum(IMAGE)
     for a, b, c, d, e, g in np.ndindex(3, 4, 3, 4, 3, 4):
         expected = f[a, b] * f[c, d] * f[e, g] * f[(a + c + e) % 3, (b + d + g) % 4].conj()
         assert abs(result[a, b, c, d, e, g] - expected) < 1e-9

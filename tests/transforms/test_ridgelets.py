@@ -73,7 +73,8 @@ def test_works_at_1024_in_under_a_gigabyte(name):
 @each_transform
 @pytest.mark.parametrize("leading", [(0,), (3, 13), (2, 0)])
 def test_accepts_leading_axes(name, leading):
-    transform, images = getattr(transforms, name), noise(*leading, 64, 64)
+    transform = getattr(transforms, name)
+    images = noise(*leading, 64, 64)
     result = transform(images)
     assert result.shape == (*leading, *transform(noise(64, 64)).shape)
     for index in np.ndindex(leading):
@@ -82,14 +83,16 @@ def test_accepts_leading_axes(name, leading):
 
 @each_transform
 def test_accepts_integers_and_lists_as_float64(name):
-    transform, image = getattr(transforms, name), np.arange(64, dtype="u1").reshape(8, 8)
+    transform = getattr(transforms, name)
+    image = np.arange(64, dtype="u1").reshape(8, 8)
     assert_close(transform(image), transform(image.astype(float)))
     assert_close(transform(image.tolist()), transform(image.astype(float)))
 
 
 @each_transform
 def test_uses_only_the_array_api_and_stays_on_its_device(name):
-    transform, images = getattr(transforms, name), noise(3, 16, 16)
+    transform = getattr(transforms, name)
+    images = noise(3, 16, 16)
     place = array_api_strict.Device("device1")
     result = transform(array_api_strict.asarray(images, device=place))
     assert result.device == place

@@ -61,14 +61,16 @@ def test_direct_reconstruction_uses_the_statistic_as_the_phase(source, statistic
 def test_recursive_reconstruction_is_the_phase_only_image_shifted(source):
     image = noise(33, 41) + 1
     spectrum = np.fft.fft2(reconstruct(image))
-    m, n = np.fft.fftfreq(33, 1 / 33)[:, None], np.fft.fftfreq(41, 1 / 41)
+    m = np.fft.fftfreq(33, 1 / 33)[:, None]
+    n = np.fft.fftfreq(41, 1 / 41)
     shifted = np.fft.ifft2(spectrum / spectrum[1, 0] ** m / spectrum[0, 1] ** n).real
     np.testing.assert_allclose(reconstruct(image, source, method="recursive"), shifted, atol=1e-8)
 
 
 def test_log_polar_samples_a_plane_exactly():
     down, along = np.indices((32, 48)) - np.array([15.5, 23.5])[:, None, None]
-    radius, angle = np.geomspace(0.5, 15.5, 32)[:, None], np.arange(48) * 2 * np.pi / 48
+    radius = np.geomspace(0.5, 15.5, 32)[:, None]
+    angle = np.arange(48) * 2 * np.pi / 48
     expected = radius * (2 * np.sin(angle) + 3 * np.cos(angle))
     np.testing.assert_allclose(log_polar(2 * down + 3 * along), expected, atol=1e-10)
 

@@ -33,7 +33,7 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
 
     with Extractor(index=tmp_path / "index") as extractor:
         again = refine(many_photos, weak, "covariance", budget=0.2, extractor=extractor)
-    assert (again.rows, extractor.tally.described) == (refined.rows, set())
+    assert (again.rows, extractor.statistics.described) == (refined.rows, set())
 
 
 def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_labels(

@@ -1,20 +1,12 @@
 """Keywords, and the three lists in which catalogues look for them."""
 
-import re
-
 from scenesig.catalogues.xmp_packet import Packet
+from scenesig.text import as_xml_text
 
 Keyword = tuple[str, ...]  # from the top of a hierarchy to the keyword itself
 
 LISTS = {"dc:subject": "", "lr:hierarchicalSubject": "|", "digiKam:TagsList": "/"}
 PARENT = "Scene"  # the keyword under which our labels stand
-
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def as_xml_text(text: str) -> str:
-    """Replace the characters that XML cannot hold."""
-    return _NOT_XML.sub("\ufffd", text)
 
 
 def spell(keyword: Keyword, name: str) -> str:

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from scenesig.files.link_record import UNSURE, LinkEntry
 from scenesig.files.packages import is_package
-from scenesig.images.link_record import UNSURE, LinkEntry
 
 # What some file system forbids, hides or strips, and the device names of Windows.
 _UNSAFE = re.compile(

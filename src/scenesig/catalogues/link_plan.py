@@ -9,10 +9,10 @@ from pathlib import Path
 
 from scenesig.catalogues.changes import Change
 from scenesig.catalogues.link_names import folder_names, with_free_names
-from scenesig.collection.identity import stamp_of
 from scenesig.files.guard import file_digest
+from scenesig.files.link_record import LinkEntry, LinkRecord
 from scenesig.files.locks import open_for_reading
-from scenesig.images.link_record import LinkEntry, LinkRecord
+from scenesig.files.stamps import stamp_of
 from scenesig.images.walk import has_visible_entries
 from scenesig.workflows import Row
 

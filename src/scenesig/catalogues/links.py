@@ -14,9 +14,9 @@ from scenesig.errors import OutputError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.guard import file_digest
+from scenesig.files.link_record import LinkEntry, LinkRecord, read_record, write_record
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
-from scenesig.images.link_record import LinkEntry, LinkRecord, read_record, write_record
 from scenesig.paths import Paths, StrPath, path_list
 from scenesig.workflows import Row
 

@@ -10,9 +10,8 @@ from typing import Any
 from PIL.ExifTags import Base as Exif
 
 from scenesig.catalogues.embedded import Embedded
-from scenesig.catalogues.keywords import as_xml_text
 from scenesig.catalogues.xmp_packet import Packet
-from scenesig.images.label_table import decode_text
+from scenesig.text import as_xml_text, decode_text
 
 _IPTC_TEXT = {
     5: "dc:title",

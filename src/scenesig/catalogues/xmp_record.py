@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from scenesig.catalogues.keywords import LISTS, as_xml_text
+from scenesig.catalogues.keywords import LISTS
 from scenesig.catalogues.xmp_packet import Packet, tag_of
+from scenesig.text import as_xml_text
 
 FORMAT_VERSION = 2
 

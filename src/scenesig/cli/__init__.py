@@ -9,19 +9,31 @@ from scenesig.interrupts import quiet_on_interrupt
 
 
 def main() -> None:
-    """Run a command, and turn a user's mistake into one message."""
+    """Run the command that the program was started with."""
     with quiet_on_interrupt():
-        from scenesig.cli.app import app
-
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for names that the terminal lacks
+        status = run_command(sys.argv[1:])
         try:
-            app(prog_name="scenesig")
-        except (ScenesigError, OSError, MemoryError) as error:
-            from scenesig.cli.terminal import printable
-
-            message = "out of memory; try fewer --jobs" if isinstance(error, MemoryError) else error
-            print(f"Error: {printable(str(message))}", file=sys.stderr)
-            # If standard output is what failed, Python would try it again on the way out.
+            sys.stdout.flush()
+        except OSError:  # Python would try again on the way out, and print a traceback
+            status = status or 1
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(2 if isinstance(error, UsageError) else 1)
+        sys.exit(status)
+
+
+def run_command(arguments: list[str]) -> int:
+    """Run a command and return its exit status. A user's mistake becomes one message."""
+    from scenesig.cli.app import app
+
+    try:
+        app(arguments, prog_name="scenesig")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except (ScenesigError, OSError, MemoryError) as error:
+        from scenesig.cli.terminal import printable
+
+        message = "out of memory; try fewer --jobs" if isinstance(error, MemoryError) else error
+        print(f"Error: {printable(str(message))}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    return 0

@@ -12,6 +12,7 @@ from scenesig.errors import UsageError
 
 def command(
     common: Common,
+    *,
     paths: options.Paths,
     examples: options.Examples = None,
     model: options.Model = None,
@@ -20,9 +21,9 @@ def command(
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
-    deep: Annotated[
+    teacher_spec: Annotated[
         str | None,
-        Option("--refine", metavar="dinov2", help="Send the least certain images to a deep model."),
+        Option("--refine", metavar="dinov2", help="Send the least certain images to a network."),
     ] = None,
     budget: Annotated[
         float | None,
@@ -52,13 +53,14 @@ def command(
     from scenesig.descriptors import as_descriptor
     from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
+    from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
     from scenesig.workflows import Row, classify, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
 
-    run.check_model_source(examples, model, descriptor, classifier, deep)
+    run.check_model_source(examples, model, descriptor, classifier, teacher_spec)
     for option, is_given, needed, is_met in [
-        ("--budget", budget is not None, "--refine", deep),
+        ("--budget", budget is not None, "--refine", teacher_spec),
         ("--copy", copy, "--link-into", link_folder),
         ("--dry-run", dry_run, "--link-into or --xmp", link_folder or xmp),
     ]:
@@ -69,13 +71,19 @@ def command(
         found = find_images(paths)
         outputs = [(out, Kind.RESULTS), (report, Kind.REPORT), (save_model, Kind.MODEL)]
         least_size = sum(map(len, found.paths))
-        run.check_outputs(outputs, common, [model], examples, least_size, found.paths)
+        run.check_outputs(
+            outputs, common, inputs=[model], examples=examples, images=found.paths, size=least_size
+        )
         if link_folder:
             check_link_folder(link_folder, found.paths, copy=copy)
-        teacher = as_descriptor(deep) if deep else None
-        training, fitted, reading = run.obtain_model(
-            examples, model, descriptor, classifier, common, extractor
-        )
+        teacher = as_descriptor(teacher_spec) if teacher_spec else None
+        if model:
+            training = None
+            fitted = SceneClassifier.load(model)
+        else:
+            training = run.learn(examples or (), descriptor, classifier, common, extractor)
+            fitted = training.classifier
+        reading = common.reading(fitted.measurement_.reading)
 
         rows: Iterable[Row]
         if teacher and training:
@@ -88,7 +96,8 @@ def command(
                 min_confidence=min_confidence,
                 extractor=extractor,
             )
-            rows, fitted = refined.rows, refined.classifier
+            rows = refined.rows
+            fitted = refined.classifier
             log.info("Sent %s images to %s.", f"{refined.sent:,}", teacher.title())
         else:
             rows = classify(

@@ -20,7 +20,8 @@ def command(
     from scenesig.workflows import classify
     from scenesig.workflows.demo import draw_collection
 
-    table, report = out / "labels.csv", out / "report.html"
+    table = out / "labels.csv"
+    report = out / "report.html"
     with run.running(common) as extractor:
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)

@@ -17,6 +17,7 @@ _WIDEST_MATRIX = 30
 
 def command(
     common: Common,
+    *,
     examples: options.ExamplesArgument,
     train_per_class: Annotated[
         str | None,
@@ -44,6 +45,7 @@ def command(
     """Measure accuracy on repeated, seeded splits of the examples."""
     from scenesig.cli import run
     from scenesig.descriptors.spec import DEFAULT
+    from scenesig.files.figures import check_ending
     from scenesig.files.kinds import Kind
     from scenesig.outputs import write_evaluation_report
     from scenesig.workflows import evaluate
@@ -55,7 +57,7 @@ def command(
     if plot:
         from scenesig.outputs import plots
 
-        plots.check_ending(plot)
+        check_ending(plot)
         if sizes is None:
             raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:

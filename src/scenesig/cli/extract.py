@@ -21,7 +21,8 @@ def command(
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
 
-    describer, reading = as_descriptor(descriptor or DEFAULT), common.reading()
+    describer = as_descriptor(descriptor or DEFAULT)
+    reading = common.reading()
     with run.running(common) as extractor:
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()

@@ -10,6 +10,7 @@ from scenesig.errors import InputError, UsageError
 
 def command(
     common: Common,
+    *,
     paths: Annotated[
         list[Path] | None, Argument(metavar="[PATH...]", help="Image files, or folders to search.")
     ] = None,
@@ -36,7 +37,9 @@ def command(
     with run.running(common) as extractor:
         if extractor.index is None:
             raise UsageError("the index command does not go with --no-index")
-        lines, index, tally = [], extractor.index, extractor.tally
+        lines = []
+        index = extractor.index
+        statistics = extractor.statistics
         if paths and forget:
             lines.append(f"Forgot {index.forget(paths):,} files.")
         elif paths:
@@ -49,6 +52,6 @@ def command(
             lines.append(f"{summary.files:,} files, with {summary.pictures:,} different pictures")
             lines += [f"{count:>12,}  {spec}" for spec, count in summary.parts.items()]
         if paths and not forget:
-            new = len(tally.read & tally.described)
-            lines.append(f"Described {new} images; already had {len(tally.read) - new}.")
+            new = len(statistics.read & statistics.described)
+            lines.append(f"Described {new} images; already had {len(statistics.read) - new}.")
         print(*map(printable, lines), sep="\n")

@@ -11,6 +11,7 @@ from scenesig.interrupts import accept_interrupt
 
 def command(
     common: Common,
+    *,
     folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="The collection.")],
     labels: Annotated[
         Path, Option("--labels", metavar="FILE.csv", help="Keep the labels here; made if need be.")

@@ -11,6 +11,7 @@ from scenesig.errors import UsageError
 
 def command(
     common: Common,
+    *,
     raster: Annotated[Path, Argument(metavar="RASTER", help="A GeoTIFF, or whatever GDAL reads.")],
     out: Annotated[Path, Option("--out", metavar="FILE.tif", help="Write the map here.")],
     examples: options.Examples = None,
@@ -41,24 +42,25 @@ def command(
     from scenesig.cli.terminal import by_reason, log
     from scenesig.descriptors.spec import DEFAULT
     from scenesig.files.kinds import Kind
-    from scenesig.images.raster import open_raster
-    from scenesig.images.sites import ENDINGS
+    from scenesig.geo.annotations import ENDINGS
+    from scenesig.geo.datasets import open_raster
+    from scenesig.geo.map_files import MapFiles, write_map
+    from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import write_model
-    from scenesig.outputs.maps import MapFiles, write_map
     from scenesig.workflows.mapping import map_raster, train_on_raster
 
     run.check_model_source(examples, model, descriptor, classifier)
-    are_sites = {path.suffix.lower() in ENDINGS for path in examples or ()}
-    if len(are_sites) > 1:
+    are_annotations = {path.suffix.lower() in ENDINGS for path in examples or ()}
+    if len(are_annotations) > 1:
         raise UsageError("give GeoJSON examples, or folders and tables, but not both")
     files = MapFiles.beside(out, geojson)
     with run.running(common) as extractor:
         with open_raster(raster) as dataset:
             outputs = [*files.with_kinds(), (save_model, Kind.MODEL)]
-            run.check_outputs(outputs, common, [model, *dataset.files], examples)
+            run.check_outputs(outputs, common, inputs=[model, *dataset.files], examples=examples)
         if not common.force:
             files.check_companions()
-        if examples and are_sites == {True}:
+        if examples and are_annotations == {True}:
             training = train_on_raster(
                 raster,
                 examples,
@@ -71,13 +73,13 @@ def command(
             log.info("Learnt %s.", training)
             if expected := training.expected_accuracy(extractor.progress):
                 log.info(
-                    "Expected accuracy, with whole sites held out: %s", expected.balanced_accuracy
+                    "Expected accuracy, with whole places held out: %s", expected.balanced_accuracy
                 )
-            fitted, reading = training.classifier, training.examples.reading
+            fitted = training.classifier
+        elif model:
+            fitted = SceneClassifier.load(model)
         else:
-            _, fitted, reading = run.obtain_model(
-                examples, model, descriptor, classifier, common, extractor
-            )
+            fitted = run.learn(examples or (), descriptor, classifier, common, extractor).classifier
         land_use = map_raster(
             raster,
             fitted,
@@ -85,13 +87,13 @@ def command(
             stride=stride,
             resolution=resolution,
             min_confidence=min_confidence,
-            reading=reading,
+            reading=common.reading(fitted.measurement_.reading),
             extractor=extractor,
         )
         counts = write_map(land_use, out, geojson=geojson, force=common.force)
         if save_model:
             if resolution:
-                fitted.model_.ground_resolution = resolution, resolution
+                fitted.measurement_.ground_resolution = resolution, resolution
             write_model(fitted, save_model, force=common.force)
         log.info("Cells: %s; nodata %s.", by_reason(+Counter(counts)), by_reason(land_use.empty))
         log.info("Wrote %s.", ", ".join(str(path) for path in files if path))

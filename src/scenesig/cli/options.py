@@ -139,7 +139,8 @@ def with_common(command: Callable[..., None]) -> Callable[..., None]:
     def spread(**values: Any) -> None:
         command(Common(**{name: values.pop(name) for name in shared}), **values)
 
-    parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared.values()]
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [x.replace(kind=x.KEYWORD_ONLY) for x in [*own, *shared.values()]]
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread

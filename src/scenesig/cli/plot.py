@@ -36,6 +36,8 @@ def command(
       slices           their radial and normal slices
     """
     from scenesig.cli import run
+    from scenesig.collection.pictures import load_picture
+    from scenesig.files.figures import check_ending
     from scenesig.files.kinds import Kind
     from scenesig.outputs import plots
     from scenesig.workflows import averages
@@ -50,17 +52,17 @@ def command(
         Figure.surfaces: (averages.mean_surfaces, plots.plot_surfaces),
         Figure.slices: (averages.mean_surfaces, plots.plot_slices),
     }
-    plots.check_ending(out)
+    check_ending(out)
     reading = common.reading()
     with run.running(common) as extractor:
         if kind in of_image:
             if len(paths) > 1 or paths[0].is_dir():
                 raise UsageError(f"plot {kind} takes one image file")
-            run.check_outputs([(out, Kind.FIGURE)], common, paths)
-            figure = of_image[kind](extractor.picture(paths[0], reading))
+            run.check_outputs([(out, Kind.FIGURE)], common, inputs=paths)
+            figure = of_image[kind](load_picture(paths[0], reading, extractor))
         else:
             run.check_outputs(
-                [(out, Kind.FIGURE)], common, [*paths, *averages.labelled_files(paths)]
+                [(out, Kind.FIGURE)], common, inputs=[*paths, *averages.labelled_files(paths)]
             )
             average, draw = of_categories[kind]
             figure = draw(average(paths, reading=reading, extractor=extractor))

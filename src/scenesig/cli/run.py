@@ -13,15 +13,13 @@ import typer
 from scenesig.cli.options import Common
 from scenesig.cli.terminal import by_reason, log, progress_bar, show_messages
 from scenesig.collection import Extractor
-from scenesig.collection.tally import Tally
+from scenesig.collection.statistics import RunStatistics
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UsageError
 from scenesig.files.guard import check_replaceable, check_writable
 from scenesig.files.kinds import Kind
-from scenesig.images.examples import read_examples
-from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
-from scenesig.learning.classifier import SceneClassifier
+from scenesig.labels.examples import read_examples
 from scenesig.workflows import Training, train
 
 SOME_SKIPPED = 3
@@ -39,18 +37,19 @@ def running(common: Common) -> Iterator[Extractor]:
     ):
         yield extractor
     sys.stdout.flush()
-    _sum_up(extractor.tally)
-    if extractor.tally.skipped:
+    _sum_up(extractor.statistics)
+    if extractor.statistics.skipped:
         raise typer.Exit(SOME_SKIPPED)
 
 
 def check_outputs(
     outputs: Iterable[tuple[Path | None, Kind]],
     common: Common,
+    *,
     inputs: Iterable[str | Path | None] = (),
     examples: Sequence[Path] | None = None,
-    size: int = 1,
     images: Sequence[str] = (),
+    size: int = 1,
 ) -> None:
     """Refuse now whatever could not be written at the end."""
     targets = [(path, kind) for path, kind in outputs if path]
@@ -89,37 +88,22 @@ def learn(
     extractor: Extractor,
 ) -> Training:
     """Train with a command's options."""
-    spec, name = descriptor or DEFAULT, classifier or "default"
+    spec = descriptor or DEFAULT
+    name = classifier or "default"
     training = train(examples, spec, classifier=name, reading=common.reading(), extractor=extractor)
     log.info("Learnt %s.", training)
     return training
 
 
-def obtain_model(
-    examples: Sequence[Path] | None,
-    model: Path | None,
-    descriptor: str | None,
-    classifier: str | None,
-    common: Common,
-    extractor: Extractor,
-) -> tuple[Training | None, SceneClassifier, Reading]:
-    """Load or train; return the training if any, the model, and how to read files for it."""
-    if model:
-        loaded = SceneClassifier.load(model)
-        return None, loaded, common.reading(loaded.model_.reading)
-    training = learn(examples or (), descriptor, classifier, common, extractor)
-    return training, training.classifier, training.examples.reading
-
-
-def _sum_up(tally: Tally) -> None:
-    for path, problem in list(tally.skipped.items())[:_MOST_NAMED]:
+def _sum_up(statistics: RunStatistics) -> None:
+    for path, problem in list(statistics.skipped.items())[:_MOST_NAMED]:
         log.warning("Skipped %s: %s", path, problem)
-    if len(tally.skipped) > _MOST_NAMED:
-        log.warning("Skipped %s more", f"{len(tally.skipped) - _MOST_NAMED:,}")
-    if tally.read or tally.skipped:
+    if len(statistics.skipped) > _MOST_NAMED:
+        log.warning("Skipped %s more", f"{len(statistics.skipped) - _MOST_NAMED:,}")
+    if statistics.read or statistics.skipped:
         log.info(
             "Read %s; left out %s; skipped %s.",
-            f"{len(tally.read):,}",
-            by_reason(tally.left_out + Counter({OWN_OUTPUT: len(tally.own_outputs)})),
-            by_reason(Counter(problem.reason for problem in tally.skipped.values())),
+            f"{len(statistics.read):,}",
+            by_reason(statistics.left_out + Counter({OWN_OUTPUT: len(statistics.own_outputs)})),
+            by_reason(Counter(problem.reason for problem in statistics.skipped.values())),
         )

@@ -9,6 +9,7 @@ from scenesig.cli.options import Common
 
 def command(
     common: Common,
+    *,
     queries: Annotated[
         list[Path], Argument(metavar="QUERY...", readable=False, help="Images, or folders of them.")
     ],
@@ -32,18 +33,19 @@ def command(
     from scenesig.cli.terminal import emit_table
     from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
-    from scenesig.learning.classifier import SceneClassifier
+    from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import SearchReport
+    from scenesig.search.collection import check_category
     from scenesig.workflows import Collection, Match
-    from scenesig.workflows.search import check_category
 
     with run.running(common) as extractor:
         classifier = SceneClassifier.load(model) if model else None
-        check_category(category, classifier.model_ if classifier else None)
-        reading = common.reading(classifier.model_.reading if classifier else None)
-        asked, found = find_images(queries), find_images(folders)
+        check_category(category, classifier)
+        reading = common.reading(classifier.measurement_.reading if classifier else None)
+        asked = find_images(queries)
+        found = find_images(folders)
         outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
-        run.check_outputs(outputs, common, [model], images=asked.paths + found.paths)
+        run.check_outputs(outputs, common, inputs=[model], images=asked.paths + found.paths)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

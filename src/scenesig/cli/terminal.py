@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scenesig.images.cells import readable
+from scenesig.text import readable
 
 if TYPE_CHECKING:
     from scenesig.catalogues.changes import Change
-    from scenesig.collection.extractor import Progress
+    from scenesig.progress import Progress
 
 log = logging.getLogger("scenesig")
 
@@ -35,7 +35,8 @@ class _Handler(logging.Handler):
 
 def show_messages(quiet: bool) -> None:
     """Send the library's messages to standard error."""
-    log.handlers, log.propagate = [_Handler()], False
+    log.handlers = [_Handler()]
+    log.propagate = False
     log.setLevel(logging.WARNING if quiet else logging.INFO)
 
 

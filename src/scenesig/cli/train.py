@@ -6,7 +6,8 @@ from typer import Option
 from scenesig.cli import options
 from scenesig.cli.options import Common
 
-_MOST_CONFUSIONS, _MOST_SUSPECTS = 5, 20
+_MOST_CONFUSIONS = 5
+_MOST_SUSPECTS = 20
 
 
 def command(

@@ -1,4 +1,4 @@
-"""The same workers, on an existing Dask cluster."""
+"""Workers on an existing Dask cluster."""
 
 import logging
 import os
@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from importlib.metadata import version
-from typing import Generic
+from typing import Any
 
-from scenesig.collection.workers import Item, Result, Task, Workers
+import cloudpickle
+
+from scenesig.collection.executors import AnyJob, Executor, Item, Result
 from scenesig.errors import ScenesigError, import_extra
 
 log = logging.getLogger(__name__)
@@ -18,7 +20,7 @@ _POLL_SECONDS = 2
 _LONGEST_WITHOUT_WORKERS = 300  # seconds; a batch system may be starting new ones
 
 
-class ClusterWorkers(Workers):
+class DaskExecutor(Executor):
     """Dask moves a lost worker's batches by itself, and gives up on one that kills several."""
 
     def __init__(self, address: str) -> None:
@@ -42,29 +44,24 @@ class ClusterWorkers(Workers):
         super().__init__(sum(self._client.nthreads().values()))
         self._executor = self._client.get_executor(pure=False)
 
-    def require_visible(self, path: str) -> None:
-        if os.path.exists(path) and not all(self._client.run(os.path.exists, path).values()):
+    def expect(self, total: int, path: str | None) -> None:
+        is_here = path is not None and os.path.exists(path)
+        if is_here and not all(self._client.run(os.path.exists, path).values()):
             raise ScenesigError(f"some Dask workers cannot see {path}; mount it at the same place")
 
-    def map(
-        self,
-        task: Task[Item, Result],
-        batches: Iterable[list[Item]],
-        lost: Callable[[Item, float], Result],
-    ) -> Iterator[list[Result]]:
+    def map(self, jobs: Iterable[AnyJob]) -> Iterator[tuple[AnyJob, list[Any]]]:
         try:
-            yield from super().map(task, batches, lost)
+            yield from super().map(jobs)
         except CancelledError as error:
             raise self._gone() from error
 
-    def submit(self, task: Task[Item, Result], batch: list[Item]) -> Future[list[Result]]:
+    def submit(self, task: Callable[[list[Item]], Result], items: list[Item]) -> Future[Result]:
         if self._client.status != "running":
             raise self._gone()
-        # Bound in, so that Dask does not search the batch for keys and tasks of its own.
-        future: Future[list[Result]] = self._executor.submit(_Call(task, batch))
+        future: Future[Result] = self._executor.submit(_Call(task, items))
         return future
 
-    def wait_for(self, future: Future[list[Result]]) -> BaseException | None:
+    def wait_for(self, future: Future[Any]) -> BaseException | None:
         """Dask would wait for ever, and in silence, for a cluster's workers to come back."""
         deadline = None
         while not future.cancelled() and not wait([future], _POLL_SECONDS).done:
@@ -84,9 +81,6 @@ class ClusterWorkers(Workers):
                 )
         return future.exception()
 
-    def recover(self) -> None:
-        pass
-
     def close(self) -> None:
         self._client.close()
 
@@ -102,9 +96,15 @@ class ClusterWorkers(Workers):
         return ScenesigError(f"lost the scheduler at {self._address}; run again to go on from here")
 
 
-class _Call(Generic[Item, Result]):
-    def __init__(self, task: Task[Item, Result], batch: list[Item]) -> None:
-        self.task, self.batch = task, batch
+class _Call:
+    """A batch that Dask neither searches for tasks of its own, nor pickles in its own way.
 
-    def __call__(self) -> list[Result]:
-        return self.task(self.batch)
+    It would send a plug-in's class by name, which means nothing to its workers.
+    """
+
+    def __init__(self, task: Callable[[list[Item]], Result], items: list[Item]) -> None:
+        self.pickled = cloudpickle.dumps((task, items))
+
+    def __call__(self) -> Any:
+        task, items = cloudpickle.loads(self.pickled)
+        return task(items)

@@ -25,6 +25,7 @@ _TABLES = {"files", "pictures", "features", "sketchers", "sketches"}
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _CREATING = threading.Lock()
 _PATIENCE_SECONDS = 120
+# `sketches` are the embeddings for search, and `sketchers` what made them.
 _SCHEMA = f"""
 PRAGMA page_size = 4096;
 PRAGMA auto_vacuum = INCREMENTAL;

@@ -2,21 +2,28 @@
 
 import os
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scenesig.collection.batch import Described
 from scenesig.collection.database import Database, default_index_path, verified
-from scenesig.collection.identity import Identity, stamp_of
+from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.descriptors.describing import Part
+from scenesig.errors import InputError
+from scenesig.files.stamps import stamp_of
+from scenesig.images.formats import is_named_raw
 from scenesig.images.options import Reading
 from scenesig.images.reader import READER_VERSION
+from scenesig.images.sources import FileSource, Source
 from scenesig.images.walk import has_visible_entries
 from scenesig.paths import StrPath
+
+Keyed: TypeAlias = list[tuple[str, Part]]  # each part with its spec, under which it is stored
 
 
 @dataclass(frozen=True)
@@ -47,61 +54,97 @@ class Index:
     def close(self) -> None:
         self.database.close()
 
-    def recall(self, paths: Sequence[str]) -> list[Identity]:
-        """Return each file's identity, with a digest if it is unchanged since it was hashed."""
+    def recall(self, paths: Sequence[str]) -> list[FileSource]:
+        """Return each file, with its digest if it is unchanged since it was hashed."""
         names = list(map(os.fsencode, paths))
-        query = (
-            f"SELECT path, stamp, digest FROM files WHERE path IN ({','.join('?' * len(names))})"
-        )
+        query = f"SELECT path, stamp, digest FROM files WHERE path IN ({_places(names)})"
         with self.database.transaction() as connection:
-            known = {name: row for name, *row in connection.execute(query, names) if row[0]}
-        return [
-            Identity(path, row[0], row[1], True)
-            if (row := known.get(name)) and row[0] == _current_stamp(path)
-            else Identity(path)
-            for path, name in zip(paths, names, strict=True)
-        ]
+            known = {
+                name: (stamp, digest) for name, stamp, digest in connection.execute(query, names)
+            }
+        files = []
+        for path, name in zip(paths, names, strict=True):
+            stamp, digest = known.get(name, ("", b""))
+            is_unchanged = stamp and stamp == _current_stamp(path)
+            files.append(FileSource(path, digest, stamp) if is_unchanged else FileSource(path))
+        return files
 
-    def fetch(self, identity: Identity, reading: Reading, specs: Sequence[str]) -> Described | None:
-        """Return what is stored for a file's content, which may be only some of these parts."""
-        with self.database.transaction() as connection:
-            rows = connection.execute(
-                "SELECT rows, columns, fingerprint, caveat, is_own_output, part, checksum, vector "
-                "FROM pictures JOIN features ON picture = id WHERE digest = ? AND reading = ? "
-                f"AND part IN ({','.join('?' * len(specs))})",
-                [identity.digest, reading_key(reading), *specs],
-            ).fetchall()
-            if not rows:
-                return None
-            height, width, fingerprint, caveat, is_own_output = rows[0][:5]
-            image = Described(
-                identity, None, (height, width), fingerprint, caveat, bool(is_own_output)
-            )
-            for *_, spec, checksum, vector in rows:
-                image.parts[spec] = np.frombuffer(verified(vector, checksum), "<f4")
-        return image
-
-    def remember(self, identities: Iterable[Identity]) -> None:
+    def remember(self, files: Iterable[FileSource]) -> None:
         """Record which content these files have."""
         with self.database.transaction() as connection:
-            _remember(connection, identities)
+            _remember(connection, files)
 
-    def store(self, images: Sequence[Described], reading: Reading) -> None:
-        """Commit a batch of newly described files, all of them or none."""
+    def fill(
+        self, batch: Batch, sources: Sequence[Source], reading: Reading, parts: Keyed
+    ) -> NDArray[np.bool_]:
+        """Put what is stored for these sources into a batch, with one query.
+
+        Returns which parts each source still lacks, of shape (sources, parts).
+        """
+        # Camera RAW is known by its name too, so what a copy under another name gave does not hold.
+        files = {
+            row: source
+            for row, source in enumerate(sources)
+            if isinstance(source, FileSource) and source.digest and not is_named_raw(source.path)
+        }
+        digests = [file.digest for file in files.values()]
+        specs = [spec for spec, _ in parts]
+        query = (
+            "SELECT digest, part, checksum, vector, rows, columns, fingerprint, caveat, "
+            "is_own_output FROM pictures CROSS JOIN features ON picture = id "
+            f"WHERE digest IN ({_places(digests)}) AND reading = ? AND part IN ({_places(specs)})"
+        )
+        vectors = {}
+        facts = {}
         with self.database.transaction() as connection:
-            _remember(connection, [image.identity for image in images])
-            for image in images:
-                facts = *image.size, image.fingerprint, image.caveat, image.is_own_output
+            found = connection.execute(query, [*digests, reading_key(reading), *specs])
+            for digest, spec, checksum, vector, *rest in found:
+                vectors[digest, spec] = verified(vector, checksum)
+                facts[digest] = rest
+
+        lacking = np.ones((len(sources), len(parts)), bool)
+        for number, (spec, part) in enumerate(parts):
+            rows = [row for row, file in files.items() if (file.digest, spec) in vectors]
+            data = b"".join(vectors[files[row].digest, spec] for row in rows)
+            if len(data) != 4 * len(rows) * part.width:
+                raise InputError(
+                    f"the index holds {spec} with another number of features; raise the "
+                    "descriptor's version whenever its values change"
+                )
+            part.fill(batch, rows, np.frombuffer(data, "<f4").reshape(-1, part.width))
+            lacking[rows, number] = False
+        for row, file in files.items():
+            if file.digest in facts:
+                height, width, fingerprint, caveat, is_own_output = facts[file.digest]
+                batch.images[row] = ImageInfo(
+                    file.path,
+                    digest=file.digest,
+                    stamp=file.stamp,
+                    size=(height, width),
+                    fingerprint=fingerprint,
+                    caveat=caveat,
+                    is_own_output=bool(is_own_output),
+                )
+        return lacking
+
+    def store(self, batch: Batch, reading: Reading, parts: Keyed) -> None:
+        """Commit these parts of a batch's files, all of them or none."""
+        files = batch.where([bool(image.digest) for image in batch.images])
+        if not files:
+            return
+        with self.database.transaction() as connection:
+            _remember(connection, [FileSource(x.key, x.digest, x.stamp) for x in files.images])
+            for image, row in zip(files.images, files.features.astype("<f4"), strict=True):
                 key = image.digest, reading_key(reading)
                 # In two steps, as SQLite has RETURNING only from 3.35.
                 connection.execute(
                     "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                    [*key, *facts],
+                    [*key, *image.size, image.fingerprint, image.caveat, image.is_own_output],
                 )
                 (picture,) = connection.execute(
                     "SELECT id FROM pictures WHERE digest = ? AND reading = ?", key
                 ).fetchone()
-                vectors = {spec: row.astype("<f4").tobytes() for spec, row in image.parts.items()}
+                vectors = {spec: row[part.columns[0]].tobytes() for spec, part in parts}
                 connection.executemany(
                     "INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)",
                     [(picture, spec, zlib.crc32(data), data) for spec, data in vectors.items()],
@@ -163,13 +206,17 @@ class Index:
         return len(doomed)
 
 
-def _remember(connection: Connection, identities: Iterable[Identity]) -> None:
+def _remember(connection: Connection, files: Iterable[FileSource]) -> None:
     connection.executemany(
         "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (path) DO UPDATE "
         "SET stamp = excluded.stamp, digest = excluded.digest "
         "WHERE stamp != excluded.stamp OR digest != excluded.digest",
-        [(os.fsencode(x.path), x.stamp if x.is_settled else "", x.digest) for x in identities],
+        [(os.fsencode(x.path), x.stamp, x.digest) for x in files],
     )
+
+
+def _places(values: Sized) -> str:
+    return ",".join("?" * len(values))
 
 
 def reading_key(reading: Reading) -> str:

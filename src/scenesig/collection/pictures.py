@@ -1,40 +1,103 @@
-"""Work on decoded pictures that is not stored: thumbnails, and measures for plots."""
+"""Work on sources that is not stored: thumbnails, measures for plots, and samples of values."""
 
+import copy
 import io
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
-from scenesig.collection.workers import Result, each_within
-from scenesig.errors import UnreadableImage
+from scenesig.collection.executors import Job, Result
+from scenesig.collection.extractor import Extractor
+from scenesig.descriptors.batch import ImageInfo
+from scenesig.errors import InputError, UnreadableImage
 from scenesig.images.formats import out_of_memory
 from scenesig.images.options import Reading
-from scenesig.images.picture import WORKING_SIDE, Picture
-from scenesig.images.reader import decode, open_file
+from scenesig.images.picture import Picture
+from scenesig.images.sources import FileSource, Loading, Source
+from scenesig.images.time_limit import each_within
+from scenesig.paths import StrPath
 
 
-def apply_to_files(
-    paths: list[str],
-    function: Callable[[Picture], Result],
+def map_sources(
+    function: Callable[[Source, Loading], Result],
+    sources: Sequence[Source],
     reading: Reading,
-    time_limit: float | None,
-    side: int = WORKING_SIDE,
-) -> list[Result | UnreadableImage]:
-    """Return the function of each file's picture, or why there is no picture."""
-    results: list[Result | UnreadableImage] = []
-    for path in each_within(time_limit, paths):
-        try:
-            with open_file(path) as stream:
-                picture, _ = decode(stream, reading, side)
-            results.append(function(picture))
-        except UnreadableImage as problem:
-            results.append(problem.without_traceback())
-        except MemoryError:
-            results.append(out_of_memory())
-    return results
+    extractor: Extractor,
+    title: str,
+) -> Iterator[Result | UnreadableImage]:
+    """Yield the function of each source, computed by the workers, or why there is none."""
+    task = partial(_apply, function=function, reading=reading, time_limit=extractor.time_limit)
+
+    def lost(source: Source, seconds: float) -> list[Result | UnreadableImage]:
+        return [extractor.problem_of_lost(source, seconds)]
+
+    jobs = (Job(task, batch, lost) for batch in extractor.batches(sources, len(sources)))
+    pieces = (piece for _, results in extractor.executor.map(jobs) for piece in results)
+    for piece in extractor.tracked(pieces, len(sources), title):
+        yield from piece
+
+
+def map_pictures(
+    function: Callable[[Picture], Result],
+    paths: Sequence[str],
+    reading: Reading,
+    extractor: Extractor,
+    title: str,
+) -> Iterator[tuple[str, Result]]:
+    """Yield the path and the function of the picture, for each file that can be read."""
+    sources = [FileSource(path) for path in paths]
+    results = map_sources(partial(_of_picture, function), sources, reading, extractor, title)
+    for path, result in zip(paths, results, strict=True):
+        if isinstance(result, UnreadableImage):
+            extractor.statistics.note(ImageInfo(path, result))
+        else:
+            extractor.statistics.note(ImageInfo(path))
+            yield path, result
+
+
+def load_picture(path: StrPath, reading: Reading, extractor: Extractor) -> Picture:
+    """Decode one file in a worker, where a crash or a hang is an ordinary error."""
+    path = os.path.abspath(path)
+    if pictures := dict(map_pictures(copy.copy, [path], reading, extractor, "Reading")):
+        return pictures[path]
+    raise InputError(f"cannot read {path}: {extractor.statistics.skipped[path]}")
+
+
+def thumbnails(
+    paths: Iterable[str], side: int, reading: Reading, extractor: Extractor
+) -> dict[str, bytes]:
+    """Return a small JPEG of each file that can be read."""
+    shrink = partial(thumbnail, side=side)
+    distinct = list(dict.fromkeys(paths))
+    return dict(map_pictures(shrink, distinct, reading, extractor, "Making thumbnails"))
 
 
 def thumbnail(picture: Picture, side: int) -> bytes:
     """Return a JPEG that fits a square of this side."""
-    image, buffer = picture.to_pillow(), io.BytesIO()
+    image = picture.to_pillow()
     image.thumbnail((side, side))
+    buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=70 if side < 400 else 88)
     return buffer.getvalue()
+
+
+def _of_picture(function: Callable[[Picture], Result], source: Source, loading: Loading) -> Result:
+    return function(source.load(loading).picture)
+
+
+def _apply(
+    sources: list[Source],
+    function: Callable[[Source, Loading], Result],
+    reading: Reading,
+    time_limit: float | None,
+) -> list[Result | UnreadableImage]:
+    results: list[Result | UnreadableImage] = []
+    with Loading(reading) as loading:
+        for source in each_within(time_limit, sources):
+            try:
+                results.append(function(source, loading))
+            except UnreadableImage as problem:
+                results.append(problem.without_traceback())
+            except MemoryError:
+                results.append(out_of_memory())
+    return results

@@ -14,8 +14,10 @@ from scenesig.descriptors.ridgelet import Ridgelet
 from scenesig.descriptors.ridgelet_pyramid import RidgeletPyramid
 from scenesig.descriptors.scene import Scene
 from scenesig.descriptors.spec import as_descriptor
+from scenesig.learning.blocks import Block
 
 __all__ = [
+    "Block",
     "Colour",
     "Covariance",
     "Descriptor",

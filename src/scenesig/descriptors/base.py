@@ -1,58 +1,61 @@
 """What every descriptor is: a picture made ready, then a batch turned into features."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import importlib
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.arrays import Floats
 from scenesig.batching import batched
+from scenesig.descriptors.batch import Batch
+from scenesig.descriptors.describing import Plan, describe_batch
+from scenesig.descriptors.registry import register
+from scenesig.descriptors.spelling import spell_value, survives_spelling
 from scenesig.errors import UsageError
-from scenesig.images.inputs import Images, as_list, as_picture
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.inputs import Images
+from scenesig.images.picture import Picture
+from scenesig.images.sources import Source, as_sources
+from scenesig.learning.blocks import Block
 from scenesig.parameters import Parameters
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import to_device
 
-BATCH = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """A run of features of one kind, and how a classifier should treat them.
-
-    Attributes
-    ----------
-    features : their names.
-    weight : the block's usual share in a distance; a classifier starts from this.
-    magnitudes : they are positive and span decades, so their logarithms are compared.
-    one_unit : they share a unit, so that their spreads mean something and are only partly evened.
-    needs_colour : the first of them is 0 for a grey image, of which they then say nothing.
-    mirror, transpose : if flipping the image left to right, or about its diagonal, only reorders
-        them, these are the orders: ``describe(flipped) == describe(image)[mirror]``.
-    """
-
-    features: Sequence[str]
-    weight: float = 1.0
-    magnitudes: bool = False
-    one_unit: bool = False
-    needs_colour: bool = False
-    mirror: NDArray[np.int64] | None = None
-    transpose: NDArray[np.int64] | None = None
+_OUTPUTS = ("default", "pandas", "polars")
 
 
 @dataclass(eq=False)
 class Descriptor(Parameters):
     """A stateless scikit-learn transformer from images to features.
 
-    A subclass is a dataclass of its settings, with `blocks`, `prepare` and `compute`. Its values
-    depend on the image and those settings alone. Stored models rely on that: a change to the
-    numbers needs a new setting or a new name.
+    A subclass is a dataclass of its settings, with `name`, `blocks`, `prepare` and `compute`.
+    Defining it registers it. Its values depend on the image and those settings alone.
+
+    Attributes
+    ----------
+    name : what specs, the index and saved models call it. It is never inherited.
+    version : raise it with any change to the numbers, so that nothing stored is mistaken for them.
+    runs_in_workers : if false, the workers only prepare, and one copy computes in the main process.
     """
 
     name: ClassVar[str]
-    is_network: ClassVar[bool] = False  # then one copy computes, and the workers only prepare
+    version: ClassVar[int] = 1
+    runs_in_workers: ClassVar[bool] = True
+
+    _kept_by_clone = ("_output",)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            register(cls)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A grid over a NumPy array hands out NumPy's own numbers.
+        super().__setattr__(name, value.item() if isinstance(value, np.generic) else value)
 
     def blocks(self) -> list[Block]:
         """Check the settings, and return the layout of the features."""
@@ -71,13 +74,29 @@ class Descriptor(Parameters):
         return [self]
 
     def spec(self) -> str:
-        """Return the text that rebuilds this descriptor, with every setting spelled out."""
-        settings = ",".join(f"{key}={_spell(value)}" for key, value in self.get_params().items())
-        return f"{self.name}:{settings}" if settings else self.name
+        """Return the text that rebuilds this descriptor, and under which its features are kept."""
+        kind = type(self)
+        if "name" not in vars(kind):
+            raise UsageError(f"{kind.__name__} needs a name of its own before it can be stored")
+        settings = self.stored_settings()
+        types = {field.name: field.type for field in fields(self)}
+        if undeclared := [x for x in vars(self) if x not in types and not x.startswith("_")]:
+            raise UsageError(f"{self.name}: declare {undeclared[0]} as a field of the dataclass")
+        for key, value in settings.items():
+            if not survives_spelling(value, types[key]):
+                raise UsageError(
+                    f"{self.name}: {key} must be a number, a word, a bool or None; got {value!r}"
+                )
+        name = self.name if self.version == 1 else f"{self.name}@{self.version}"
+        listed = ",".join(f"{key}={spell_value(value)}" for key, value in settings.items())
+        return f"{name}:{listed}" if listed else name
 
-    def part_specs(self) -> list[str]:
-        """Return the spec of each part, which is the key to its features."""
-        return [part.spec() for part in self.parts()]
+    def stored_settings(self) -> dict[str, Any]:
+        """Return all that decides the values. One with weights gives their digest, and no path."""
+        return self.get_params(deep=False)
+
+    def check_stored(self) -> None:
+        """Raise `ValueError` for settings that a model file, perhaps a stranger's, may not have."""
 
     def title(self) -> str:
         """Return the short name that results show."""
@@ -86,22 +105,25 @@ class Descriptor(Parameters):
     def transform(self, X: Images) -> Floats:
         """Describe paths, Pillow images, a list of arrays or one stacked array.
 
-        Returns float32 of shape (images, features).
+        Returns float32 of shape (images, features), or the table that `set_output` asks for.
+
+        Examples
+        --------
+        >>> from scenesig.descriptors import Ridgelet
+        >>> Ridgelet(size=16).transform([np.eye(50), np.ones((30, 40, 3))]).shape
+        (2, 96)
         """
-        return self.describe_pictures(map(as_picture, as_list(X)))
+        plan = Plan.of(self, with_facts=False)
+        batches = (
+            describe_batch(sources, plan).finished().complete()
+            for sources in batched(as_sources(X), Source.batch_size)
+        )
+        features: Floats = self._as_output(Batch.joined(batches, plan.width).features, X)
+        return features
 
-    def describe_pictures(self, pictures: Iterable[Picture]) -> Floats:
-        """Describe pictures in batches, holding only one at its full size at a time."""
-        parts, rows = self.parts(), [np.empty((0, self.width()), np.float32)]
-        prepared = ([part.prepare(picture) for part in parts] for picture in pictures)
-        for batch in batched(prepared, BATCH):
-            columns = zip(parts, zip(*batch, strict=True), strict=True)
-            rows.append(np.hstack([part.describe(column) for part, column in columns]))
-        return np.concatenate(rows)
-
-    def describe(self, prepared: Sequence[NDArray[Any]], device: str = "cpu") -> Floats:
-        """Stack results of `prepare`, and compute their features on a device."""
-        features = self.compute(to_device(np.stack(prepared), device))
+    def compute_on(self, prepared: NDArray[Any], device: str = "cpu") -> Floats:
+        """Run `compute` on a device, from NumPy to NumPy."""
+        features = self.compute(to_device(prepared, device))
         return np.asarray(
             features if isinstance(features, np.ndarray) else features.cpu(), np.float32
         )
@@ -124,13 +146,36 @@ class Descriptor(Parameters):
         names = [name for block in self.blocks() for name in block.features]
         return np.array(names, dtype=object)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have `transform` return a ``"pandas"`` or a ``"polars"`` table, or the ``"default"``."""
+        if transform is not None:
+            if transform not in _OUTPUTS:
+                raise UsageError(f"transform must be one of {', '.join(_OUTPUTS)}; got {transform}")
+            self._output = transform
+        return self
+
     def require(self, setting: str, allowed: Iterable[Any]) -> None:
         """Refuse a setting that is not one of the allowed values."""
-        value, choices = getattr(self, setting), list(allowed)
-        if value not in choices or isinstance(value, float):
-            listed = ", ".join(map(_spell, choices))
+        value = getattr(self, setting)
+        choices = list(allowed)
+        is_stray_float = isinstance(value, float) and float not in map(type, choices)
+        if value not in choices or is_stray_float:
+            listed = ", ".join(map(spell_value, choices))
             listed = f"{choices[0]} to {choices[-1]}" if len(choices) > 12 else listed
             raise UsageError(f"{self.name}: {setting} must be one of {listed}; got {value!r}")
+
+    def _as_output(self, features: Floats, images: Images) -> Any:
+        sklearn = sys.modules.get("sklearn")  # if it is not imported, nobody has configured it
+        usual = sklearn.get_config()["transform_output"] if sklearn else "default"
+        output = getattr(self, "_output", usual)
+        if output == "default":
+            return features
+        library = importlib.import_module(output)
+        names = self.get_feature_names_out().tolist()
+        if output == "polars":
+            return library.DataFrame(features, schema=names, orient="row")
+        index = images.index if isinstance(images, library.Series) else None
+        return library.DataFrame(features, index=index, columns=names)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
@@ -152,12 +197,21 @@ class Recipe(Descriptor):
         return [block for part in self.parts() for block in part.blocks()]
 
     def spec(self) -> str:
-        return "+".join(self.part_specs())
+        return "+".join(part.spec() for part in self.parts())
 
 
 @dataclass(eq=False)
 class Joined(Recipe):
-    """Any descriptors, side by side."""
+    """Any descriptors, side by side.
+
+    A member's settings go by its name. Members that share a name are numbered from 1.
+
+    Examples
+    --------
+    >>> from scenesig.descriptors import Colour, Gist
+    >>> Joined([Gist(), Colour()]).set_params(gist__size=64).spec()
+    'gist:size=64+colour'
+    """
 
     members: Sequence[Descriptor]
 
@@ -167,11 +221,22 @@ class Joined(Recipe):
     def title(self) -> str:
         return "+".join(member.title() for member in self.members)
 
+    def _nested(self) -> dict[str, Parameters]:
+        members = list(self._named_members())
+        totals = Counter(member.name for member in members)
+        seen = Counter[str]()
+        nested: dict[str, Parameters] = {}
+        for member in members:
+            seen[member.name] += 1
+            number = f"_{seen[member.name]}" if totals[member.name] > 1 else ""
+            nested[member.name.replace("-", "_") + number] = member
+        return nested
+
+    def _named_members(self) -> Iterator[Descriptor]:
+        for member in self.members:
+            yield from member._named_members() if isinstance(member, Joined) else [member]
+
 
 def powers_of_two(first: int, last: int) -> list[int]:
     """Return the powers of two from `first` to `last`, both included."""
     return [2**exponent for exponent in range(last.bit_length()) if 2**exponent >= first]
-
-
-def _spell(value: Any) -> str:
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

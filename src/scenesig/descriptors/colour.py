@@ -6,7 +6,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.log_covariance import (
     SIDES,
     log_covariance,
@@ -15,13 +16,15 @@ from scenesig.descriptors.log_covariance import (
     position_channels,
 )
 from scenesig.descriptors.symmetry import COMPASS, Flip, mirror, order_of, transpose
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 _SIDE = 32
 _GAIN = 3  # brings the two opponent channels to about the spread of grey
 _LEAST_COLOUR = 1 / 255
-_CEILING, _OCTAVES = 64.0, 19
+_CEILING = 64.0
+_OCTAVES = 19
 _OPPONENTS = ("grey", "red", "yellow")
 _MEASURES = [*_OPPONENTS, "red-size", "yellow-size", *(f"{name}-change" for name in _OPPONENTS)]
 
@@ -65,21 +68,22 @@ def _block() -> Block:
 def _kernel(batch: Array) -> Array:
     xp = array_namespace(batch)
     planes = xp.reshape(batch, (-1, 3, _SIDE, _SIDE))
-    grey, chroma = planes[:, :1, ...], planes[:, 1:, ...]
+    grey = planes[:, :1, ...]
+    chroma = planes[:, 1:, ...]
     peak = xp.max(xp.abs(chroma), axis=(1, 2, 3))[:, None]
     pooled = _pooled(xp.concat([grey, _GAIN * chroma], axis=1))
     return xp.concat([xp.where(peak > _LEAST_COLOUR, peak, 0.0), pooled], axis=1)
 
 
 def _pooled(planes: Array) -> Array:
-    xp, count = array_namespace(planes), planes.shape[0]
-    a, b, c, d = (
-        planes[..., :-1, :-1],
-        planes[..., :-1, 1:],
-        planes[..., 1:, :-1],
-        planes[..., 1:, 1:],
-    )
-    mean, change = (a + b + c + d) / 4, xp.sqrt(xp.abs(a - d) + xp.abs(b - c) + 1e-3)
+    xp = array_namespace(planes)
+    count = planes.shape[0]
+    a = planes[..., :-1, :-1]
+    b = planes[..., :-1, 1:]
+    c = planes[..., 1:, :-1]
+    d = planes[..., 1:, 1:]
+    mean = (a + b + c + d) / 4
+    change = xp.sqrt(xp.abs(a - d) + xp.abs(b - c) + 1e-3)
     measures = xp.concat([mean, xp.abs(mean[:, 1:, ...]), change], axis=1)
     positions = tables(planes, position_channels, _SIDE - 1)
     positions = xp.broadcast_to(positions, (count, *positions.shape[1:]))

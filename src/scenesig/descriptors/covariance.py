@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.log_covariance import (
     SIDES,
     log_covariance,
@@ -25,7 +26,8 @@ from scenesig.descriptors.symmetry import (
     transpose,
 )
 from scenesig.descriptors.tiles import halve, shifter
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 _SIDE = 128
@@ -35,7 +37,8 @@ _LINES = NEIGHBOURS[:4]
 _ROOT2 = 2**0.5
 _FAINT = 0.01  # a response below which local normalisation fades out
 _NOISE = 1e-3  # keeps the square root from magnifying rounding
-_CEILING, _OCTAVES = 64.0, 16
+_CEILING = 64.0
+_OCTAVES = 16
 
 
 class _Channel(NamedTuple):
@@ -94,7 +97,8 @@ def _block() -> Block:
 
 
 def _kernel(batch: Array) -> Array:
-    xp, count = array_namespace(batch), batch.shape[0]
+    xp = array_namespace(batch)
+    count = batch.shape[0]
     to_cells, wide_pool, ridge_pool, around, positions = tables(batch, _pooling)
     cells = _edges(batch, to_cells)
     spans = {-1: slice(0, -1), 1: slice(1, None)}
@@ -113,10 +117,13 @@ def _kernel(batch: Array) -> Array:
 
 def _edges(batch: Array, pool: Array) -> Array:
     """Split the gradient of each 2 x 2 block between the two nearest of the 8 directions."""
-    xp, moved = array_namespace(batch), shifter(batch)
-    falling, rising = moved(1, 1) - moved(0, 0), moved(0, 1) - moved(1, 0)
+    xp = array_namespace(batch)
+    moved = shifter(batch)
+    falling = moved(1, 1) - moved(0, 0)
+    rising = moved(0, 1) - moved(1, 0)
     # How steeply brightness rises towards each side, or 0 where it falls.
-    zero, towards = xp.zeros_like(falling), {}
+    zero = xp.zeros_like(falling)
+    towards = {}
     for (down, right), slope in [((1, 0), falling - rising), ((0, 1), falling + rising)]:
         towards[down, right] = xp.maximum(slope, zero)
         towards[-down, -right] = towards[down, right] - slope
@@ -132,8 +139,11 @@ def _edges(batch: Array, pool: Array) -> Array:
 
 def _ridges_and_grey(batch: Array, pool: Array, around: Array) -> tuple[Array, Array]:
     """Pool by how much each pixel is above, then below, its two neighbours along each line."""
-    xp, moved = array_namespace(batch), shifter(batch)
-    twice, sizes, bends = 2 * moved(0, 0), [], []
+    xp = array_namespace(batch)
+    moved = shifter(batch)
+    twice = 2 * moved(0, 0)
+    sizes = []
+    bends = []
     # The signed bends are linear, so they come from the image pooled at three offsets.
     across = {right: batch @ around[1 + right].T for right in (-1, 0, 1)}
     grey = pool @ across[0]
@@ -142,7 +152,8 @@ def _ridges_and_grey(batch: Array, pool: Array, around: Array) -> tuple[Array, A
         sizes.append(gain * _pool(xp.abs(twice - moved(down, right) - moved(-down, -right)), pool))
         ends = around[1 + down] @ across[right] + around[1 - down] @ across[-right]
         bends.append(gain * (2 * grey - ends))
-    size, bend = xp.stack(sizes, axis=1), xp.stack(bends, axis=1)
+    size = xp.stack(sizes, axis=1)
+    bend = xp.stack(bends, axis=1)
     return xp.concat([size + bend, size - bend], axis=1), grey
 
 

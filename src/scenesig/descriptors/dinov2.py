@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.descriptors.base import Descriptor
 from scenesig.errors import InputError, ScenesigError, import_extra, require_extra
 from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import full_precision
 
@@ -25,7 +26,9 @@ DEFAULT_MODEL = "facebook/dinov2-small"
 MODEL_VARIABLE = "SCENESIG_DINOV2"
 
 _SIDE = 224
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet, as in training
+# Those of ImageNet, as in training.
+_MEAN = (0.485, 0.456, 0.406)
+_DEVIATION = (0.229, 0.224, 0.225)
 _FILES = ("config.json", "model.safetensors")
 _CACHE_BATCH = 4
 
@@ -49,7 +52,7 @@ class Dinov2(Descriptor):
     """
 
     name = "dinov2"
-    is_network = True
+    runs_in_workers = False
 
     model: str = ""
     weights: str = ""
@@ -60,9 +63,16 @@ class Dinov2(Descriptor):
         numbers = range(self.hidden or self._found().hidden)
         return [Block([f"dinov2_{token}_{at}" for at in numbers]) for token in ("class", "patches")]
 
-    def spec(self) -> str:
-        identity = self.weights or self._found().identity
-        return f"{self.name}:weights={identity},hidden={self.hidden or self._found().hidden}"
+    def stored_settings(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights or self._found().identity,
+            "hidden": self.hidden or self._found().hidden,
+        }
+
+    def check_stored(self) -> None:
+        # Otherwise a model from a stranger could choose what is downloaded, or read.
+        if self.model or not self.weights or not self.hidden:
+            raise ValueError("it names a network other than by its weights")
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
         square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenesig.descriptors.base import Block, Descriptor
-from scenesig.images.picture import Floats, Picture, to_thirds
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
+from scenesig.images.picture import Picture, to_thirds
 from scenesig.images.resize import resize
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array
 
 _KINDS = ("vertical", "horizontal", "45deg", "135deg", "undirected")
@@ -39,7 +41,8 @@ class EdgeHistogram(Descriptor):
             grey = resize(grey, (rows, columns))
         rows, columns = grey.shape
         half = max(1, min(math.isqrt(rows * columns // _BLOCKS), rows, columns) // 2)
-        down, along = rows // (2 * half), columns // (2 * half)
+        down = rows // (2 * half)
+        along = columns // (2 * half)
         pixels = to_thirds(grey[: 2 * half * down, : 2 * half * along])
         sums = pixels.reshape(2 * down, half, -1).sum(axis=1, dtype=float)
         sums = sums.reshape(down, 2, along, 2, half).sum(axis=-1).swapaxes(1, 2)

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.contrast import normalise_contrast
-from scenesig.images.picture import WORKING_SIDE, Floats, Picture
+from scenesig.images.picture import WORKING_SIDE, Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, fft_for, in_batches, tables
 
-_SCALES, _ORIENTATIONS, _GRID = 4, 8, 4
+_SCALES = 4
+_ORIENTATIONS = 8
+_GRID = 4
 _PADDING = 32
 _NEGLIGIBLE_GAIN = 1e-6
 
@@ -44,11 +48,14 @@ class Gist(Descriptor):
 
 
 def _kernel(batch: Array) -> Array:
-    xp, fft = array_namespace(batch), fft_for(batch)
+    xp = array_namespace(batch)
+    fft = fft_for(batch)
     pad, pool, filters = tables(batch, _filter_bank, batch.shape[-1])
     padded = xp.take(xp.take(normalise_contrast(batch), pad, axis=1), pad, axis=2)
     spectrum = fft.fftshift(fft.fftn(padded, axes=(1, 2)), axes=(1, 2))
-    size, inside, energies = pad.shape[0], slice(_PADDING, -_PADDING), []
+    size = pad.shape[0]
+    inside = slice(_PADDING, -_PADDING)
+    energies = []
     for rows, columns, gain in filters:
         # Only the box that the filter passes is transformed; moving it changes no modulus.
         response = fft.ifft(spectrum[:, rows, columns] * gain, n=size, axis=1)[:, inside, :]
@@ -60,7 +67,8 @@ def _kernel(batch: Array) -> Array:
 def _filter_bank(side: int) -> tuple[Any, ...]:
     pad = np.pad(np.arange(side), _PADDING, mode="symmetric")
     down, along = np.indices((len(pad), len(pad))) - len(pad) // 2
-    radius, angle = np.hypot(down, along) / len(pad), np.arctan2(down, along)
+    radius = np.hypot(down, along) / len(pad)
+    angle = np.arctan2(down, along)
     filters = []
     for scale, orientation in np.ndindex(_SCALES, _ORIENTATIONS):
         offset = (angle + np.pi * orientation / _ORIENTATIONS + np.pi) % (2 * np.pi) - np.pi

@@ -5,9 +5,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.descriptors.base import Descriptor, powers_of_two
 from scenesig.descriptors.tiles import cut_tiles, without_mean
 from scenesig.images.picture import Picture, to_thirds
+from scenesig.learning.blocks import Block
 from scenesig.transforms import foss, log_polar, toss
 from scenesig.transforms.arrays import Array, array_namespace, in_batches
 from scenesig.transforms.structure import Formula
@@ -73,11 +74,13 @@ class HighOrder(Descriptor):
         tiles = log_polar(tiles) if self.log_polar and self.log_polar != "image" else tiles
         if self.log_polar:  # interpolating a flat tile leaves rounding noise, which has a phase
             tiles = xp.round(tiles * 256)
-        tiles, measures = without_mean(tiles), []
+        tiles = without_mean(tiles)
+        measures = []
         for kind in self._kinds():
             statistic = toss if kind == "tosf" else foss
             surface = statistic(tiles, formula=self.formula, centred=self.centred)
-            radial, normal = xp.mean(surface, axis=-1), xp.mean(surface, axis=-2)
+            radial = xp.mean(surface, axis=-1)
+            normal = xp.mean(surface, axis=-2)
             measures += [
                 xp.min(radial, axis=-1),
                 _median(normal) if kind == "tosf" else normal[..., -1],
@@ -96,5 +99,6 @@ class HighOrder(Descriptor):
 
 
 def _median(values: Array) -> Array:
-    ordered, length = array_namespace(values).sort(values, axis=-1), values.shape[-1]
+    ordered = array_namespace(values).sort(values, axis=-1)
+    length = values.shape[-1]
     return (ordered[..., (length - 1) // 2] + ordered[..., length // 2]) / 2

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from scenesig.descriptors.base import Block, Descriptor
-from scenesig.images.picture import Floats, Picture
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, fft_for, in_batches, rectify, tables
 from scenesig.transforms.resampling import bilinear_taps, sample
 
 _SIDE = 128
 _PADDED = 3 * _SIDE
-_RADII, _DEGREES = np.arange(64.0), np.arange(180.0)
+_RADII = np.arange(64.0)
+_DEGREES = np.arange(180.0)
 
 
 @dataclass(eq=False)
@@ -38,7 +41,9 @@ class HomogeneousTexture(Descriptor):
 
 
 def _kernel(batch: Array) -> Array:
-    xp, fft, count = array_namespace(batch), fft_for(batch), batch.shape[0]
+    xp = array_namespace(batch)
+    fft = fft_for(batch)
+    count = batch.shape[0]
     taps, radial, angular = tables(batch, _filter_bank)
     pixels = 255 * batch
     spectrum = fft.fft(fft.rfft(pixels, n=_PADDED, axis=-1), n=_PADDED, axis=-2)
@@ -52,7 +57,8 @@ def _kernel(batch: Array) -> Array:
 
 
 def _filter_bank() -> tuple[Any, ...]:
-    radii, angles = 3 * _RADII[:, None], np.radians(_DEGREES)
+    radii = 3 * _RADII[:, None]
+    angles = np.radians(_DEGREES)
     shape = _PADDED, _PADDED // 2 + 1
     # The standard interpolates a transform whose origin is the middle of the image.
     taps = tuple(

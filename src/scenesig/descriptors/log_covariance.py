@@ -21,7 +21,8 @@ def log_covariance(channels: Array, ceiling: float, octaves: int) -> Array:
     variance v exceeds ``ceiling / 2^octaves``, and each term is one matrix product from the last.
     No variance may be above `ceiling`.
     """
-    xp, (_, count, positions) = array_namespace(channels), channels.shape
+    xp = array_namespace(channels)
+    _, count, positions = channels.shape
     means = xp.mean(channels, axis=2, keepdims=True)
     centred = channels - means
     total = term = centred @ xp.matrix_transpose(centred) / (positions * ceiling)

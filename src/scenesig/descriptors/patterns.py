@@ -7,7 +7,7 @@ import numpy as np
 from array_api_compat import device
 from numpy.typing import NDArray
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.symmetry import (
     COMPASS,
     NEIGHBOURS,
@@ -20,6 +20,7 @@ from scenesig.descriptors.symmetry import (
 )
 from scenesig.descriptors.tiles import halve
 from scenesig.images.picture import Picture, to_thirds
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 
 # At 256, patterns tell how a file was compressed and resized, rather than what it shows.
@@ -80,7 +81,9 @@ class Patterns(Descriptor):
 
 
 def _histograms(batch: Array) -> Array:
-    xp, count, side = array_namespace(batch), batch.shape[0], batch.shape[-1] - 2
+    xp = array_namespace(batch)
+    count = batch.shape[0]
+    side = batch.shape[-1] - 2
     both = xp.stack([batch, -batch], axis=1)
     limit = both[..., 1:-1, 1:-1] + _THRESHOLD
     codes = xp.zeros(limit.shape, dtype=xp.uint8, device=device(batch))
@@ -89,8 +92,8 @@ def _histograms(batch: Array) -> Array:
         codes += both[..., 1 + down : 1 + down + side, 1 + right : 1 + right + side] > limit
     quadrants = xp.reshape(xp.arange(8 * count, device=device(batch)), (2 * count, 2, 1, 2, 1))
     slots = xp.reshape(codes, (2 * count, 2, side // 2, 2, side // 2)) + 256 * quadrants
-    tally = xp.astype(xp.bincount(xp.reshape(slots, (-1,)), minlength=2048 * count), xp.float32)
-    binned = xp.reshape(tally, (-1, 256)) @ tables(tally, _bins_of_codes)
+    counts = xp.astype(xp.bincount(xp.reshape(slots, (-1,)), minlength=2048 * count), xp.float32)
+    binned = xp.reshape(counts, (-1, 256)) @ tables(counts, _bins_of_codes)
     return xp.reshape(binned, (count, -1)) / (side // 2) ** 2
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.descriptors.base import Descriptor, powers_of_two
 from scenesig.descriptors.tiles import cut_tiles, without_mean
 from scenesig.images.picture import Picture, to_thirds
+from scenesig.learning.blocks import Block
 from scenesig.transforms import phase_coupling
 from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from scenesig.descriptors.base import Block, Descriptor, powers_of_two
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor, powers_of_two
 from scenesig.descriptors.tiles import without_mean
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms import line_angles, ridgelet_signature
 from scenesig.transforms.arrays import Array, array_namespace
 from scenesig.transforms.ridgelets import slope_step
@@ -50,7 +52,8 @@ class Ridgelet(Descriptor):
 
     def prepare(self, picture: Picture) -> Floats:
         # Lanczos keeps the finest scale, which a triangle filter halves at a cost in accuracy.
-        boxes, shape = picture.squares(self.squares), (self.size, self.size)
+        boxes = picture.squares(self.squares)
+        shape = (self.size, self.size)
         squares = (
             Image.fromarray(picture.grey[y:bottom, x:right]) for x, y, right, bottom in boxes
         )

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenesig.descriptors.base import Block, Descriptor
+from scenesig.arrays import Floats
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.contrast import normalise_contrast
 from scenesig.descriptors.symmetry import cell_order, mirror, nested_order, transpose
 from scenesig.descriptors.tiles import cut_tiles, without_mean
-from scenesig.images.picture import Floats, Picture
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, in_batches
 from scenesig.transforms.folded import folded_signature
 
@@ -40,12 +42,11 @@ class RidgeletPyramid(Descriptor):
         self.require("coarsest", _GRIDS)
         self.require("angles", [16, 32, 64])
         names: list[str] = []
-        mirrored, transposed = [], []
+        mirrored = []
+        transposed = []
         for grid in self._grids():
-            scales, bins = (
-                np.arange((_SIDE // grid).bit_length() - 2),
-                np.arange(self.angles // grid),
-            )
+            scales = np.arange((_SIDE // grid).bit_length() - 2)
+            bins = np.arange(self.angles // grid)
             within_panels = bins.reshape(2, -1)[:, ::-1].ravel()
             mirrored.append(
                 len(names) + nested_order(cell_order(grid, mirror), scales, within_panels)
@@ -69,7 +70,9 @@ class RidgeletPyramid(Descriptor):
         return [grid for grid in _GRIDS if grid >= self.coarsest]
 
     def _kernel(self, batch: Array) -> Array:
-        xp, even, levels = array_namespace(batch), normalise_contrast(batch), []
+        xp = array_namespace(batch)
+        even = normalise_contrast(batch)
+        levels = []
         step = 2 * _SIDE // (self.angles * _ANGLES_PER_BIN)
         for side in (_SIDE // grid for grid in self._grids()):
             tiles = without_mean(cut_tiles(even, side))

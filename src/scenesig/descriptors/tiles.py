@@ -9,7 +9,8 @@ from scenesig.transforms.arrays import Array, array_namespace
 
 def cut_tiles(batch: Array, side: int) -> Array:
     """Return (images, tiles, side, side), with the tiles in reading order."""
-    xp, count = array_namespace(batch), batch.shape[-1] // side
+    xp = array_namespace(batch)
+    count = batch.shape[-1] // side
     grid = xp.reshape(batch, (-1, count, side, count, side))
     return xp.reshape(xp.permute_dims(grid, (0, 1, 3, 2, 4)), (-1, count * count, side, side))
 
@@ -25,7 +26,8 @@ def shifter(batch: Array) -> Callable[[int, int], Array]:
     The results are contiguous, which makes arithmetic on them several times faster than on
     slices. In return, a neighbour that is off the image is some other pixel, to be ignored.
     """
-    xp, side = array_namespace(batch), batch.shape[-1]
+    xp = array_namespace(batch)
+    side = batch.shape[-1]
     margin = xp.zeros(side + 1, dtype=batch.dtype, device=device(batch))
     flat = xp.concat([margin, xp.reshape(batch, (-1,)), margin])
     length = flat.shape[0] - 2 * (side + 1)

@@ -6,6 +6,9 @@ from enum import Enum
 from scenesig.files.locks import open_for_reading
 from scenesig.paths import StrPath
 
+SOFTWARE = "scenesig"
+"""The Software tag of the pictures that we write, by which a later run leaves them out."""
+
 _HEAD_BYTES = 32 * 1024  # a JSON line starts with a path
 
 

@@ -3,9 +3,9 @@
 import importlib
 import os
 import re
-from typing import IO
+from typing import IO, Any
 
-from PIL import Image, JpegImagePlugin
+from PIL import Image
 
 from scenesig.errors import ScenesigError, UnreadableImage, import_extra
 from scenesig.images.picture import WORKING_SIDE
@@ -29,6 +29,7 @@ _SIGNATURES = {
     "PPM": rb"P[1-6]\s+[#\d]",
     "PSD": rb"8BPS\0\x01",
 }
+# Pillow's class for a format is `NameImageFile`, in the module `NameImagePlugin`.
 _PLUGINS = {"JPEG2000": "Jpeg2K", "WEBP": "WebP"}
 
 IMAGE_ENDINGS = frozenset(
@@ -70,19 +71,18 @@ def open_lazily(stream: IO[bytes], name: str) -> Image.Image:
     `Image.open` would apply Pillow's process-wide pixel guard, which refuses panoramas that can
     be decoded at an eighth of their size; `check_size` is the guard here.
     """
-    if name == "JPEG":
-        jpeg = JpegImagePlugin.JpegImageFile(stream)  # of an MPO, this is the primary image
-        jpeg.decodermaxblock = 1 << 20  # Pillow's reads of 64 KB cost 1% more
-        return jpeg
+    image: Image.Image = _image_class(name)(stream)
+    return image
+
+
+def _image_class(name: str) -> Any:
     if name == "HEIC":
         try:
-            heif = import_extra("pillow_heif", "heic", "HEIC")
+            return import_extra("pillow_heif", "heic", "HEIC").HeifImageFile
         except ScenesigError as error:
             raise UnreadableImage("missing codec", str(error)) from error
-        image: Image.Image = heif.HeifImageFile(stream)
-        return image
-    importlib.import_module(f"PIL.{_PLUGINS.get(name, name.title())}ImagePlugin")
-    return Image.OPEN[name][0](stream, "")
+    stem = _PLUGINS.get(name, name.title())
+    return getattr(importlib.import_module(f"PIL.{stem}ImagePlugin"), f"{stem}ImageFile")
 
 
 def check_size(rows: int, columns: int, bytes_per_pixel: int = 4) -> None:

@@ -43,16 +43,9 @@ def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
         return read_picture(image, reading)
     if isinstance(image, Image.Image):
         return picture_from_pillow(image, reading)
+    if samples := as_samples(image, reading):
+        return picture_from_samples(samples, reading)
     pixels = np.asarray(image)
-    if (
-        reading != AS_STORED
-        and pixels.ndim in (2, 3)
-        and pixels.size
-        and pixels.dtype.kind in "uif"
-    ):
-        # Bands or a range say that these are a file's samples, and are to be read as it would be.
-        bands = np.atleast_3d(pixels)
-        return picture_from_samples(Samples(bands, *bands_by_role([""] * bands.shape[2])), reading)
     if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (3,), (4,)]:
         raise InputError(
             f"expected an image of shape (rows, columns) or (rows, columns, 3), got {pixels.shape}"
@@ -62,6 +55,17 @@ def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
         opacity = pixels[..., 3:]
         pixels = pixels[..., :3] * opacity + (1 - opacity) * (BACKGROUND / 255)
     return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def as_samples(image: ImageLike, reading: Reading) -> Samples | None:
+    """Return an array as a file's samples, if bands or a range say that it is to be read so."""
+    if reading == AS_STORED or isinstance(image, Picture | Image.Image | str | os.PathLike):
+        return None
+    pixels = np.asarray(image)
+    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "uif":
+        return None
+    bands = np.atleast_3d(pixels)
+    return Samples(bands, *bands_by_role([""] * bands.shape[2]))
 
 
 def _unit_range(pixels: NDArray[Any]) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""How the samples of deep and multi-band files become a picture."""
+"""How the samples of files with a high bit depth or many bands become a picture."""
 
 import math
 from dataclasses import dataclass

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from scenesig.arrays import Floats
 from scenesig.images.resize import Box, resize
-
-Floats = NDArray[np.float32]
 
 WORKING_SIDE = 256
 """Files are decoded to at least this shorter side, whichever descriptors are to run."""
@@ -17,7 +16,8 @@ WORKING_SIDE = 256
 FINGERPRINT_SIDE = 16
 _SMALLEST_SIDE = 16
 _LEAST_CONTRAST = 1 / 255
-_LEAST_CONTINUITY, _CONTINUITY_SAMPLES = 0.2, 48
+_LEAST_CONTINUITY = 0.2
+_CONTINUITY_SAMPLES = 48
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 
 

@@ -10,22 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
+from scenesig.arrays import Floats
 from scenesig.errors import UnreadableImage
+from scenesig.files.kinds import SOFTWARE
 from scenesig.files.locks import open_for_reading
 from scenesig.images import formats
 from scenesig.images.colour import flatten, to_srgb
 from scenesig.images.jpeg import load_jpeg
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.images.picture import WORKING_SIDE, Floats, Picture, to_bytes
+from scenesig.images.picture import WORKING_SIDE, Picture, to_bytes
 from scenesig.images.pillow_state import strict_and_quiet
 from scenesig.images.samples import Samples, render
 from scenesig.paths import StrPath
 
 READER_VERSION = 1
 """Raise this with any change to the pixels that a file gives; stored features depend on it."""
-
-SOFTWARE = "scenesig"
-"""The Software tag of the pictures that we write, by which a later run leaves them out."""
 
 
 class _Decoded(NamedTuple):
@@ -114,7 +113,7 @@ def picture_from_samples(samples: Samples, reading: Reading) -> Picture:
     return _develop(_Decoded(samples, (rows, columns), None, None, None), reading, WORKING_SIDE)
 
 
-def deep_values(path: StrPath, reading: Reading, most: int) -> NDArray[np.float64]:
+def high_bit_depth_values(path: StrPath, reading: Reading, most: int) -> NDArray[np.float64]:
     """Return a sample of the values that a range would apply to; none for an 8-bit file."""
     with open_file(path) as stream, strict_and_quiet:
         content = _decode_file(stream, WORKING_SIDE).content
@@ -157,7 +156,8 @@ def _decode_file(stream: IO[bytes], side: int | None) -> _Decoded:
 
 def _from_pillow(image: Image.Image, size: tuple[int, int]) -> _Decoded:
     image.load()  # Pillow turns a TIFF as it loads, and drops the tag; pillow-heif does so too
-    orientation, software = None, image.info.get("Software")
+    orientation = None
+    software = image.info.get("Software")
     with suppress(Exception):  # a damaged tag must not cost the picture
         tags = image.getexif()
         orientation = tags.get(ExifTags.Base.Orientation)
@@ -175,7 +175,8 @@ def _from_pillow(image: Image.Image, size: tuple[int, int]) -> _Decoded:
 
 
 def _develop(decoded: _Decoded, reading: Reading, side: int | None) -> Picture:
-    content, profile = decoded.content, decoded.profile
+    content = decoded.content
+    profile = decoded.profile
     if reading.bands is not None:
         profile = None  # it describes the bands in their stored order
         if isinstance(content, Image.Image):
@@ -187,7 +188,8 @@ def _develop(decoded: _Decoded, reading: Reading, side: int | None) -> Picture:
         if profile:
             pixels = np.asarray(to_srgb(Image.fromarray(to_bytes(pixels)), profile))
     else:
-        image, factor = flatten(content), _halving(content.size, side)
+        image = flatten(content)
+        factor = _halving(content.size, side)
         pixels = np.asarray(to_srgb(image.reduce(factor) if factor > 1 else image, profile))
     return _upright(pixels, decoded.size, decoded.orientation)
 
@@ -201,7 +203,8 @@ def _halving(size: tuple[int, ...], side: int | None) -> int:
 
 def _upright(pixels: NDArray[Any], size: tuple[int, int], orientation: Any) -> Picture:
     if orientation in (5, 6, 7, 8):
-        pixels, size = pixels.swapaxes(0, 1), (size[1], size[0])
+        pixels = pixels.swapaxes(0, 1)
+        size = (size[1], size[0])
     if orientation in (2, 3, 6, 7):
         pixels = pixels[:, ::-1]
     if orientation in (3, 4, 7, 8):

@@ -7,9 +7,9 @@ at a time; banded matrix products are several times faster, and treat every type
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from scenesig.arrays import Floats
+
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 _BAND = 16  # output rows that one product makes, from only the input rows that they touch
@@ -43,7 +43,8 @@ def _bands(length: int, count: int) -> list[tuple[slice, slice, Floats]]:
     bands = []
     for first in range(0, count, band):
         centres = (np.arange(first, min(first + band, count)) + 0.5) * length / count - 0.5
-        start, stop = max(0, int(centres[0] - reach)), min(length, int(centres[-1] + reach) + 1)
+        start = max(0, int(centres[0] - reach))
+        stop = min(length, int(centres[-1] + reach) + 1)
         tent = np.maximum(0, 1 - abs(np.arange(start, stop) - centres[:, None]) / reach)
         weights = (tent / tent.sum(axis=1, keepdims=True)).astype(np.float32)
         bands.append((slice(first, first + band), slice(start, stop), weights))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.arrays import Floats
 from scenesig.errors import UnreadableImage
 from scenesig.images.colour import BACKGROUND
 from scenesig.images.options import Reading
-from scenesig.images.picture import Floats
 
 NEEDS_RANGE = "needs a value range"
 MOSTLY_EMPTY = "mostly empty"
@@ -119,7 +119,9 @@ def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
     low, high = reading.value_range or (0.0, _full(dtype))
     if values.size == 0:
         return low, high
-    least, middle, most = np.min(values), np.median(values), np.max(values)
+    least = np.min(values)
+    middle = np.median(values)
+    most = np.max(values)
     span = f"its values run from {least:.6g} to {most:.6g}"
     if reading.value_range is not None:
         is_fraction = dtype.kind == "f" and 0 < most <= 1.05 and high > 20  # already stretched

@@ -12,7 +12,10 @@ from scenesig.errors import UnreadableImage
 from scenesig.images.formats import camera_raw, check_size, open_lazily, truncated
 from scenesig.images.samples import Samples, bands_by_role
 
-_MAX_SAMPLE_VALUE, _ORIENTATION, _NODATA, _GDAL_METADATA = 281, 274, 42113, 42112
+_MAX_SAMPLE_VALUE = 281
+_ORIENTATION = 274
+_NODATA = 42113
+_GDAL_METADATA = 42112
 _GEO_TAGS = (33550, 33922, 34264, 34735)
 _MEASURED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 _PILLOW_PIXELS = 80_000_000  # past this its TIFF decoder applies its own pixel guard

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
+from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
-from scenesig.images.link_record import RECORD_NAME, read_record
 from scenesig.paths import Paths, StrPath, path_list
 
 OWN_OUTPUT = "scenesig's own output"
@@ -24,7 +24,7 @@ _VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".mts", ".mp
 
 
 @dataclass
-class Found:
+class FileListing:
     """Absolute paths worth reading, and how many entries were left out, by reason.
 
     A broken link or an unreadable folder is among `paths`, so that reading it reports it.
@@ -36,15 +36,17 @@ class Found:
     sidecars: list[str] = field(default_factory=list)
 
 
-def find_images(roots: Paths) -> Found:
+def find_images(roots: Paths) -> FileListing:
     """Search files and folders; each must exist, and each folder must hold an image."""
-    found, visited = Found(), set[tuple[int, int]]()
+    found = FileListing()
+    visited = set[tuple[int, int]]()
     for root in path_list(roots):
         path = _existing(root)
         if not os.path.isdir(path):
             found.paths.append(path)
             continue
-        before, is_new = len(found.paths), _identity(path) not in visited
+        before = len(found.paths)
+        is_new = _identity(path) not in visited
         walk_folder(path, found, visited)
         inside = path.rstrip(os.sep) + os.sep
         is_empty = is_new and before == len(found.paths)
@@ -56,7 +58,7 @@ def find_images(roots: Paths) -> Found:
 
 def find_sidecars(roots: Paths) -> list[str]:
     """Return the XMP files in folders, and those of files that are named; even without a photo."""
-    found = Found()
+    found = FileListing()
     for root in path_list(roots):
         path = _existing(root)
         if os.path.isdir(path):
@@ -80,7 +82,7 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
-def walk_folder(root: str, found: Found, visited: set[tuple[int, int]]) -> None:
+def walk_folder(root: str, found: FileListing, visited: set[tuple[int, int]]) -> None:
     """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
     pending = [root]
     linked: list[str] = []

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException
 from scenesig.collection.pictures import thumbnail
 from scenesig.errors import ScenesigError
 from scenesig.images.reader import read_picture
-from scenesig.labelling.desk import Desk, Json
+from scenesig.labelling.session import Json, LabellingSession
 from scenesig.labelling.store import Action
 
 _SIDES = {"thumbnail": 256, "large": 1400}
@@ -25,7 +25,7 @@ _HEADERS = {
 }
 
 
-def create_app(desk: Desk, token: str, ticket: str) -> Flask:
+def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
     """Return the application, with every address under ``/token/``.
 
     ``/ticket`` leads there once. A browser is started with that address, because other users of
@@ -33,7 +33,9 @@ def create_app(desk: Desk, token: str, ticket: str) -> Flask:
     """
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.config["MAX_CONTENT_LENGTH"] = 4 * 2**20
-    tickets, actions, registering = [ticket], list[Action](), threading.Lock()
+    tickets = [ticket]
+    actions = list[Action]()
+    registering = threading.Lock()
 
     @app.before_request
     def guard() -> ResponseReturnValue | None:
@@ -73,14 +75,14 @@ def create_app(desk: Desk, token: str, ticket: str) -> Flask:
         return body[name]
 
     def image_id(value: Any) -> int:
-        if type(value) is not int or not 0 <= value < len(desk.library.paths):
+        if type(value) is not int or not 0 <= value < len(session.indexer.paths):
             abort(404, "there is no such image")
         return value
 
     @lru_cache(maxsize=2000)
     def jpeg(number: int, side: int) -> bytes:
         return thumbnail(
-            read_picture(desk.library.paths[number], desk.library.reading, side // 2), side
+            read_picture(session.indexer.paths[number], session.indexer.reading(), side // 2), side
         )
 
     def assign() -> Action:
@@ -89,29 +91,31 @@ def create_app(desk: Desk, token: str, ticket: str) -> Flask:
             type(pair) is list and len(pair) == 2 and type(pair[1]) is str for pair in pairs
         ):
             abort(400, "expected pairs of an image and a label")
-        return desk.store.assign({desk.library.paths[image_id(n)]: label for n, label in pairs})
+        return session.store.assign(
+            {session.indexer.paths[image_id(n)]: label for n, label in pairs}
+        )
 
     def undo() -> Action:
         if not 0 <= field("action", int) < len(actions):
             abort(404, "there is no such action")
-        return desk.store.undo(actions[field("action", int)])
+        return session.store.undo(actions[field("action", int)])
 
     changes: dict[str, Callable[[], Action]] = {
         "assign": assign,
         "undo": undo,
-        "create": lambda: desk.store.create(field("name", str)),
-        "rename": lambda: desk.store.rename(field("name", str), field("to", str)),
-        "delete": lambda: desk.store.delete(field("name", str)),
+        "create": lambda: session.store.create(field("name", str)),
+        "rename": lambda: session.store.rename(field("name", str), field("to", str)),
+        "delete": lambda: session.store.delete(field("name", str)),
     }
     questions: dict[str, Callable[[], Json]] = {
-        "state": desk.state,
-        "quality": desk.quality,
-        "suspects": desk.suspects,
-        "save": desk.save,
-        "suggestions": lambda: desk.suggestions(list(map(image_id, field("passed", list)))),
-        "similar": lambda: desk.similar(image_id(field("id", int))),
-        "labelled": lambda: desk.labelled(field("name", str), max(0, field("page", int))),
-        "predicted": lambda: desk.predicted(
+        "state": session.state,
+        "quality": session.quality,
+        "suspects": session.suspects,
+        "save": session.save,
+        "suggestions": lambda: session.suggestions(list(map(image_id, field("passed", list)))),
+        "similar": lambda: session.similar(image_id(field("id", int))),
+        "labelled": lambda: session.labelled(field("name", str), max(0, field("page", int))),
+        "predicted": lambda: session.predicted(
             field("name", str), max(0, field("page", int)), field("doubtfulFirst", bool)
         ),
     }
@@ -135,7 +139,9 @@ def create_app(desk: Desk, token: str, ticket: str) -> Flask:
         with registering:
             actions.append(action)
             number = len(actions) - 1
-        labels = [[desk.library.id_of(path), label] for path, (_, label) in action.changes.items()]
-        return {"action": number, "labels": labels, "state": desk.state()}
+        labels = [
+            [session.indexer.id_of(path), label] for path, (_, label) in action.changes.items()
+        ]
+        return {"action": number, "labels": labels, "state": session.state()}
 
     return app

@@ -19,10 +19,10 @@ from scenesig.files.guard import check_writable
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import find_images
 from scenesig.labelling.app import create_app
-from scenesig.labelling.desk import Desk
-from scenesig.labelling.library import Library
+from scenesig.labelling.indexer import BackgroundIndexer
+from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import LabelStore
-from scenesig.learning.model import check_classifier
+from scenesig.learning.head import check_learner
 from scenesig.paths import Paths, StrPath
 
 
@@ -48,21 +48,25 @@ class LabellingPage:
         port: int = 0,
         **extraction: Any,
     ) -> None:
-        check_classifier(classifier)
+        check_learner(classifier)
         check_writable(labels)
-        paths, store = find_images(folder).paths, LabelStore(labels)
-        token, self._ticket = secrets.token_urlsafe(18), secrets.token_urlsafe(18)
+        paths = find_images(folder).paths
+        store = LabelStore(labels)
+        token = secrets.token_urlsafe(18)
+        self._ticket = secrets.token_urlsafe(18)
         with ExitStack() as stack:
             if extraction.get("index") is None:
                 extraction["index"] = stack.enter_context(temporary_index_path())
             new_extractor = partial(Extractor, **extraction)
             with new_extractor():  # a bad index or device is found now, not in the background
-                library = Library(paths, as_descriptor(descriptor), reading, new_extractor)
-            stack.callback(library.close)
-            self.desk = Desk(library, store, classifier)
+                indexer = BackgroundIndexer(
+                    paths, as_descriptor(descriptor), reading, new_extractor
+                )
+            stack.callback(indexer.close)
+            self.session = LabellingSession(indexer, store, classifier)
             logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts
             try:
-                app = create_app(self.desk, token, self._ticket)
+                app = create_app(self.session, token, self._ticket)
                 self._server = waitress.create_server(app, host="127.0.0.1", port=port, threads=8)
             except OSError as error:
                 raise ScenesigError(

@@ -13,10 +13,10 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from scenesig.collection.identity import stamp_of
 from scenesig.errors import InputError
-from scenesig.images.label_table import label_key, tidy_label
-from scenesig.labelling.sheet import Sheet
+from scenesig.files.stamps import stamp_of
+from scenesig.labels.editable_table import EditableTable
+from scenesig.labels.names import label_key, tidy_label
 from scenesig.paths import StrPath
 
 LONGEST_NAME = 100
@@ -53,7 +53,8 @@ class LabelStore:
         self.restored = 0  # labels that a spreadsheet overwrote, and that were put back
         locks = platformdirs.user_state_path("scenesig", ensure_exists=True)
         name = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
-        self._file_lock, self._lock = FileLock(locks / f"labels-{name}.lock"), threading.Lock()
+        self._file_lock = FileLock(locks / f"labels-{name}.lock")
+        self._lock = threading.Lock()
         self._stamp: str | None = None
         self._labels = Labels({})
         self._revision = 0
@@ -123,18 +124,19 @@ class LabelStore:
             self._write(
                 changes, [name for name in [*before.counts(), *created] if name not in dropped]
             )
-            old, new = before.counts(), self._labels.counts()
+            old = before.counts()
+            new = self._labels.counts()
             return Action(changes, tuple(new.keys() - old), tuple(old.keys() - new))
 
     def _write(self, changes: Changes, categories: list[str]) -> None:
-        sheet = Sheet(self.path)
+        table = EditableTable(self.path)
         for path, (_, label) in changes.items():
-            sheet.set_label(path, label)
+            table.set_label(path, label)
         after = self._labels.by_path | {path: label for path, (_, label) in changes.items()}
         used = set(map(label_key, set(after.values())))
-        revision = max([sheet.revision, *self._history]) + 1
+        revision = max([table.revision, *self._history]) + 1
         unused = [name for name in dict.fromkeys(categories) if label_key(name) not in used]
-        sheet.save(unused, revision)
+        table.save(unused, revision)
         self._history[revision] = changes
         self._load()
 
@@ -151,14 +153,16 @@ class LabelStore:
             yield
 
     def _load(self) -> None:
-        stamp, sheet = self._stamp_now(), Sheet(self.path)
+        stamp = self._stamp_now()
+        table = EditableTable(self.path)
         spellings: dict[str, str] = {}
-        rows = {path: spellings.setdefault(label_key(x), x) for path, x in sheet.labels().items()}
+        rows = {path: spellings.setdefault(label_key(x), x) for path, x in table.labels().items()}
         unused = tuple(
-            dict.fromkeys(name for name in sheet.unused if label_key(name) not in spellings)
+            dict.fromkeys(name for name in table.unused if label_key(name) not in spellings)
         )
-        self._stamp, self._labels = stamp, Labels({p: x for p, x in rows.items() if x}, unused)
-        self._revision = sheet.revision
+        self._stamp = stamp
+        self._labels = Labels({p: x for p, x in rows.items() if x}, unused)
+        self._revision = table.revision
 
     def _stamp_now(self) -> str:
         return stamp_of(self.path.stat()) if self.path.exists() else ""

@@ -1,1 +1,1 @@
-"""Classifiers, their confidence, honest splits, and the model file."""
+"""Arrays in, arrays out: scorers, calibration and splits. It knows nothing of images."""

@@ -5,50 +5,55 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenesig.learning.rule import Doubles, Scores, TrainingSet
+from scenesig.arrays import Doubles
+from scenesig.learning.scorer import Scores
 from scenesig.learning.splits import distinct_counts
+from scenesig.learning.training_set import TrainingSet
 
 EXPECTED_PRECISION = 0.94
 """The share of `ok` labels that should be right, by the model's own confidence."""
 
-_LINES = np.arange(0.6, 0.901, 0.01)
-_FAMILIAR_QUANTILE, _FAMILIAR_MARGIN = 0.95, 1.25
-_LEAST_SHARPNESS, _USUAL_SHARPNESS = 1e-3, 5.0
+_THRESHOLDS = np.arange(0.6, 0.901, 0.01)
+_FAMILIAR_QUANTILE = 0.95
+_FAMILIAR_MARGIN = 1.25
+_LEAST_INVERSE_TEMPERATURE = 1e-3
+_USUAL_INVERSE_TEMPERATURE = 5.0
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """One factor on the scores, which changes no label, and the two lines for `unsure`."""
+    """One factor on the scores, which changes no label, and the two thresholds for `unsure`."""
 
-    sharpness: float
+    inverse_temperature: float
     min_confidence: float
     max_distance: float
 
     def probabilities(self, scores: Doubles) -> Doubles:
-        return softmax(self.sharpness * scores)
+        return softmax(self.inverse_temperature * scores)
 
 
-class Sharpness(NamedTuple):
+class TemperatureFit(NamedTuple):
     factor: float
     offsets: Doubles  # add these to the scores, so that no category wins by its size
     loss: float  # mean log loss in nats, with every category counting equally
 
 
 def calibrate(held_out: Scores, examples: TrainingSet) -> Calibration:
-    """Fit the confidence, and draw the lines for close calls and for unfamiliar images."""
-    factor = fit_sharpness(held_out.values, examples, offsets=False).factor
-    confidence, weights = softmax(factor * held_out.values).max(axis=1), examples.fair_weights()
-    margins = ((confidence >= _LINES[:, None]) * weights) @ (confidence - EXPECTED_PRECISION)
-    line = _LINES[np.argmax(margins >= 0)] if (margins >= 0).any() else _LINES[-1]
+    """Fit the confidence, and draw the thresholds for close calls and for unfamiliar images."""
+    factor = fit_temperature(held_out.values, examples, offsets=False).factor
+    confidence = softmax(factor * held_out.values).max(axis=1)
+    weights = examples.fair_weights()
+    margins = ((confidence >= _THRESHOLDS[:, None]) * weights) @ (confidence - EXPECTED_PRECISION)
+    threshold = _THRESHOLDS[np.argmax(margins >= 0)] if (margins >= 0).any() else _THRESHOLDS[-1]
     usual = np.quantile(
         held_out.distance, _FAMILIAR_QUANTILE, method="inverted_cdf", weights=weights
     )
     # With few examples, the farthest of them says little about how far the next may be.
     margin = _FAMILIAR_MARGIN + 4 / len(weights)
-    return Calibration(factor, round(float(line), 2), float(margin * usual))
+    return Calibration(factor, round(float(threshold), 2), float(margin * usual))
 
 
-def fit_sharpness(scores: Doubles, examples: TrainingSet, offsets: bool = True) -> Sharpness:
+def fit_temperature(scores: Doubles, examples: TrainingSet, offsets: bool = True) -> TemperatureFit:
     """Minimise the log loss by Newton's method, over a factor and a handicap for large categories.
 
     As in Platt's scaling, the truth is softened by one example's worth, so that a few cleanly
@@ -57,8 +62,9 @@ def fit_sharpness(scores: Doubles, examples: TrainingSet, offsets: bool = True) 
     # With its only group held out, a category cannot be found; that says nothing of confidence.
     telling = distinct_counts(examples.categories, examples.groups)[examples.categories] > 1
     if not telling.any():
-        return Sharpness(_USUAL_SHARPNESS, np.zeros(scores.shape[1]), 0.0)
-    count, weights = scores.shape[1], examples.fair_weights() * telling
+        return TemperatureFit(_USUAL_INVERSE_TEMPERATURE, np.zeros(scores.shape[1]), 0.0)
+    count = scores.shape[1]
+    weights = examples.fair_weights() * telling
     weights /= weights.sum()
     softening = float(weights @ weights)
     truth = np.eye(count)[examples.categories] * (1 - softening) + softening / count
@@ -80,13 +86,15 @@ def fit_sharpness(scores: Doubles, examples: TrainingSet, offsets: bool = True) 
         step = np.linalg.solve(spread.T @ spread + 1e-9 * np.eye(2), gradient)
         if gradient @ step < 1e-8:
             break
-        trials = (np.maximum(values - step / 2**i, [_LEAST_SHARPNESS, 0]) for i in range(12))
+        trials = (
+            np.maximum(values - step / 2**i, [_LEAST_INVERSE_TEMPERATURE, 0]) for i in range(12)
+        )
         better = next(((x, cost) for x in trials if (cost := loss_at(x)) < loss), None)
         if better is None:
             break
         values, loss = better
     factor = float(values[0] / unit)
-    return Sharpness(factor, handicap * values[1] / factor, loss)
+    return TemperatureFit(factor, handicap * values[1] / factor, loss)
 
 
 def softmax(scores: Doubles) -> Doubles:

@@ -1,11 +1,11 @@
 """Which examples show the same picture: copies, and copies resized, re-saved, toned or mirrored."""
 
+import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from scenesig.images.picture import FINGERPRINT_SIDE, Floats
-from scenesig.learning.rule import Integers
+from scenesig.arrays import Floats, Integers
 
 LEAST_CORRELATION = 0.9
 _LEAST_DETAIL = 0.6  # in grey levels; below this, the detail is mostly rounding
@@ -19,14 +19,15 @@ def duplicate_groups(
 
     A likeness that covers most of a category is what the category looks like, and joins nothing.
     """
-    first_seen: dict[Hashable, int] = {}
-    exact = np.array([first_seen.setdefault(key, row) for row, key in enumerate(identities)])
+    exact = _first_rows(identities)
     if not fingerprints:
         return exact
-    near, detail = exact.copy(), _detail(fingerprints)
+    near = exact.copy()
+    detail = _detail(fingerprints)
     flat, mirrored = (x.reshape(len(x), -1).copy() for x in (detail, detail[..., ::-1]))
     for start in range(0, len(flat), _ROWS):
-        rows, earlier = slice(start, start + _ROWS), flat[: start + _ROWS].T
+        rows = slice(start, start + _ROWS)
+        earlier = flat[: start + _ROWS].T
         alike = np.maximum(flat[rows] @ earlier, mirrored[rows] @ earlier) > LEAST_CORRELATION
         for row in np.flatnonzero(alike.sum(axis=1) > 1):
             joined = np.unique(near[: start + _ROWS][alike[row]])
@@ -41,14 +42,30 @@ def duplicate_groups(
     return near
 
 
+def merged_groups(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[int]:
+    """Give equal numbers to the rows that are joined by equal keys in either list."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = len(first)
+    ends = np.concatenate([_first_rows(first), _first_rows(second)])
+    links = coo_array((np.ones(2 * count), (np.tile(np.arange(count), 2), ends)), (count, count))
+    numbers: list[int] = connected_components(links, directed=False)[1].tolist()
+    return numbers
+
+
+def _first_rows(keys: Sequence[Hashable]) -> Integers:
+    first_seen: dict[Hashable, int] = {}
+    return np.array([first_seen.setdefault(key, row) for row, key in enumerate(keys)])
+
+
 def _detail(fingerprints: Sequence[bytes]) -> Floats:
     """Return the mixed difference, at unit length: horizons and walls alone give none."""
+    side = math.isqrt(len(fingerprints[0]))
     pixels = np.frombuffer(b"".join(fingerprints), np.uint8).astype(np.float32)
-    detail = np.diff(
-        np.diff(pixels.reshape(-1, FINGERPRINT_SIDE, FINGERPRINT_SIDE), axis=1), axis=2
-    )
+    detail = np.diff(np.diff(pixels.reshape(-1, side, side), axis=1), axis=2)
     # A mirror image would negate a mixed difference; one more step along the rows restores it.
     detail = detail[..., 1:] - detail[..., :-1]
     size = np.sqrt((detail**2).sum(axis=(1, 2), keepdims=True))
-    detail /= np.where(size > _LEAST_DETAIL * FINGERPRINT_SIDE, size, np.inf)
+    detail /= np.where(size > _LEAST_DETAIL * side, size, np.inf)
     return detail

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scenesig.images.picture import Floats
-from scenesig.learning.rule import Integers
+from scenesig.arrays import Floats, Integers
 
-Placed = tuple[Floats, Floats]  # as `Space.place` returns them
+Points = tuple[Floats, Floats]  # scaled features, and each image's penalty for missing colour
 
 
-def squared_distances(first: Placed, second: Placed, orders: Integers) -> Iterator[Floats]:
+def squared_distances(first: Points, second: Points, orders: Integers) -> Iterator[Floats]:
     """Yield, for each symmetry, the squared distances from the reordered `first` to `second`."""
-    (points, extra), (others, others_extra) = first, second
+    points, colour_penalty = first
+    others, others_penalty = second
     squares = (
-        (np.vecdot(points, points) + extra)[:, None] + np.vecdot(others, others) + others_extra
+        (np.vecdot(points, points) + colour_penalty)[:, None]
+        + np.vecdot(others, others)
+        + others_penalty
     )
     for order in orders:
         distances = points.take(order, axis=1) @ others.T
@@ -23,7 +25,7 @@ def squared_distances(first: Placed, second: Placed, orders: Integers) -> Iterat
         yield np.maximum(distances, 0, out=distances)
 
 
-def kernel_and_distances(first: Placed, second: Placed, orders: Integers) -> tuple[Floats, Floats]:
+def kernel_and_distances(first: Points, second: Points, orders: Integers) -> tuple[Floats, Floats]:
     """Return the kernel, and the squared distances under the most favourable symmetry."""
     kernel = np.zeros((len(first[0]), len(second[0])), np.float32)
     least = np.full_like(kernel, np.inf)

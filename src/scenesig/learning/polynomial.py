@@ -6,11 +6,12 @@ from itertools import combinations
 
 import numpy as np
 
-from scenesig.descriptors.base import Block
-from scenesig.images.picture import Floats
-from scenesig.learning.confidence import fit_sharpness
-from scenesig.learning.rule import Doubles, Rule, Scores, TrainingSet, stored
+from scenesig.arrays import Doubles, Floats
+from scenesig.learning.blocks import Block
+from scenesig.learning.confidence import fit_temperature
+from scenesig.learning.scorer import Scorer, Scores, stored
 from scenesig.learning.splits import fold_splits
+from scenesig.learning.training_set import TrainingSet
 
 DEGREE = 3
 COST = 100.0
@@ -18,7 +19,7 @@ _CALIBRATION_FOLDS = 5
 
 
 @dataclass(eq=False)
-class PolynomialSvm(Rule):
+class PolynomialSvm(Scorer):
     """Machines with the kernel ``(<x, y> / D + 1)^3`` on D features scaled to -1..1.
 
     Each row of `sides` is one machine: +1 for the category that a positive margin favours,
@@ -35,7 +36,8 @@ class PolynomialSvm(Rule):
     sides: Doubles = stored("machines", "categories")
 
     def score(self, features: Floats) -> Scores:
-        scaled, vectors = (features - self.centre) * self.scale, self.vectors.astype(float)
+        scaled = (features - self.centre) * self.scale
+        vectors = self.vectors.astype(float)
         products = scaled @ vectors.T
         margins = _kernel(products, len(self.centre)) @ self.coefficients + self.intercepts
         squares = (scaled**2).sum(axis=1)[:, None] + (vectors**2).sum(axis=1) - 2 * products
@@ -61,7 +63,7 @@ class PolynomialSvm(Rule):
 
 def fit_polynomial(
     examples: TrainingSet, blocks: Sequence[Block], against_all: bool
-) -> tuple[Rule, Scores]:
+) -> tuple[Scorer, Scores]:
     """Return the fitted machines, and each example's scores by machines that never saw it.
 
     As in the paper, all features are treated alike, whatever their `blocks`.
@@ -72,16 +74,14 @@ def fit_polynomial(
     rng = np.random.default_rng(0)
     for train, test in fold_splits(examples.categories, examples.groups, _CALIBRATION_FOLDS, rng):
         if len(np.unique(examples.categories[train])) == count:
-            rule = _fit(examples.subset(train), _sides(count, against_all))
-            values[test], distance[test] = rule.score(examples.features[test])
+            scorer = _fit(examples.subset(train), _sides(count, against_all))
+            values[test], distance[test] = scorer.score(examples.features[test])
     # Weights alone do not stop a large category from winning by its size. With categories of
     # equal size, as in the paper, these offsets are 0.
-    offsets, rule = (
-        fit_sharpness(values, examples).offsets,
-        _fit(examples, _sides(count, against_all)),
-    )
-    rule.intercepts += offsets if against_all and count > 2 else rule.sides @ offsets / 2
-    return rule, Scores(values + offsets, distance)
+    offsets = fit_temperature(values, examples).offsets
+    scorer = _fit(examples, _sides(count, against_all))
+    scorer.intercepts += offsets if against_all and count > 2 else scorer.sides @ offsets / 2
+    return scorer, Scores(values + offsets, distance)
 
 
 def _sides(count: int, against_all: bool) -> Doubles:
@@ -99,12 +99,14 @@ def _fit(examples: TrainingSet, sides: Doubles) -> PolynomialSvm:
     scale = np.divide(2, high - low, out=np.zeros_like(low), where=high > low)
     vectors = ((examples.features - (low + high) / 2) * scale).astype(np.float32)
     gram = _kernel(vectors.astype(float) @ vectors.astype(float).T, vectors.shape[1])
-    coefficients, intercepts = np.zeros((len(vectors), len(sides))), np.zeros(len(sides))
+    coefficients = np.zeros((len(vectors), len(sides)))
+    intercepts = np.zeros(len(sides))
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for machine, side in enumerate(sides):
             rows = np.flatnonzero(side[examples.categories])
+            weights = None if examples.weights is None else examples.weights[rows]
             svm = SVC(C=COST, kernel="precomputed", class_weight="balanced")
-            svm.fit(gram[np.ix_(rows, rows)], side[examples.categories[rows]])
+            svm.fit(gram[np.ix_(rows, rows)], side[examples.categories[rows]], weights)
             coefficients[rows[svm.support_], machine] = svm.dual_coef_[0]
             intercepts[machine] = svm.intercept_[0]
     used = coefficients.any(axis=1)

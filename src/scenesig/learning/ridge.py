@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenesig.descriptors.base import Block
-from scenesig.images.picture import Floats
-from scenesig.learning.confidence import fit_sharpness
-from scenesig.learning.kernel import Placed, kernel_and_distances
-from scenesig.learning.rule import Doubles, Integers, Rule, Scores, TrainingSet, stored
-from scenesig.learning.space import Space, fit_space
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.learning.blocks import Block
+from scenesig.learning.confidence import fit_temperature
+from scenesig.learning.kernel import Points, kernel_and_distances
+from scenesig.learning.scaler import Scaler, fit_scaler
+from scenesig.learning.scorer import Scorer, Scores, stored
 from scenesig.learning.splits import even_sample
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import Settings, targets, tune
 
 MOST_CENTRES = 3000
@@ -23,20 +24,22 @@ _ROWS = 1024
 
 
 @dataclass(eq=False)
-class KernelRidge(Space, Rule):
+class KernelRidge(Scaler, Scorer):
     """Scores are sums over stored examples of a kernel averaged over `orders`."""
 
     kind = "kernel-ridge"
 
     orders: Integers = stored("symmetries", "features", dtype="int64")
     points: Floats = stored("examples", "features", dtype="float32")
-    extra: Floats = stored("examples", dtype="float32")
+    colour_penalty: Floats = stored("examples", dtype="float32")
     coefficients: Doubles = stored("examples", "categories")
     intercepts: Doubles = stored("categories")
 
     def score(self, features: Floats) -> Scores:
-        stored_points = self.points, self.extra
-        kernel, distances = kernel_and_distances(self.place(features), stored_points, self.orders)
+        stored_points = self.points, self.colour_penalty
+        kernel, distances = kernel_and_distances(
+            self.transform(features), stored_points, self.orders
+        )
         return Scores(kernel @ self.coefficients + self.intercepts, distances.min(axis=1))
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
@@ -46,39 +49,39 @@ class KernelRidge(Space, Rule):
         )
 
 
-def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Rule, Scores]:
-    """Return the tuned rule, and each example's scores by the rule fitted without its group."""
+def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Scorer, Scores]:
+    """Return the tuned scorer, and each example's scores by the scorer fitted without its group."""
     kept = even_sample(examples.categories, MOST_CENTRES)
     centres = examples.subset(kept)
-    space = fit_space(centres.features, centres.fair_weights(), blocks)
+    scaler = fit_scaler(centres.features, centres.fair_weights(), blocks)
     most = max(_MOST_FOR_TUNING, 3 * (int(examples.categories.max()) + 1))
-    settings = tune(examples.subset(even_sample(examples.categories, most)), space, blocks)
-    space = space.weighted(settings.weights)
-    placed = space.place(centres.features)
+    settings = tune(examples.subset(even_sample(examples.categories, most)), scaler, blocks)
+    scaler = scaler.weighted(settings.weights)
+    scaled = scaler.transform(centres.features)
 
-    kernel, nearest = _kernel_to_centres(examples, centres, space, placed, settings)
+    kernel, nearest = _kernel_to_centres(examples, centres, scaler, scaled, settings)
     coefficients, left_out = _solve(kernel, kept, settings.ridge, examples)
-    intercepts = fit_sharpness(left_out, examples).offsets
-    rule = KernelRidge(
-        **vars(space),
+    intercepts = fit_temperature(left_out, examples).offsets
+    scorer = KernelRidge(
+        **vars(scaler),
         orders=settings.orders,
-        points=placed[0],
-        extra=placed[1],
+        points=scaled[0],
+        colour_penalty=scaled[1],
         coefficients=coefficients,
         intercepts=intercepts,
     )
-    return rule, Scores(left_out + intercepts, nearest)
+    return scorer, Scores(left_out + intercepts, nearest)
 
 
 def _kernel_to_centres(
-    examples: TrainingSet, centres: TrainingSet, space: Space, placed: Placed, settings: Settings
+    examples: TrainingSet, centres: TrainingSet, scaler: Scaler, scaled: Points, settings: Settings
 ) -> tuple[Floats, Doubles]:
     """Return the kernel, and each example's distance to the nearest centre of another group."""
     kernel = np.empty((len(examples.groups), len(centres.groups)), np.float32)
     nearest = np.empty(len(kernel))
     for rows in _chunks(len(kernel)):
-        points = space.place(examples.features[rows])
-        kernel[rows], distances = kernel_and_distances(points, placed, settings.orders)
+        points = scaler.transform(examples.features[rows])
+        kernel[rows], distances = kernel_and_distances(points, scaled, settings.orders)
         others = examples.groups[rows, None] != centres.groups
         nearest[rows] = distances.min(axis=1, where=others, initial=distances.max())
     return kernel, nearest
@@ -91,7 +94,9 @@ def _solve(
 
     This is ridge regression on Nyström features, which is exact when every example is a centre.
     """
-    weights, ideal, identity = examples.fair_weights(), targets(examples), np.eye(len(kept))
+    weights = examples.fair_weights()
+    ideal = targets(examples)
+    identity = np.eye(len(kept))
     basis = _inverse_root(kernel[kept] + _JITTER * identity)
     normal = ridge * identity
     for rows in _chunks(len(kernel)):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scenesig.learning.rule import Integers
+from scenesig.arrays import Integers
 
 Split = tuple[Integers, Integers]  # rows to train on, rows to test on
 

@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenesig.descriptors.base import Block
-from scenesig.learning.confidence import fit_sharpness
+from scenesig.arrays import Doubles, Integers
+from scenesig.learning.blocks import Block, spans, symmetries
+from scenesig.learning.confidence import fit_temperature
 from scenesig.learning.kernel import squared_distances
-from scenesig.learning.rule import Doubles, Integers, TrainingSet
-from scenesig.learning.space import Space, spans, symmetries
+from scenesig.learning.scaler import Scaler
+from scenesig.learning.training_set import TrainingSet
 
 USUAL_DECAY = 0.7  # the kernel is exp(-decay) at the mean squared distance
 USUAL_RIDGE = 0.01
 _STEP_PRICE = 0.75  # in nats over all examples, for each squared step from the usual value
-_RIDGE_STEP, _WEIGHT_STEP = 5.0, 2.0
+_RIDGE_STEP = 5.0
+_WEIGHT_STEP = 2.0
 _ROUNDS = 3
 
 
@@ -29,14 +31,15 @@ class Settings(NamedTuple):
     orders: Integers  # the symmetries to average over
 
 
-def tune(examples: TrainingSet, space: Space, blocks: Sequence[Block]) -> Settings:
+def tune(examples: TrainingSet, scaler: Scaler, blocks: Sequence[Block]) -> Settings:
     """Choose the symmetry, then the kernel's width, the ridge and each block's weight."""
-    orders, columns = symmetries(blocks), spans(blocks)
-    live = [at for at, span in enumerate(columns) if space.scale[span].any()]
-    weights = np.zeros(len(space.scale))
+    orders = symmetries(blocks)
+    columns = spans(blocks)
+    live = [at for at, span in enumerate(columns) if scaler.scale[span].any()]
+    weights = np.zeros(len(scaler.scale))
     if not live:
         return Settings(weights, USUAL_RIDGE, orders[:1])
-    distances = np.stack([_distances(examples, space, columns[at], orders) for at in live], axis=1)
+    distances = np.stack([_distances(examples, scaler, columns[at], orders) for at in live], axis=1)
     usual = np.array([blocks[at].weight for at in live])
 
     def resolve(steps: Doubles) -> tuple[Doubles, float]:
@@ -48,7 +51,9 @@ def tune(examples: TrainingSet, space: Space, blocks: Sequence[Block]) -> Settin
         shares, ridge = resolve(steps)
         exponents = -shares.astype(np.float32) @ distances[:count]
         kernel = np.exp(exponents.clip(min=-60)).mean(axis=0).reshape(-1, len(examples.groups))
-        loss = fit_sharpness(_left_out_scores(kernel.astype(float), ridge, examples), examples).loss
+        loss = fit_temperature(
+            _left_out_scores(kernel.astype(float), ridge, examples), examples
+        ).loss
         return len(kernel) * loss + _STEP_PRICE * (float(steps @ steps) + 2 * (count != 2))
 
     steps = np.zeros(2 + len(live))
@@ -58,7 +63,8 @@ def tune(examples: TrainingSet, space: Space, blocks: Sequence[Block]) -> Settin
         for unit in np.eye(len(steps))[: len(steps) if len(live) > 1 else 2]:
             for trial in (steps + unit, steps - unit):
                 if (trial_cost := cost(trial, count)) < best:
-                    best, steps = trial_cost, trial
+                    best = trial_cost
+                    steps = trial
                     break
         if best == before:
             break
@@ -75,12 +81,12 @@ def targets(examples: TrainingSet) -> Doubles:
     return ideal
 
 
-def _distances(examples: TrainingSet, space: Space, span: slice, orders: Integers) -> Doubles:
-    only = np.zeros(len(space.scale))
+def _distances(examples: TrainingSet, scaler: Scaler, span: slice, orders: Integers) -> Doubles:
+    only = np.zeros(len(scaler.scale))
     only[span] = 1
-    points, extra = space.weighted(only).place(examples.features)
-    placed = np.ascontiguousarray(points[:, span]), extra
-    each = squared_distances(placed, placed, orders[:, span] - span.start)
+    points, colour_penalty = scaler.weighted(only).transform(examples.features)
+    scaled = np.ascontiguousarray(points[:, span]), colour_penalty
+    each = squared_distances(scaled, scaled, orders[:, span] - span.start)
     return np.stack([distances.ravel() for distances in each])
 
 

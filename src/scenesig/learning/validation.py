@@ -1,21 +1,25 @@
 """Accuracy over repeated splits. All fitting, scaling and tuning happens inside each split."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.descriptors.base import Block
+from scenesig.arrays import Doubles, Integers
 from scenesig.errors import InputError, UsageError
-from scenesig.learning.model import LEARNERS
-from scenesig.learning.rule import Doubles, Integers, TrainingSet
+from scenesig.learning.blocks import Block
+from scenesig.learning.head import LEARNERS
 from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fold_splits
+from scenesig.learning.training_set import TrainingSet
+from scenesig.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
-DEFAULT_FOLDS, DEFAULT_ROUNDS, DEFAULT_DRAWS = 5, 2, 10
+DEFAULT_FOLDS = 5
+DEFAULT_ROUNDS = 2
+DEFAULT_DRAWS = 10
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,10 @@ class Protocol:
 
     def splits(self, examples: TrainingSet, names: Sequence[str]) -> list[Split]:
         """Return the splits, or name a category that is too small for them."""
-        categories, groups = examples.categories, examples.groups
-        sizes, distinct = np.bincount(categories), distinct_counts(categories, groups)
+        categories = examples.categories
+        groups = examples.groups
+        sizes = np.bincount(categories)
+        distinct = distinct_counts(categories, groups)
         needed = (self.train_per_class or 1) + 1
         if sizes.min() < needed:
             raise InputError(
@@ -140,18 +146,22 @@ def validate(
     blocks: Sequence[Block],
     classifier: str,
     protocol: Protocol,
+    *,
     title: str = "",
-    progress: Callable[[str, int, int], None] = lambda title, done, total: None,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Train a fresh classifier on each split, and count its answers on the other side."""
-    splits, count = protocol.splits(examples, names), len(names)
-    total, accuracy, balanced = np.zeros((count, count), np.int64), [], []
+    splits = protocol.splits(examples, names)
+    count = len(names)
+    total = np.zeros((count, count), np.int64)
+    accuracy = []
+    balanced = []
     for done, (train, test) in enumerate(splits):
         progress(f"Testing {title}", done, len(splits))
         part = examples.subset(train)
         present, renumbered = np.unique(part.categories, return_inverse=True)
-        rule, _ = LEARNERS[classifier](part._replace(categories=renumbered), blocks)
-        predicted = present[rule.score_in_batches(examples.features[test]).values.argmax(axis=1)]
+        scorer, _ = LEARNERS[classifier](part._replace(categories=renumbered), blocks)
+        predicted = present[scorer.score_in_batches(examples.features[test]).values.argmax(axis=1)]
         confusion = np.zeros_like(total)
         np.add.at(confusion, (examples.categories[test], predicted), 1)
         tested = confusion.sum(axis=1)

@@ -1,6 +1,6 @@
 """Results where people use them. Every file appears whole, and replaces nobody's work.
 
-Figures are in `scenesig.outputs.plots`, and maps in `scenesig.outputs.maps`.
+Figures are in `scenesig.outputs.plots`, and maps in `scenesig.geo.map_files`.
 """
 
 from scenesig.catalogues.links import link_into

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from scenesig.errors import InputError, ProtectedFile
 from scenesig.files.guard import receipt_note
-from scenesig.images.cells import from_cell, path_from_text
-from scenesig.images.examples import read_examples
-from scenesig.images.label_table import USER, label_key, read_label_table
-from scenesig.images.link_record import RECORD_NAME
+from scenesig.files.link_record import RECORD_NAME
+from scenesig.labels.csv_escaping import from_cell, path_from_text
+from scenesig.labels.examples import read_examples
+from scenesig.labels.names import USER, label_key
+from scenesig.labels.table import read_label_table
 from scenesig.paths import Paths, StrPath, path_list
 
 

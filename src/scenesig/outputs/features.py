@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from scenesig.arrays import Floats
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
-from scenesig.images.picture import Floats
 from scenesig.paths import StrPath
 
 

@@ -1,6 +1,6 @@
 """A model as a command's output."""
 
-from scenesig.learning.classifier import SceneClassifier
+from scenesig.model.classifier import SceneClassifier
 from scenesig.paths import StrPath
 
 

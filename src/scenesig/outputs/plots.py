@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,12 @@ from numpy.typing import NDArray
 from scenesig.descriptors import Ridgelet
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import UsageError
-from scenesig.files.guard import guarded
-from scenesig.files.kinds import Kind
-from scenesig.images.cells import readable
+from scenesig.files.figures import write_figure as write_figure  # for this module's users
 from scenesig.images.inputs import ImageLike, as_picture
-from scenesig.images.reader import SOFTWARE
-from scenesig.paths import StrPath
+from scenesig.text import readable
 from scenesig.transforms import line_angles, reconstruct, ridgelet, ridgelet_signature, slant_stack
 from scenesig.workflows import Evaluation
 
-ENDINGS = (".png", ".svg", ".pdf")
 MOST_CATEGORIES = 48
 
 _N = Ridgelet.size
@@ -128,9 +123,11 @@ def plot_slices(surfaces: Mapping[str, NDArray[Any]]) -> Figure:
         ("normal", 0, "angular frequency n (cycles per turn)"),
     ]
     for position, axes in enumerate(panels):
-        which, (kind, axis, frequency) = position // 2, slices[position % 2]
+        which = position // 2
+        kind, axis, frequency = slices[position % 2]
         for number, pair in enumerate(surfaces.values()):
-            values, style = pair[which].mean(axis=axis), ["-", "--", ":", "-."][number // 10 % 4]
+            values = pair[which].mean(axis=axis)
+            style = ["-", "--", ":", "-."][number // 10 % 4]
             axes.plot(np.arange(len(values)) - len(values) // 2, values, style, linewidth=0.9)
         title = f"{_STATISTICS[which]}: {kind} slice"
         axes.set(title=title, xlabel=frequency, ylabel=f"mean {_STATISTICS[which]} (radians)")
@@ -159,26 +156,6 @@ def plot_learning_curves(evaluations: Sequence[Evaluation]) -> Figure:
     axes.grid(alpha=0.3)
     axes.legend()
     return figure
-
-
-def check_ending(path: StrPath) -> str:
-    """Return the format that a figure's name asks for."""
-    if (ending := Path(path).suffix.lower()) not in ENDINGS:
-        raise UsageError(f"a figure's name must end in {', '.join(ENDINGS)}; got {path}")
-    return ending[1:]
-
-
-def write_figure(
-    figure: Figure, path: StrPath, *, force: bool = False, sources: Iterable[StrPath] = ()
-) -> None:
-    """Save a figure as PNG, SVG or PDF, marked so that later runs do not take it for a photo.
-
-    It is no more readable than `sources`, the images that it shows.
-    """
-    kind = check_ending(path)
-    with guarded(path, Kind.FIGURE, force=force, sources=sources) as temporary:
-        metadata = {"Software" if kind == "png" else "Creator": SOFTWARE}
-        figure.savefig(temporary, format=kind, dpi=110, metadata=metadata)
 
 
 def _panels(rows: int, columns: int, width: float, height: float) -> tuple[Figure, list[Axes]]:

@@ -10,12 +10,13 @@ from typing import Any
 
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
+from scenesig.collection.pictures import thumbnails
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
-from scenesig.images.cells import readable
-from scenesig.images.label_table import USER
 from scenesig.images.options import AS_STORED, Reading
+from scenesig.labels.names import USER
 from scenesig.paths import StrPath
+from scenesig.text import readable
 from scenesig.workflows import Evaluation, Match, Row
 
 THUMBNAIL_SIDE = 144
@@ -147,7 +148,7 @@ def embed_thumbnails(
 ) -> dict[str, str]:
     """Return a data address for each file."""
     with extractor_or_new(extractor) as extractor:
-        jpegs = extractor.thumbnails(paths, reading, THUMBNAIL_SIDE)
+        jpegs = thumbnails(paths, THUMBNAIL_SIDE, reading, extractor)
     return {p: "data:image/jpeg;base64," + base64.b64encode(x).decode() for p, x in jpegs.items()}
 
 

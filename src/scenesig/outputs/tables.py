@@ -1,6 +1,5 @@
 """Rows as CSV or JSON Lines, streamed."""
 
-import csv
 import json
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -9,9 +8,10 @@ from typing import IO, Any
 
 from scenesig.files.guard import check_replaceable, guarded
 from scenesig.files.kinds import Kind
-from scenesig.images.cells import path_to_text, readable, to_cell
+from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
 from scenesig.outputs.decisions import check_decisions_kept, examples_note
 from scenesig.paths import Paths, StrPath
+from scenesig.text import readable
 from scenesig.workflows import Row
 
 PATH_COLUMNS = ("path", "query")
@@ -56,17 +56,6 @@ def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[
         for row in rows
     )
     write_rows(chain([list(map(to_cell, columns))], cells), stream)
-
-
-def write_rows(rows: Iterable[Sequence[str]], stream: IO[str], delimiter: str = ",") -> None:
-    """Write cells as they are."""
-    plain = csv.writer(stream, delimiter=delimiter, lineterminator="\n")
-    quoted = csv.writer(stream, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    for cells in rows:
-        # Spreadsheets also split at these, and what follows could start a formula. A leading
-        # space is kept only within quotes.
-        risky = any(cell[:1] == " " or mark in cell for cell in cells for mark in ";\t\r")
-        (quoted if risky else plain).writerow(cells)
 
 
 def write_json_lines(

@@ -29,10 +29,12 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
     The images of a group share their matrix products; no group's rounding depends on another.
     With `symmetric`, pixels and slopes lie symmetrically about the centre, unlike the paper's.
     """
-    xp, (count, members, n, _) = array_namespace(groups), groups.shape
+    xp = array_namespace(groups)
+    count, members, n, _ = groups.shape
     row_tables, slope_tables, levels = tables(groups, _tables, n, slope_step, symmetric)
 
-    parts, spectra = _parities(groups, symmetric), {}
+    parts = _parities(groups, symmetric)
+    spectra = {}
     side = row_tables[0].shape[1]
     both = xp.empty(
         (count, n + 1, 2, 2 * members * side), dtype=groups.dtype, device=device(groups)
@@ -45,17 +47,20 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
         # The two row parities share a product, so that the large table is read half as often.
         product = xp.reshape(both, (count, n + 1, 4 * members, side)) @ slope_tables[column]
         product = xp.reshape(product, (count, n + 1, 2, -1))
-        spectra[0, column], spectra[1, column] = product[:, :, 0, :], product[:, :, 1, :]
+        spectra[0, column] = product[:, :, 0, :]
+        spectra[1, column] = product[:, :, 1, :]
 
     def mean_size(x: Array, y: Array, weights: Array) -> Array:
         # The mean of |x + y| and |x - y| is the larger of |x| and |y|.
         return weights @ reusing(x, xp.maximum, reusing(x, xp.abs, x), reusing(y, xp.abs, y))
 
-    rising, falling = [], []
+    rising = []
+    falling = []
     for start, stop, cosines, sines, weights in levels:
         a, b = (cosines @ spectra[parity][:, start:stop, :] for parity in [(0, 0), (1, 1)])
         c, d = (sines @ spectra[parity][:, start:stop, :] for parity in [(1, 0), (0, 1)])
-        total, difference = a + b, reusing(a, xp.subtract, a, b)
+        total = a + b
+        difference = reusing(a, xp.subtract, a, b)
         rising.append(mean_size(total, reusing(b, xp.subtract, c, d), weights))
         falling.append(mean_size(difference, reusing(c, xp.add, c, d), weights))
     return _in_angle_order(xp.stack(rising, axis=1), xp.stack(falling, axis=1), members, symmetric)
@@ -63,7 +68,8 @@ def folded_signature(groups: Array, slope_step: int, symmetric: bool) -> Array:
 
 def _parities(groups: Array, symmetric: bool) -> dict[tuple[int, int], Array]:
     """Fold both panels of each image; a part has the axes (group, row, panel and image, column)."""
-    xp, (count, members, n, _) = array_namespace(groups), groups.shape
+    xp = array_namespace(groups)
+    count, members, n, _ = groups.shape
     if not symmetric:
         # The centre is pixel n/2, so the first row and column have no mirror image: give them 0.
         padded = xp.zeros((count, members, n + 1, n + 1), dtype=groups.dtype, device=device(groups))
@@ -97,10 +103,12 @@ def _fold(array: Array, axis: int) -> tuple[Array, Array]:
 
 
 def _in_angle_order(rising: Array, falling: Array, members: int, symmetric: bool) -> Array:
-    xp, (count, scales, _) = array_namespace(rising), rising.shape
+    xp = array_namespace(rising)
+    count, scales, _ = rising.shape
     rising, falling = (xp.reshape(x, (count, scales, 2, members, -1)) for x in (rising, falling))
     if not symmetric:
-        rising, falling = rising[..., :-1], falling[..., 1:]
+        rising = rising[..., :-1]
+        falling = falling[..., 1:]
     panels = xp.concat([xp.flip(falling, axis=-1), rising], axis=-1)
     return xp.reshape(xp.permute_dims(panels, (0, 3, 1, 2, 4)), (count, members, scales, -1))
 

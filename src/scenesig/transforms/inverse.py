@@ -71,7 +71,8 @@ def _solve(coefficients: Array, tolerance: float) -> Array:
     # Squares of very large or very small images would leave the range of float32.
     unit = xp.max(xp.abs(coefficients), axis=(-2, -1), keepdims=True)
     direction = residual = back_project(ratio(coefficients, unit))
-    images, energy = 0 * residual, inner(residual, residual)
+    images = 0 * residual
+    energy = inner(residual, residual)
     goal = tolerance**2 * energy
     for _ in range(_MOST_ITERATIONS):
         unfinished = energy > goal
@@ -79,17 +80,21 @@ def _solve(coefficients: Array, tolerance: float) -> Array:
             return images * unit
         response = back_project(ridgelet(direction))
         step = xp.where(unfinished, ratio(energy, inner(direction, response)), 0.0)
-        images, residual = images + step * direction, residual - step * response
-        energy, before = inner(residual, residual), energy
+        images = images + step * direction
+        residual = residual - step * response
+        before = energy
+        energy = inner(residual, residual)
         direction = residual + ratio(energy, before) * direction
     raise ValueError(f"a tolerance of {tolerance:g} is out of reach in {coefficients.dtype}")
 
 
 def _spectrum(coefficients: Array) -> Array:
     """Apply the transpose of the wavelet, giving [batch, k = 0..n, angle]."""
-    xp, (count, rows, angles) = array_namespace(coefficients), coefficients.shape
+    xp = array_namespace(coefficients)
+    count, rows, angles = coefficients.shape
     levels = tables(coefficients, meyer_levels, rows // 2)
-    dtype, first = levels[0][2].dtype, 0
+    dtype = levels[0][2].dtype
+    first = 0
     spectrum = xp.zeros((count, rows // 2 + 1, angles), dtype=dtype, device=device(coefficients))
     for start, stop, matrix in levels:
         block = xp.astype(coefficients[:, first : first + matrix.shape[0], :], dtype)

@@ -48,7 +48,9 @@ def phase_coupling(images: Array, /) -> Array:
         Third order, then fourth, in the layout of a real FFT.
     """
     images = as_real(images)
-    xp, fft, shape = array_namespace(images), fft_for(images), tuple(images.shape[-2:])
+    xp = array_namespace(images)
+    fft = fft_for(images)
+    shape = tuple(images.shape[-2:])
 
     def kernel(batch: Array) -> Array:
         real, imaginary = (x[..., : shape[1] // 2 + 1] for x in clean_spectrum(batch))
@@ -65,7 +67,8 @@ def phase_coupling(images: Array, /) -> Array:
 
 def _polyspectrum(images: Array, frequencies: list[ArrayLike | None]) -> Array:
     images = as_real(images)
-    xp, (*leading, rows, columns) = array_namespace(images), images.shape
+    xp = array_namespace(images)
+    *leading, rows, columns = images.shape
     if all(frequency is None for frequency in frequencies):
         if (rows * columns) ** len(frequencies) > MAX_VALUES:
             raise ValueError(

@@ -74,7 +74,9 @@ def line_angles(n: int) -> NDArray[np.float64]:
 
 def half_spectrum(batch: Array) -> Array:
     """Return the pseudo-polar FFT of real (batch, n, n) images as [batch, k = 0..n, angle]."""
-    xp, fft, n = array_namespace(batch), fft_for(batch), batch.shape[-1]
+    xp = array_namespace(batch)
+    fft = fft_for(batch)
+    n = batch.shape[-1]
     across = fft.rfft(batch, n=2 * n, axis=-2)
     down = xp.conj(fft.rfft(xp.matrix_transpose(batch), n=2 * n, axis=-2))
     centring = tables(batch, centring_phases, n)
@@ -85,7 +87,9 @@ def half_spectrum(batch: Array) -> Array:
 
 def half_spectrum_adjoint(spectrum: Array) -> Array:
     """Apply the transpose of `half_spectrum`, taken as a map between real vector spaces."""
-    xp, fft, n = array_namespace(spectrum), fft_for(spectrum), spectrum.shape[-1] // 2
+    xp = array_namespace(spectrum)
+    fft = fft_for(spectrum)
+    n = spectrum.shape[-1] // 2
     centring = tables(spectrum, centring_phases, n)
     across = _chirp_transform(xp.conj(spectrum[..., :n])) * centring
     down = xp.conj(_chirp_transform(xp.conj(spectrum[..., n:]))) * centring
@@ -95,7 +99,8 @@ def half_spectrum_adjoint(spectrum: Array) -> Array:
 
 def _chirp_transform(rows: Array) -> Array:
     """Return ``sum_v rows[k, v] exp(2 pi i k l v / n^2)`` for each k and l, by Bluestein's FFTs."""
-    fft, n = fft_for(rows), rows.shape[-1]
+    fft = fft_for(rows)
+    n = rows.shape[-1]
     chirp, response = tables(rows, _chirps, n)
     spectrum = fft.fft(rows * chirp, n=2 * n, axis=-1)
     spectrum *= response

@@ -34,7 +34,8 @@ def reconstruct(
             "expected a source of phase, toss or foss and a method of direct or recursive, "
             f"got {source!r} and {method!r}"
         )
-    xp, (rows, columns) = array_namespace(images), images.shape[-2:]
+    xp = array_namespace(images)
+    rows, columns = images.shape[-2:]
 
     def kernel(batch: Array) -> Array:
         if source == "phase":
@@ -58,9 +59,11 @@ def _solve_for_phase(surface: Array, order: int) -> Array:
     The statistics do not depend on the phases at (0, 1) and (1, 0), which only shift the image;
     these are set to 0.
     """
-    xp, (rows, columns) = array_namespace(surface), surface.shape[-2:]
+    xp = array_namespace(surface)
+    rows, columns = surface.shape[-2:]
     down, along = (np.linalg.matrix_power(np.tri(size), order - 2) for size in (rows, columns))
-    row_counts, column_counts = split_counts(rows, order), split_counts(columns, order)
+    row_counts = split_counts(rows, order)
+    column_counts = split_counts(columns, order)
     place = device(surface)
     phase = xp.zeros(surface.shape, dtype=surface.dtype, device=place)
     for m in range(rows):

@@ -27,7 +27,8 @@ def bilinear_taps(
     down: NDArray[np.float64], along: NDArray[np.float64], shape: tuple[int, int]
 ) -> Taps:
     """Return the four flat indices and weights that interpolate at each point; edges wrap."""
-    top, left = np.floor(down).astype(np.int64), np.floor(along).astype(np.int64)
+    top = np.floor(down).astype(np.int64)
+    left = np.floor(along).astype(np.int64)
     return tuple(
         (
             row % shape[0] * shape[1] + column % shape[1],
@@ -51,8 +52,6 @@ def sample(batch: Array, taps: Any) -> Array:
 def _log_polar_taps(rows: int, columns: int) -> Taps:
     radius = np.geomspace(0.5, (min(rows, columns) - 1) / 2, rows)[:, None]
     angle = 2 * np.pi * np.arange(columns) / columns
-    down, along = (
-        (rows - 1) / 2 + radius * np.sin(angle),
-        (columns - 1) / 2 + radius * np.cos(angle),
-    )
+    down = (rows - 1) / 2 + radius * np.sin(angle)
+    along = (columns - 1) / 2 + radius * np.cos(angle)
     return bilinear_taps(down.clip(0, rows - 1), along.clip(0, columns - 1), (rows, columns))

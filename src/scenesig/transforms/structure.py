@@ -74,7 +74,8 @@ def by_quadrant(function: Callable[[Array], Array], surface: Array) -> Array:
     xp = array_namespace(surface)
 
     def both_ways(part: Array, axis: int, inner: Callable[[Array], Array]) -> Array:
-        middle, after = part.shape[axis] // 2, (slice(None),) * (-1 - axis)
+        middle = part.shape[axis] // 2
+        after = (slice(None),) * (-1 - axis)
         ahead = inner(part[(..., slice(middle, None), *after)])
         behind = inner(xp.flip(part[(..., slice(0, middle + 1), *after)], axis=axis))
         behind = xp.flip(behind, axis=axis)[(..., slice(0, middle), *after)]
@@ -93,7 +94,8 @@ def _statistic(images: Array, order: int, formula: str, centred: bool) -> Array:
     images = as_real(images)
     if formula not in ("definition", "printed"):
         raise ValueError(f"formula must be 'definition' or 'printed', got {formula!r}")
-    xp, (rows, columns) = array_namespace(images), images.shape[-2:]
+    xp = array_namespace(images)
+    rows, columns = images.shape[-2:]
     closed_form = partial(_closed_form, order=order, printed=formula == "printed")
 
     def kernel(batch: Array) -> Array:
@@ -106,7 +108,8 @@ def _statistic(images: Array, order: int, formula: str, centred: bool) -> Array:
 
 
 def _closed_form(phase: Array, order: int, printed: bool) -> Array:
-    xp, sums = array_namespace(phase), phase
+    xp = array_namespace(phase)
+    sums = phase
     for axis in (-2, -1):
         terms = sums
         for _ in range(order - 2):

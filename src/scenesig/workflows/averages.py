@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
+from scenesig.collection.pictures import map_pictures
 from scenesig.descriptors.high_order import SIDE
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import InputError
-from scenesig.images.examples import read_examples
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.walk import find_images, is_litter
+from scenesig.labels.examples import read_examples
 from scenesig.paths import Paths, path_list
 from scenesig.transforms import foss, log_polar, toss
 
@@ -61,9 +62,11 @@ def _means(
     reading: Reading,
     extractor: Extractor | None,
 ) -> Means:
-    labels, sums, counts = labelled_files(examples), Means(), Counter[str]()
+    labels = labelled_files(examples)
+    sums = Means()
+    counts = Counter[str]()
     with extractor_or_new(extractor) as extractor:
-        for path, values in extractor.apply(measure, list(labels), reading, "Averaging"):
+        for path, values in map_pictures(measure, list(labels), reading, extractor, "Averaging"):
             sums[labels[path]] = sums.get(labels[path], 0.0) + values.astype(float)
             counts[labels[path]] += 1
     if not sums:

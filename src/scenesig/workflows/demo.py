@@ -41,7 +41,8 @@ class _Canvas:
         )
 
     def sky(self) -> None:
-        top, bottom = np.array(self.near((95, 150, 215), 25)), np.array(self.near((225, 225, 220)))
+        top = np.array(self.near((95, 150, 215), 25))
+        bottom = np.array(self.near((225, 225, 220)))
         for share in np.linspace(0, 1, 64):
             self.box(tuple(int(x) for x in top + share * (bottom - top)), 0, 0.7 * share, 1, 1)
         for _ in range(self.rng.integers(5)):
@@ -51,7 +52,8 @@ class _Canvas:
 
     def trees(self, count: int, top: float, bottom: float) -> None:
         for _ in range(count):
-            size, place = self.between(0.006, 0.04), (self.between(0, 1), self.between(top, bottom))
+            size = self.between(0.006, 0.04)
+            place = (self.between(0, 1), self.between(top, bottom))
             self.blob(self.near((65, 110, 55), 28), *place, size, size * self.between(0.6, 1.4))
 
 
@@ -73,7 +75,9 @@ def _closed_scene(canvas: _Canvas) -> None:
     canvas.box(canvas.near((40, 60, 35)), 0, top + 0.05, 1, 2)
     canvas.trees(600, top, 1)
     for _ in range(canvas.rng.integers(7)):
-        x, lean, wide = canvas.between(0, 1), canvas.between(-0.1, 0.1), canvas.between(0.01, 0.04)
+        x = canvas.between(0, 1)
+        lean = canvas.between(-0.1, 0.1)
+        wide = canvas.between(0.01, 0.04)
         trunk = (x, 1), (x + wide, 1), (x + lean + wide / 2, top), (x + lean, top)
         canvas.polygon(canvas.near((85, 62, 42)), *trunk)
     canvas.trees(300, top, 1)
@@ -83,8 +87,10 @@ def _city_scene(canvas: _Canvas) -> None:
     canvas.sky()
     x = -0.05
     while x < 1:
-        wide, top = canvas.between(0.12, 0.32), canvas.between(0, 0.55)
-        step, glass = canvas.between(0.03, 0.06), canvas.near((60, 75, 95), 25)
+        wide = canvas.between(0.12, 0.32)
+        top = canvas.between(0, 0.55)
+        step = canvas.between(0.03, 0.06)
+        glass = canvas.near((60, 75, 95), 25)
         canvas.box(canvas.near((160, 150, 140), 35), x, top, wide, 1)
         for left in np.arange(x + step / 3, x + wide - step * 0.7, step):
             for row in np.arange(top + step / 2, 0.9, 1.3 * step):
@@ -95,19 +101,26 @@ def _city_scene(canvas: _Canvas) -> None:
 
 
 def _indoor_scene(canvas: _Canvas) -> None:
-    wall, floor = canvas.near((205, 190, 165), 25), canvas.between(0.6, 0.75)
-    left, right, ceiling = canvas.between(0.05, 0.3), canvas.between(0.7, 0.95), 0.12
+    wall = canvas.near((205, 190, 165), 25)
+    floor = canvas.between(0.6, 0.75)
+    left = canvas.between(0.05, 0.3)
+    right = canvas.between(0.7, 0.95)
+    ceiling = 0.12
     canvas.box(canvas.near(wall, 18), 0, 0, 1, 1)
     canvas.polygon(canvas.near((230, 228, 220)), (0, 0), (1, 0), (right, ceiling), (left, ceiling))
     canvas.box(wall, left, ceiling, right - left, floor - ceiling)
     canvas.polygon(canvas.near((135, 95, 60)), (0, 1), (left, floor), (right, floor), (1, 1))
     for _ in range(canvas.rng.integers(1, 4)):
-        x, y, size = canvas.between(left, right - 0.2), canvas.between(0.18, 0.35), 0.17
+        x = canvas.between(left, right - 0.2)
+        y = canvas.between(0.18, 0.35)
+        size = 0.17
         canvas.box(canvas.near((80, 60, 45)), x, y, size, size)
         canvas.box(canvas.near((150, 175, 200), 45), x + 0.01, y + 0.01, size - 0.02, size - 0.02)
     for _ in range(canvas.rng.integers(2, 5)):
-        x, y = canvas.between(0, 0.8), canvas.between(0.55, 0.78)
-        wood, wide = canvas.near((115, 75, 65), 35), canvas.between(0.15, 0.35)
+        x = canvas.between(0, 0.8)
+        y = canvas.between(0.55, 0.78)
+        wood = canvas.near((115, 75, 65), 35)
+        wide = canvas.between(0.15, 0.35)
         canvas.box(wood, x, y, wide, canvas.between(0.03, 0.14))
         for leg in (x, x + wide - 0.015):
             canvas.box(wood, leg, y, 0.015, 0.18)

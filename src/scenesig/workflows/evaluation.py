@@ -7,10 +7,10 @@ from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Joined, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.learning.model import check_classifier
+from scenesig.learning.head import check_learner
 from scenesig.learning.validation import Evaluation, Protocol, validate
+from scenesig.model.examples import describe_example_files
 from scenesig.paths import Paths
-from scenesig.workflows.examples import describe_examples
 
 __all__ = ["Evaluation", "evaluate"]
 
@@ -46,13 +46,15 @@ def evaluate(
     resolved = [as_descriptor(spec) for spec in specs]
     sizes = train_per_class if isinstance(train_per_class, Sequence) else [train_per_class]
     protocols = [Protocol(size, folds, repeats, seed) for size in sizes]
-    check_classifier(classifier)
+    check_learner(classifier)
     evaluations = []
     with extractor_or_new(extractor) as extractor:
-        described = describe_examples(examples, Joined(resolved), reading, extractor)
+        described = describe_example_files(examples, Joined(resolved), reading, extractor)
+        start = 0
         for spec, descriptor in zip(specs, resolved, strict=True):
             name = spec if isinstance(spec, str) else descriptor.spec()
-            training_set = described.training_set(descriptor)
+            training_set = described.training_set(slice(start, start + descriptor.width()))
+            start += descriptor.width()
             evaluations += [
                 validate(
                     training_set,
@@ -60,8 +62,8 @@ def evaluate(
                     descriptor.blocks(),
                     classifier,
                     protocol,
-                    name,
-                    extractor.progress,
+                    title=name,
+                    progress=extractor.progress,
                 )
                 for protocol in protocols
             ]

@@ -27,7 +27,8 @@ class Code:
     """A function being written. Its `arguments` are arrays of `Lanes`, of the given lengths."""
 
     def __init__(self, dtype: np.dtype[Any], lengths: Sequence[int]) -> None:
-        self.dtype, self.scalar = dtype, _SCALARS[dtype]
+        self.dtype = dtype
+        self.scalar = _SCALARS[dtype]
         self.lanes = _VECTOR_BYTES // dtype.itemsize
         self.vector = ir.VectorType(self.scalar, self.lanes)
         kind = ir.FunctionType(ir.VoidType(), [ir.PointerType()] * len(lengths))
@@ -39,8 +40,10 @@ class Code:
 
     def range(self, *bounds: int) -> Iterator[Index]:
         """Write a loop around what the caller's loop writes, which must not ``break`` out of it."""
-        builder, numbers = self.builder, range(*bounds)
-        before, body = builder.block, builder.append_basic_block()
+        builder = self.builder
+        numbers = range(*bounds)
+        before = builder.block
+        body = builder.append_basic_block()
         builder.branch(body)
         builder.position_at_end(body)
         counter = builder.phi(INTEGER)
@@ -53,7 +56,9 @@ class Code:
 
     def indices(self, table: NDArray[Any]) -> Callable[[Index], Index]:
         """Return a look-up in a table of integers."""
-        start, least, most = self._keep(table.astype(np.int64)), int(table.min()), int(table.max())
+        start = self._keep(table.astype(np.int64))
+        least = int(table.min())
+        most = int(table.max())
         return lambda at: Index(
             self.builder, self.load(start, table.size, at, INTEGER), least, most
         )
@@ -108,7 +113,8 @@ class Memory:
     length: int
 
     def __getitem__(self, at: Index) -> Lanes:
-        builder, vector = self.code.builder, self.code.vector
+        builder = self.code.builder
+        vector = self.code.vector
         return Lanes(builder, *(builder.load(part, typ=vector) for part in self._parts(at)))
 
     def __setitem__(self, at: Index, lanes: Lanes) -> None:
@@ -117,14 +123,16 @@ class Memory:
 
     def gather(self, reals: Sequence[Index], imags: Sequence[Index]) -> Lanes:
         """Fill each lane from places of its own, taking this for a flat array of real numbers."""
-        code, length = self.code, self.length * 2 * self.code.lanes
+        code = self.code
+        length = self.length * 2 * self.code.lanes
         parts = (
             [code.load(self.start, length, at, code.scalar) for at in x] for x in (reals, imags)
         )
         return Lanes.of(code.builder, *parts)
 
     def _parts(self, at: Index) -> list[Any]:
-        code, real = self.code, at * 2
+        code = self.code
+        real = at * 2
         return [code.address(self.start, 2 * self.length, x, code.vector) for x in (real, real + 1)]
 
 

@@ -14,23 +14,30 @@ def fft(code: Code, size: int, read: Callable[[Index], Lanes], out: Memory) -> N
 
     What `read` computes joins the first pass, which asks for each quarter of its input apart.
     """
-    root, span = code.factors(np.exp(-2j * np.pi * np.arange(size) / size)), size
+    root = code.factors(np.exp(-2j * np.pi * np.arange(size) / size))
+    span = size
     while span >= 4:
         quarter = span // 4
         for offset in code.range(quarter):
             for start in code.range(0, size, span):
                 legs = [start + offset + leg * quarter for leg in range(4)]
                 a, b, c, d = map(read, legs)
-                even, odd, straight, turned = a + c, b + d, a - c, (b - d).times_i()
+                even = a + c
+                odd = b + d
+                straight = a - c
+                turned = (b - d).times_i()
                 results = {0: even + odd, 2: even - odd, 1: straight - turned, 3: straight + turned}
                 for at, (power, result) in zip(legs, results.items(), strict=True):
                     twiddled = power > 0 and quarter > 1
                     out[at] = result * root(offset * (power * size // span)) if twiddled else result
-        read, span = out.__getitem__, quarter
+        read = out.__getitem__
+        span = quarter
     if span == 2:
         for at in code.range(0, size, 2):
-            a, b = out[at], out[at + 1]
-            out[at], out[at + 1] = a + b, a - b
+            a = out[at]
+            b = out[at + 1]
+            out[at] = a + b
+            out[at + 1] = a - b
 
 
 def places(size: int) -> NDArray[np.int_]:

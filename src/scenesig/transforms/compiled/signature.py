@@ -34,11 +34,13 @@ if hasattr(os, "register_at_fork"):
 
 def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
     """Return the signatures of (images, n, n) images, at every `slope_step`-th angle."""
-    (count, n, _), dtype = images.shape, images.dtype
+    count, n, _ = images.shape
+    dtype = images.dtype
     with _COMPILING:
         kernel = _kernel(n, slope_step, dtype)
     run, (pixels, means, *_) = kernel.bind()
-    members, per_panel = pixels.shape[-1] // 2, n // slope_step
+    members = pixels.shape[-1] // 2
+    per_panel = n // slope_step
     # The kernel reads [row, image, column], and writes [scale, slope, is transposed, image].
     rows = pixels.reshape(n, -1)[:, : members * n]
     inputs = rows.reshape(n, members, n, copy=False).swapaxes(0, 1)
@@ -46,8 +48,10 @@ def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
 
     result = np.empty((count, upright.shape[1], 2 * per_panel), dtype)
     for at in range(0, count, members):
-        group, out = images[at : at + members], result[at : at + members]
-        inputs[: len(group)], inputs[len(group) :] = group, 0
+        group = images[at : at + members]
+        out = result[at : at + members]
+        inputs[: len(group)] = group
+        inputs[len(group) :] = 0
         run()
         out[..., :per_panel] = upright[: len(group), :, :per_panel]
         out[..., per_panel:] = transposed[: len(group), :, per_panel:0:-1]
@@ -58,29 +62,35 @@ def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
 def _kernel(n: int, slope_step: int, dtype: np.dtype[Any]) -> Kernel:
     # The last round takes slopes in pairs, so the last slope comes twice.
     slopes = np.r_[0 : n + 1 : slope_step, n]
-    levels, pairs = meyer_levels(n), len(slopes) // 2
+    levels = meyer_levels(n)
+    pairs = len(slopes) // 2
     # One `Lanes` has room for four pixels of each image. A spare one ends each row of pixels, or
     # a column would crowd into a few cache sets.
-    pixel_room, mean_room, spectrum_room = n * (n // 4 + 1), len(levels) * pairs, (n + 1) * (n + 2)
+    pixel_room = n * (n // 4 + 1)
+    mean_room = len(levels) * pairs
+    spectrum_room = (n + 1) * (n + 2)
     code = Code(dtype, [pixel_room, mean_room, spectrum_room, 2 * n, 2 * n])
     pixels, means, spectrum, work, more_work = code.arguments
     _down_the_rows(code, n, pixels, spectrum, work)
-    _columns_to_slopes(code, n, slopes, spectrum, work, more_work)
+    _columns_to_slopes(code, n, slopes, spectrum, work=work, more_work=more_work)
     for pair in code.range(pairs):
         for scale, level in enumerate(levels):
-            _wavelet_coefficients(code, n, level, spectrum, pair * 2, work)
+            _wavelet_coefficients(code, n, level, spectrum, slope=pair * 2, work=work)
             _sum_of_sizes(code, len(level.matrix), work, means, pair + scale * pairs)
     return code.compile()
 
 
 def _down_the_rows(code: Code, n: int, pixels: Memory, spectrum: Memory, work: Memory) -> None:
     """Take twice the DFT of each column, padded to 2n. Two real columns share a complex FFT."""
-    members, row_length = code.lanes // 2, pixels.length // n * 2 * code.lanes
+    members = code.lanes // 2
+    row_length = pixels.length // n * 2 * code.lanes
     k = np.arange(n + 1)
-    positive, negative = code.indices(places(2 * n)[k]), code.indices(places(2 * n)[-k])
+    positive = code.indices(places(2 * n)[k])
+    negative = code.indices(places(2 * n)[-k])
 
     def in_each_lane(row: Index, column: Index) -> list[Index]:
-        upright, transposed = row * row_length + column, column * row_length + row
+        upright = row * row_length + column
+        transposed = column * row_length + row
         return [at + member * n for at in (upright, transposed) for member in range(members)]
 
     def transform(column: Index) -> None:
@@ -91,15 +101,24 @@ def _down_the_rows(code: Code, n: int, pixels: Memory, spectrum: Memory, work: M
 
         fft(code, 2 * n, two_columns, work)
         for k in code.range(n + 1):
-            a, b, at = work[positive(k)], work[negative(k)].conj(), k * (n + 2) + column
-            spectrum[at], spectrum[at + 1] = a + b, (b - a).times_i()
+            a = work[positive(k)]
+            b = work[negative(k)].conj()
+            at = k * (n + 2) + column
+            spectrum[at] = a + b
+            spectrum[at + 1] = (b - a).times_i()
 
     for column in code.range(0, n, 2):
         transform(column)
 
 
 def _columns_to_slopes(
-    code: Code, n: int, slopes: NDArray[np.int_], spectrum: Memory, work: Memory, more_work: Memory
+    code: Code,
+    n: int,
+    slopes: NDArray[np.int_],
+    spectrum: Memory,
+    *,
+    work: Memory,
+    more_work: Memory,
 ) -> None:
     """Make each row ``sum_v row[v] exp(2 pi i k l v / n^2)``, by Bluestein's convolution.
 
@@ -111,7 +130,8 @@ def _columns_to_slopes(
     response = code.factors(np.fft.fft(chirp_phases(n, lags).conj(), norm="forward"))
     after = code.factors(chirp_phases(n, slopes - n // 2))
     # A second forward FFT is the inverse, read backwards.
-    place, result = code.indices(places(2 * n)), code.indices(places(2 * n)[-slopes])
+    place = code.indices(places(2 * n))
+    result = code.indices(places(2 * n)[-slopes])
 
     def transform(k: Index) -> None:
         row = k * (n + 2)
@@ -129,21 +149,25 @@ def _columns_to_slopes(
 
 
 def _wavelet_coefficients(
-    code: Code, n: int, level: Level, spectrum: Memory, slope: Index, work: Memory
+    code: Code, n: int, level: Level, spectrum: Memory, *, slope: Index, work: Memory
 ) -> None:
     """Leave a level's coefficients, over their number and in no useful order, in `work`.
 
     The real parts are those of one slope, and the imaginary parts those of the next. The level's
     rows are shifts of its first, so they are a DFT of its band, wrapped to the number of shifts.
     """
-    shifts, band = len(level.matrix), np.arange(level.start, level.stop)
+    shifts = len(level.matrix)
+    band = np.arange(level.start, level.stop)
     weight = code.factors(level.matrix[0] / (2 * shifts))
-    positive, negative = code.indices(band % shifts), code.indices(-band % shifts)
+    positive = code.indices(band % shifts)
+    negative = code.indices(-band % shifts)
     for at in code.range(shifts):
         work[at] = code.zero
     for k in code.range(len(band)):
-        at, factor = (k + level.start) * (n + 2) + slope, weight(k)
-        a, b = spectrum[at] * factor, (spectrum[at + 1] * factor).times_i()
+        at = (k + level.start) * (n + 2) + slope
+        factor = weight(k)
+        a = spectrum[at] * factor
+        b = (spectrum[at + 1] * factor).times_i()
         work[positive(k)] += a + b
         work[negative(k)] += (a - b).conj()
     fft(code, shifts, work.__getitem__, work)

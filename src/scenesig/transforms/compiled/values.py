@@ -68,7 +68,8 @@ class Lanes:
 
     def absolute_parts(self) -> "Lanes":
         """Return ``|real| + i |imag|``."""
-        builder, vector = self.builder, self.real.type
+        builder = self.builder
+        vector = self.real.type
         name = f"llvm.fabs.v{vector.count}{vector.element.intrinsic_name}"
         fabs = builder.module.declare_intrinsic(name, (), ir.FunctionType(vector, [vector]))
         return Lanes(builder, builder.call(fabs, [self.real]), builder.call(fabs, [self.imag]))

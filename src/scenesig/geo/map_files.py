@@ -1,0 +1,210 @@
+"""A map's files: categories and confidence as GeoTIFF, a preview, and polygons."""
+
+import json
+import logging
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from scenesig.errors import OutputError, ProtectedFile, UsageError, import_extra
+from scenesig.files.atomic import replacing
+from scenesig.files.figures import write_figure
+from scenesig.files.guard import check_replaceable, guarded
+from scenesig.files.kinds import SOFTWARE, Kind, kind_of
+from scenesig.geo.land_use import NODATA, LandUseMap
+from scenesig.geo.map_companions import (
+    check_companions,
+    names_of,
+    names_xml,
+    notes_path,
+    remove_companions,
+)
+from scenesig.paths import StrPath
+
+log = logging.getLogger(__name__)
+
+_PREVIEW_SIDE = 1024
+_MOST_IN_LEGEND = 40
+_UNSURE_COLOUR = (200, 200, 200, 255)
+
+
+class MapFiles(NamedTuple):
+    categories: Path
+    confidence: Path
+    preview: Path
+    polygons: Path | None
+
+    @classmethod
+    def beside(cls, path: StrPath, geojson: bool = False) -> "MapFiles":
+        """Name a map's files. The polygons of a map that it replaces are redone with it."""
+        path = Path(path)
+        if path.suffix.lower() not in (".tif", ".tiff"):
+            raise UsageError(f"a map's name must end in .tif; got {path}")
+        polygons = path.with_suffix(".geojson")
+        has_polygons = geojson or (path.exists() and _are_own_polygons(polygons))
+        confidence = path.with_suffix(".confidence.tif")
+        return cls(path, confidence, path.with_suffix(".png"), polygons if has_polygons else None)
+
+    def with_kinds(self) -> list[tuple[Path | None, Kind]]:
+        return list(zip(self, [Kind.RASTER, Kind.RASTER, Kind.FIGURE, Kind.POLYGONS], strict=True))
+
+    def check_companions(self) -> None:
+        """Refuse to lose a person's work in the files that a GIS keeps beside the rasters."""
+        for raster in names_of(self.categories) | names_of(self.confidence):
+            check_companions(raster)
+
+
+def write_map(
+    land_use: LandUseMap, path: StrPath, *, geojson: bool = False, force: bool = False
+) -> dict[str, int]:
+    """Compute and write a map and the files beside it; return the number of cells of each name."""
+    files = MapFiles.beside(path, geojson)
+    names = land_use.names
+    colours = _colours(len(land_use.categories))
+    is_rewrite = files.categories.exists()
+    with ExitStack() as stack:  # the rasters appear only when all the rest is written
+        for raster in names_of(files.categories):
+            stack.enter_context(replacing(notes_path(raster))).write_bytes(names_xml(names))
+        categories = stack.enter_context(guarded(files.categories, Kind.RASTER, force=force))
+        confidence = stack.enter_context(guarded(files.confidence, Kind.RASTER, force=force))
+        counts, preview = _write_rasters(land_use, categories, confidence, colours)
+        if files.polygons:
+            polygons = stack.enter_context(guarded(files.polygons, Kind.POLYGONS, force=force))
+            _write_polygons(categories, polygons, names)
+        if not force:  # all together, before the first of them is touched
+            files.check_companions()
+            for target, kind in files.with_kinds():
+                if target:
+                    check_replaceable(target, kind)
+        write_figure(_draw(land_use, preview, counts, colours), files.preview, force=force)
+        for raster in names_of(files.categories):
+            remove_companions(raster, keep_notes=True)
+        for raster in names_of(files.confidence):
+            remove_companions(raster, keep_notes=False)
+    others = files.categories.with_suffix(".geojson")
+    if is_rewrite and not files.polygons and others.is_file() and kind_of(others) is Kind.POLYGONS:
+        log.warning("%s is not ours to replace, and may still show the earlier map", others)
+    return dict(zip(names[1:], counts[1:].tolist(), strict=True))
+
+
+def _are_own_polygons(path: Path) -> bool:
+    try:
+        check_replaceable(path, Kind.POLYGONS)
+    except ProtectedFile:
+        return False
+    return path.is_file()
+
+
+def _write_rasters(
+    land_use: LandUseMap, categories_path: Path, confidence_path: Path, colours: NDArray[np.uint8]
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    rasterio = import_extra("rasterio", "geo", "map")
+    rows, columns = land_use.shape
+    names = land_use.names
+    dtype = "uint8" if len(names) <= 256 else "uint16"
+    profile = {
+        "driver": "GTiff",
+        "height": rows,
+        "width": columns,
+        "count": 1,
+        "compress": "deflate",
+    }
+    profile |= {"crs": land_use.crs, "transform": land_use.transform, "bigtiff": "if_safer"}
+    counts = np.zeros(len(names), np.int64)
+    preview = []
+    step = -(-max(rows, columns) // _PREVIEW_SIDE)
+    with (
+        rasterio.open(categories_path, "w", dtype=dtype, nodata=NODATA, **profile) as categories,
+        rasterio.open(
+            confidence_path, "w", dtype="float32", nodata=np.nan, **profile
+        ) as confidence,
+    ):
+        categories.write_colormap(1, dict(enumerate(map(tuple, colours.tolist()))))
+        categories.update_tags(1, **{f"CLASS_{code}": names[code] for code in range(1, len(names))})
+        for dataset, description in [(categories, "category"), (confidence, "confidence")]:
+            dataset.update_tags(TIFFTAG_SOFTWARE=SOFTWARE)
+            dataset.set_band_description(1, description)
+        for row, (codes, chances) in enumerate(land_use.rows):
+            window = (row, row + 1), (0, columns)
+            categories.write(codes[None].astype(dtype), 1, window=window)
+            confidence.write(chances[None], 1, window=window)
+            counts += np.bincount(codes, minlength=len(names))
+            if row % step == 0:
+                preview.append(codes[::step].astype(dtype))
+    for written in (categories_path, confidence_path):  # GDAL closes quietly on a full disk
+        try:
+            with rasterio.open(written) as dataset:
+                dataset.checksum(1)
+        except Exception as error:
+            raise OutputError(
+                f"the map could not be written whole; is its disk full? ({error})"
+            ) from error
+    return counts, np.array(preview)
+
+
+def _write_polygons(categories: Path, path: Path, names: list[str]) -> None:
+    import rasterio
+    from rasterio.features import shapes
+    from rasterio.warp import transform_geom
+
+    with rasterio.open(categories) as dataset, path.open("w", encoding="utf-8") as stream:
+        stream.write('{"type": "FeatureCollection", "features": [')
+        found = (shape for shape in shapes(rasterio.band(dataset, 1)) if shape[1] != NODATA)
+        for number, (geometry, code) in enumerate(found):
+            if dataset.crs:
+                geometry = transform_geom(dataset.crs, "OGC:CRS84", geometry, precision=8)
+            properties = {"code": int(code), "label": names[int(code)]}
+            feature = {"type": "Feature", "properties": properties, "geometry": geometry}
+            stream.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
+        stream.write("\n]}\n")
+
+
+def _colours(count: int) -> NDArray[np.uint8]:
+    """Return RGBA for nodata, each category and unsure, for which the greys are kept."""
+    pairs = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2], bytes=True)
+    darker = colormaps["tab20b"](np.r_[0:20:4, 2:20:4], bytes=True)
+    rest = colormaps["turbo"](np.arange(count) * 0.618034 % 1, bytes=True)
+    return np.vstack(
+        [(0, 0, 0, 0), np.vstack([pairs, darker, rest])[:count], _UNSURE_COLOUR]
+    ).astype(np.uint8)
+
+
+def _draw(
+    land_use: LandUseMap,
+    preview: NDArray[Any],
+    counts: NDArray[np.int64],
+    colours: NDArray[np.uint8],
+) -> Figure:
+    figure = Figure((10, 7), layout="constrained")
+    axes = figure.subplots()
+    grid = land_use.transform
+    rows, columns = land_use.shape
+    if land_use.crs and grid.b == grid.d == 0:
+        extent = grid.c, grid.c + grid.a * columns, grid.f + grid.e * rows, grid.f
+        unit = "degrees" if land_use.crs.is_geographic else land_use.crs.linear_units
+        name = f"EPSG:{code}" if (code := land_use.crs.to_epsg()) else "the raster's CRS"
+        axes.set(xlabel=f"x ({unit}, {name})", ylabel=f"y ({unit})")
+    else:
+        extent = 0, columns, rows, 0
+        axes.set(xlabel="column (cells)", ylabel="row (cells)")
+    axes.imshow(colours[preview], extent=extent, interpolation="nearest")
+    axes.ticklabel_format(useOffset=False, style="plain")
+    axes.locator_params(nbins=5)
+    shown = sorted(
+        np.argsort(-counts, kind="stable")[: min(_MOST_IN_LEGEND, np.count_nonzero(counts))]
+    )
+    legend = figure.legend(
+        [Patch(facecolor=colours[code] / 255, edgecolor="grey") for code in shown],
+        [f"{land_use.names[code]} ({counts[code] / counts.sum():.1%})" for code in shown],
+        loc="outside right upper",
+        fontsize="small",
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    return figure

@@ -1,0 +1,165 @@
+"""Windows of a georeferenced raster of any size, read as a tile's own file would be."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenesig.errors import InputError, UnreadableImage
+from scenesig.geo.datasets import open_raster
+from scenesig.geo.resolution import Resolution, resolution_of
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.images.picture import Picture
+from scenesig.images.reader import picture_from_samples
+from scenesig.images.samples import (
+    MOSTLY_EMPTY,
+    Samples,
+    alpha_is_data,
+    bands_by_role,
+    is_mask,
+    stretch_of,
+)
+from scenesig.paths import StrPath
+
+_OVERVIEW_SIDE = 256
+_PROBES_ALONG = 12
+_PROBE_SIDE = 16
+
+
+class Window(NamedTuple):
+    top: int
+    left: int
+    rows: int
+    columns: int
+    cell: "Window | None" = None  # the part of the map that it stands for
+
+    def area(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        return (self.top, self.top + self.rows), (self.left, self.left + self.columns)
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A raster's place on the ground, and all that is decided once for all of its windows."""
+
+    path: str
+    shape: tuple[int, int]
+    crs: Any
+    transform: Any
+    resolution: Resolution | None
+    bands: tuple[int, ...]  # counted from 1
+    is_masked: bool
+    nodata: float | None
+    white: float | None
+    value_range: tuple[float, float] | None = None
+
+    @classmethod
+    def open(cls, path: StrPath, reading: Reading) -> "Raster":
+        """Choose the bands and the mask. The value range is `with_range`'s to decide."""
+        with open_raster(path) as dataset:
+            roles = [role.name for role in dataset.colorinterp]
+            if not roles or "palette" in roles or "complex" in dataset.dtypes[0]:
+                raise InputError(f"{path} holds no imagery, but palette codes or complex values")
+            if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+                raise InputError(f"{path} is placed by control points; rectify it with gdalwarp")
+            colours, alpha = bands_by_role(roles)
+            bands = Samples(np.empty((0, 0, dataset.count)), colours).chosen_bands(reading)
+            flags = {flag.name for flag in dataset.mask_flag_enums[bands[0]]}
+            is_masked = "per_dataset" in flags and "alpha" not in flags
+            if alpha is not None and alpha not in bands:
+                values = np.hstack(
+                    [dataset.read(alpha + 1, window=x.area()) for x in _probes(dataset.shape)]
+                )
+                is_masked = is_mask(values) and (reading.bands is None or bool(values.any()))
+                if not is_masked and reading.bands is None:
+                    raise alpha_is_data()
+            bits = dataset.tags(bands[0] + 1, ns="IMAGE_STRUCTURE").get("NBITS")
+            return cls(
+                path=os.path.abspath(path),
+                shape=dataset.shape,
+                crs=dataset.crs,
+                transform=dataset.transform,
+                resolution=resolution_of(dataset),
+                bands=tuple(band + 1 for band in bands),
+                is_masked=is_masked,
+                nodata=dataset.nodata,
+                white=2.0 ** int(bits) - 1 if bits and "uint" in dataset.dtypes[0] else None,
+            )
+
+    def with_range(self, reading: Reading) -> "Raster":
+        """Fix black and white for the whole raster, so that a dark window is merely dark."""
+        with open_raster(self.path) as dataset:
+            patches = [self.samples(dataset, x, x[2:4]) for x in _probes(self.shape)]
+        overview = replace(patches[0], values=np.hstack([patch.values for patch in patches]))
+        return replace(self, value_range=stretch_of(overview, Reading(None, reading.value_range)))
+
+    def samples(
+        self, dataset: Any, window: Window, shape: tuple[int, int], nearest: bool = False
+    ) -> Samples:
+        """Read a window, resampled to `shape`."""
+        from rasterio.enums import ColorInterp, Resampling
+
+        area = window.area()
+        method = Resampling.nearest if nearest else Resampling.bilinear
+        values = dataset.read(self.bands, window=area, out_shape=shape, resampling=method)
+        mask = None
+        if self.is_masked and ColorInterp.alpha in dataset.colorinterp:
+            mask = dataset.read(
+                dataset.colorinterp.index(ColorInterp.alpha) + 1, window=area, out_shape=shape
+            )
+        elif self.is_masked:
+            mask = dataset.read_masks(self.bands[0], window=area, out_shape=shape)
+        planes = (
+            values
+            if mask is None
+            else np.concatenate([values, (mask[None] > 0).astype(values.dtype)])
+        )
+        return Samples(
+            np.moveaxis(planes, 0, -1),
+            list(range(len(self.bands))),
+            alpha=None if mask is None else len(self.bands),
+            white=self.white,
+            nodata=self.nodata,
+            georeferenced=True,
+        )
+
+    def picture(
+        self, dataset: Any, window: Window, shape: tuple[int, int], value_range: tuple[float, float]
+    ) -> Picture:
+        """Return a window as a picture, or raise `UnreadableImage` if it is mostly empty."""
+        samples = self.samples(dataset, window, shape)
+        has_holes = self.is_masked or self.nodata is not None or samples.values.dtype.kind == "f"
+        if has_holes and window.cell:
+            cell = self.samples(dataset, window.cell, _overview_shape(window.cell[2:4]), True)
+            if not cell.valid_values(AS_STORED, _OVERVIEW_SIDE**2).size:
+                raise UnreadableImage(MOSTLY_EMPTY, "all of its cell is nodata")
+        return picture_from_samples(samples, Reading(None, value_range))
+
+    def window_for(self, cell: Window, size: tuple[int, int]) -> Window:
+        """Return the window that decides a cell of a map."""
+        window = self.window_around(cell.top + cell.rows / 2, cell.left + cell.columns / 2, size)
+        rows = min(cell.rows, self.shape[0] - cell.top)
+        columns = min(cell.columns, self.shape[1] - cell.left)
+        return window._replace(cell=Window(cell.top, cell.left, rows, columns))
+
+    def window_around(self, row: float, column: float, size: tuple[int, int]) -> Window:
+        """Return the window with this centre, moved inwards where it would cross an edge."""
+        top, left = (
+            min(max(0, round(centre - extent / 2)), length - extent)
+            for centre, extent, length in zip((row, column), size, self.shape, strict=True)
+        )
+        return Window(top, left, *size)
+
+
+def _probes(shape: tuple[int, int]) -> list[Window]:
+    """Return patches spread over a raster. A reduced copy would mean decoding all of it."""
+    rows, columns = (min(length, _PROBE_SIDE) for length in shape)
+    tops, lefts = (
+        np.linspace(0, x, _PROBES_ALONG, dtype=int).tolist()
+        for x in (shape[0] - rows, shape[1] - columns)
+    )
+    return [Window(top, left, rows, columns) for top in tops for left in lefts]
+
+
+def _overview_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    return min(shape[0], _OVERVIEW_SIDE), min(shape[1], _OVERVIEW_SIDE)

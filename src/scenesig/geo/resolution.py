@@ -1,0 +1,55 @@
+"""How large a raster's pixels are on the ground."""
+
+import importlib.util
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from scenesig.errors import InputError
+from scenesig.geo.datasets import open_raster
+
+log = logging.getLogger(__name__)
+
+Resolution: TypeAlias = tuple[float, float]  # metres from one row to the next, and from one column
+
+_MOST_MEASURED = 64
+_EARTH_CENTRED = "EPSG:4978"
+
+
+def ground_resolution(paths: Sequence[str]) -> Resolution | None:
+    """Return the usual resolution of the georeferenced files among these, if there are any."""
+    tiles = [path for path in paths if path.lower().endswith((".tif", ".tiff", ".jp2"))]
+    if not tiles or not importlib.util.find_spec("rasterio"):
+        return None
+    found: list[Resolution] = []
+    for path in tiles[:: len(tiles) // _MOST_MEASURED + 1]:
+        with suppress(InputError), open_raster(path) as dataset:
+            found += filter(None, [resolution_of(dataset)])
+    if not found:
+        return None
+    if (np.max(found, axis=0) > 1.5 * np.min(found, axis=0)).any():
+        log.warning("The examples' pixels span %.3g to %.3g m", np.min(found), np.max(found))
+    down, along = np.median(found, axis=0).tolist()
+    return down, along
+
+
+def resolution_of(dataset: Any) -> Resolution | None:
+    """Measure the middle pixel on the ground: degrees and Web Mercator units are not metres."""
+    from rasterio.warp import transform
+
+    if not dataset.crs or dataset.transform.is_identity:
+        return None
+    row = dataset.height // 2
+    column = dataset.width // 2
+    corners = [dataset.xy(row + down, column + right) for down, right in [(0, 0), (1, 0), (0, 1)]]
+    try:
+        points = np.transpose(
+            transform(dataset.crs, _EARTH_CENTRED, *np.transpose(corners), [0] * 3)
+        )
+    except Exception:  # GDAL's own classes; the CRS is a local one, or that of another planet
+        return None
+    down, along = np.linalg.norm(points[1:] - points[0], axis=1).tolist()
+    return (down, along) if 0 < down * along < np.inf else None

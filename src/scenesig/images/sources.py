@@ -1,0 +1,143 @@
+"""Sources of pictures. A file, an image in memory and a raster's window all take one path."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from scenesig.arrays import Doubles
+from scenesig.errors import UnreadableImage
+from scenesig.files.stamps import settled_stamp, stamp_of
+from scenesig.images.inputs import ImageLike, Images, as_list, as_picture, as_samples
+from scenesig.images.options import Reading
+from scenesig.images.picture import WORKING_SIDE, Picture
+from scenesig.images.reader import decode, high_bit_depth_values, open_file
+
+
+class Loading(ExitStack):
+    """How the sources of one batch are loaded, and the open files that they share."""
+
+    def __init__(self, reading: Reading, *, with_digests: bool = False) -> None:
+        super().__init__()
+        self.reading = reading
+        self.with_digests = with_digests
+        self._opened: dict[str, Any] = {}
+
+    def shared(self, path: str, opener: Callable[[str], AbstractContextManager[Any]]) -> Any:
+        """Open a file the first time that it is asked for, and keep it open for the batch."""
+        if path not in self._opened:
+            self._opened[path] = self.enter_context(opener(path))
+        return self._opened[path]
+
+
+class Loaded(NamedTuple):
+    """A picture. The other fields are those of a file."""
+
+    picture: Picture
+    digest: bytes = b""
+    stamp: str = ""
+    is_own_output: bool = False
+
+
+class Source:
+    """Something that has a key and loads a picture. It is small, and can be sent to a worker."""
+
+    batch_size: ClassVar[int] = 32
+
+    @property
+    def key(self) -> str:
+        """Its name in results and messages."""
+        raise NotImplementedError
+
+    def file(self) -> str | None:
+        """Return the path that a worker must be able to see."""
+        return None
+
+    def load(self, loading: Loading) -> Loaded:
+        """Return the picture, or raise `UnreadableImage`."""
+        raise NotImplementedError
+
+    def sample_values(self, loading: Loading, most: int) -> Doubles:
+        """Return some of the values that a range would apply to; none if it has 8 bits."""
+        raise NotImplementedError
+
+    def on_crash(self, problem: UnreadableImage) -> UnreadableImage:
+        """Return why it is skipped after it has killed a worker, or raise to end the job."""
+        return problem
+
+
+@dataclass(frozen=True)
+class FileSource(Source):
+    """An image file. If its SHA-256 `digest` is known, that holds while it has this `stamp`."""
+
+    path: str
+    digest: bytes = b""
+    stamp: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.path
+
+    def file(self) -> str:
+        return self.path
+
+    def load(self, loading: Loading) -> Loaded:
+        with open_file(self.path) as stream:
+            before = stamp_of(os.fstat(stream.fileno()))
+            picture, is_own_output = decode(stream, loading.reading, WORKING_SIDE)
+            known = self.identified(stream) if loading.with_digests else self
+            if stamp_of(os.fstat(stream.fileno())) != before:
+                raise changed_meanwhile()
+        return Loaded(picture, known.digest, known.stamp, is_own_output)
+
+    def identified(self, stream: IO[bytes]) -> "FileSource":
+        """Hash the open file, unless it still has the stamp that it had when it was hashed."""
+        status = os.fstat(stream.fileno())
+        if self.digest and self.stamp == stamp_of(status):
+            return self
+        stamp = settled_stamp(status)
+        stream.seek(0)
+        digest = hashlib.file_digest(stream, "sha256").digest()  # type: ignore[call-overload]
+        return FileSource(self.path, digest, stamp)
+
+    def sample_values(self, loading: Loading, most: int) -> Doubles:
+        return high_bit_depth_values(self.path, loading.reading, most)
+
+
+@dataclass(frozen=True, eq=False)
+class MemorySource(Source):
+    """An array or a Pillow image, and its position among those that were passed."""
+
+    image: ImageLike
+    position: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"image {self.position}"
+
+    def load(self, loading: Loading) -> Loaded:
+        return Loaded(as_picture(self.image, loading.reading))
+
+    def sample_values(self, loading: Loading, most: int) -> Doubles:
+        samples = as_samples(self.image, loading.reading)
+        if samples is None or samples.values.dtype == np.uint8:
+            return np.empty(0)
+        return samples.valid_values(loading.reading, most)
+
+
+def as_sources(images: Images) -> list[Source]:
+    """Return a source for each path, Pillow image or array."""
+    return [
+        FileSource(os.fspath(image))
+        if isinstance(image, str | os.PathLike)
+        else MemorySource(image, position)
+        for position, image in enumerate(as_list(images))
+    ]
+
+
+def changed_meanwhile() -> UnreadableImage:
+    return UnreadableImage("changed while it was read", "run again when it is complete")

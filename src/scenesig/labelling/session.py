@@ -1,0 +1,267 @@
+"""What the page shows: suggestions, likenesses, the collection by category, and how good it is."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scenesig.arrays import Doubles
+from scenesig.descriptors.batch import Batch
+from scenesig.errors import InputError, ProtectedFile
+from scenesig.geo.resolution import ground_resolution
+from scenesig.images.walk import FileListing
+from scenesig.labelling.indexer import BackgroundIndexer
+from scenesig.labelling.store import Labels, LabelStore
+from scenesig.labels.names import USER
+from scenesig.learning.active import most_informative, varied_groups
+from scenesig.model.examples import Examples
+from scenesig.outputs import write_table
+from scenesig.search.embedding import nearest
+from scenesig.workflows import Row, Training, classify
+
+BATCH = 24
+PAGE = 120
+_GROUPS = 10
+_PER_GROUP = 4
+_NEIGHBOURS_OF_SINGLES = 2
+
+Json = dict[str, Any]
+
+
+class _Learnt(NamedTuple):
+    labels: dict[str, str]
+    training: Training | None
+    unreadable: int
+
+
+class LabellingSession:
+    """One collection, one label table, and the model that the labels give."""
+
+    def __init__(
+        self, indexer: BackgroundIndexer, store: LabelStore, classifier: str = "default"
+    ) -> None:
+        self.indexer = indexer
+        self.store = store
+        self._classifier = classifier
+        self._lock = threading.RLock()
+        self._learnt = _Learnt({}, None, 0)
+        self._chances: tuple[Training | None, Doubles] = None, np.empty((0, 0))
+
+    def state(self) -> Json:
+        """Return what is known without any training."""
+        indexer = self.indexer
+        counts = self.store.current().counts()
+        return {
+            "table": str(self.store.path),
+            "categories": [{"name": name, "count": count} for name, count in counts.items()],
+            "restored": self.store.restored,
+            "images": indexer.size,
+            "done": indexer.done,
+            "skipped": indexer.skipped,
+            "failure": indexer.failure,
+        }
+
+    def quality(self) -> Json:
+        """Return two estimates of accuracy, and how many labels look wrong."""
+        learnt = self._learn(self.store.current())
+        if not (training := learnt.training):
+            return {"trained": False, "unreadable": learnt.unreadable}
+        confidence = self._pool_chances(training).max(axis=1)
+        return {
+            "trained": True,
+            "unreadable": learnt.unreadable,
+            "expected": float(confidence.mean()) if len(confidence) else None,
+            "heldOut": float(
+                np.mean(training.held_out.argmax(axis=1) == training.examples.numbers)
+            ),
+            "suspects": len(training.suspects()),
+        }
+
+    def suggestions(self, passed: Collection[int] = ()) -> Json:
+        """Return what is most worth labelling, leaving out what the user has passed over."""
+        labels = self.store.current()
+        indexer = self.indexer
+        training = self._learn(labels).training
+        pool = np.array(indexer.pool, int)
+        taken = {*passed, *map(self._id, labels.by_path)}
+        rows = np.flatnonzero(~np.isin(pool, list(taken)))
+        if len(rows) == 0:
+            return {"groups": [], "waiting": indexer.done < indexer.size}
+        if training is None:
+            found = varied_groups(indexer.embeddings[pool[rows]], _GROUPS, _PER_GROUP)
+            groups = [
+                self._group(f"Alike {n}", pool[rows[x]], labels) for n, x in enumerate(found, 1)
+            ]
+            return {"groups": groups, "opening": True}
+
+        # A category with one example cannot be learnt yet, so its neighbours are offered.
+        guesses: dict[int, tuple[str, float | None]] = {}
+        counts = labels.counts()
+        for path, label in labels.by_path.items():
+            if (
+                counts[label] == 1
+                and len(guesses) < BATCH // 3
+                and self._has_embedding(self._id(path))
+            ):
+                near, _ = nearest(
+                    indexer.embeddings[pool[rows]],
+                    indexer.embeddings[self._id(path)],
+                    _NEIGHBOURS_OF_SINGLES,
+                )
+                guesses |= dict.fromkeys(pool[rows[near]].tolist(), (label, None))
+        chances = self._pool_chances(training)[rows]
+        names = training.examples.categories
+        for at in most_informative(chances, indexer.embeddings[pool[rows]], BATCH - len(guesses)):
+            guesses.setdefault(
+                int(pool[rows[at]]), (names[chances[at].argmax()], float(chances[at].max()))
+            )
+        ordered = sorted(guesses, key=lambda number: guesses[number][0].casefold())
+        return {"groups": [self._group("Worth labelling next", ordered, labels, guesses)]}
+
+    def similar(self, number: int) -> Json:
+        """Return the images most like this one."""
+        if not self._has_embedding(number):
+            raise InputError("this image is not among those described so far")
+        ready = np.flatnonzero(self.indexer.is_ready)
+        near, _ = nearest(
+            self.indexer.embeddings[ready], self.indexer.embeddings[number], 2 * BATCH
+        )
+        title = f"Like {os.path.basename(self.indexer.paths[number])}"
+        return {"groups": [self._group(title, ready[near], self.store.current())]}
+
+    def labelled(self, category: str, page: int) -> Json:
+        """Return a page of the user's own examples of a category, the latest first."""
+        labels = self.store.current()
+        numbers = [self._id(path) for path, x in reversed(labels.by_path.items()) if x == category]
+        return self._page(f"Labelled {category}", numbers, page, labels, {})
+
+    def predicted(self, category: str, page: int, doubtful_first: bool) -> Json:
+        """Return a page of the unlabelled images that the model puts in a category."""
+        labels = self.store.current()
+        training = self._require_training(labels)
+        with self._lock:
+            is_current = self.indexer.judge_all(training.classifier.head_)
+        verdicts = self.indexer.verdicts.copy()
+        taken = set(map(self._id, labels.by_path))
+        guesses = {
+            n: (x.label, x.confidence)
+            for n, x in verdicts.items()
+            if x.label == category and n not in taken
+        }
+        numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
+        return self._page(f"Predicted {category}", numbers, page, labels, guesses) | {
+            "waiting": not is_current
+        }
+
+    def suspects(self) -> Json:
+        """Return the examples that look mislabelled."""
+        labels = self.store.current()
+        suspects = self._require_training(labels).suspects()[:PAGE]
+        guesses = {self._id(x.path): (x.looks_like, x.confidence) for x in suspects}
+        return {"groups": [self._group("Labels to check", guesses, labels, guesses)]}
+
+    def save(self) -> Json:
+        """Write the model and every image's result beside the label table."""
+        labels = self.store.current()
+        table = self.store.path
+        training = self._require_training(labels)
+        model = _write_beside(table, ".model", training.classifier.save)
+        with self.indexer.new_extractor() as extractor:
+            found = FileListing(self.indexer.paths[: self.indexer.size])
+            rows = [_as_given(x, labels) for x in classify(found, training, extractor=extractor)]
+        results = _write_beside(
+            table, "-results.csv", lambda path: write_table(rows, path, Row._fields, examples=table)
+        )
+        left_out = sorted(labels.counts().keys() - set(training.examples.categories))
+        return {"model": str(model), "results": str(results), "leftOut": left_out}
+
+    def _learn(self, labels: Labels) -> _Learnt:
+        with self._lock:
+            if labels.by_path != self._learnt.labels:
+                batch = self.indexer.described(sorted(labels.by_path))
+                unreadable = len(labels.by_path) - len(batch)
+                self._learnt = _Learnt(labels.by_path, self._train(batch, labels), unreadable)
+            return self._learnt
+
+    def _train(self, batch: Batch, labels: Labels) -> Training | None:
+        """Learn the categories that have two images, if there are two such."""
+        names = [labels.by_path[image.key] for image in batch.images]
+        counts = Counter(names)
+        if sum(count > 1 for count in counts.values()) < 2:
+            return None
+        resolution = ground_resolution([image.key for image in batch.images])
+        examples = Examples(
+            batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
+        )
+        return Training.on(examples.where([counts[name] > 1 for name in names]), self._classifier)
+
+    def _require_training(self, labels: Labels) -> Training:
+        if training := self._learn(labels).training:
+            return training
+        raise InputError("first label at least two images in each of two categories")
+
+    def _pool_chances(self, training: Training) -> Doubles:
+        with self._lock:
+            features = self.indexer.pool_features[: len(self.indexer.pool)]
+            if self._chances[0] is not training or len(self._chances[1]) < len(features):
+                self._chances = training, training.classifier.head_.probabilities(features)
+            return self._chances[1]
+
+    def _id(self, path: str) -> int:
+        return self.indexer.id_of(path)
+
+    def _has_embedding(self, number: int) -> bool:
+        return number < self.indexer.size and bool(self.indexer.is_ready[number])
+
+    def _page(
+        self, title: str, numbers: list[int], page: int, labels: Labels, guesses: Any
+    ) -> Json:
+        pages = max(1, -(-len(numbers) // PAGE))
+        page = min(page, pages - 1)
+        group = self._group(title, numbers[page * PAGE : (page + 1) * PAGE], labels, guesses)
+        return {"groups": [group], "total": len(numbers), "page": page, "pages": pages}
+
+    def _group(
+        self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Any = None
+    ) -> Json:
+        images = []
+        for number in map(int, numbers):
+            path = self.indexer.paths[number]
+            guess, confidence = (guesses or {}).get(number, ("", None))
+            label = labels.by_path.get(path, "")
+            name = os.path.basename(path)
+            images.append(
+                {
+                    "id": number,
+                    "name": name,
+                    "label": label,
+                    "guess": guess,
+                    "confidence": confidence,
+                }
+            )
+        return {"title": title, "images": images}
+
+
+def _write_beside(table: Path, ending: str, write: Callable[[Path], None]) -> Path:
+    """Write beside the table; under a numbered name, where the usual one holds someone's work."""
+    number = 1
+    while True:
+        path = table.with_name(f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}")
+        if not path.is_dir():
+            with suppress(ProtectedFile):
+                write(path)
+                return path
+        number += 1
+
+
+def _as_given(row: Row, labels: Labels) -> Row:
+    """Keep also the labels of categories that were too small to learn."""
+    label = labels.by_path.get(row.path)
+    if label and row.status != "skipped":
+        return row._replace(label=label, status="ok", decided_by=USER, note="")
+    return row

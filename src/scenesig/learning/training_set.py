@@ -1,0 +1,35 @@
+"""Examples as the learners take them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Doubles, Floats, Integers
+
+
+class TrainingSet(NamedTuple):
+    """Described examples. Those of one group show the same picture, and are held out together."""
+
+    features: Floats
+    categories: Integers  # 0, 1, ...; every one occurs
+    groups: Integers
+    weights: Doubles | None = None  # above 0; by default, all alike
+
+    def subset(self, rows: NDArray[Any]) -> "TrainingSet":
+        weights = None if self.weights is None else self.weights[rows]
+        return TrainingSet(self.features[rows], self.categories[rows], self.groups[rows], weights)
+
+    def shared_groups(self) -> list[Integers]:
+        """Return the rows of each group that has more than one."""
+        order = np.argsort(self.groups, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
+        return [rows for rows in groups if len(rows) > 1]
+
+    def fair_weights(self) -> Doubles:
+        """Return weights with a mean of 1. But for `weights`, all categories get the same total."""
+        counts = np.bincount(self.categories)
+        fair: Doubles = len(self.categories) / np.count_nonzero(counts) / counts[self.categories]
+        if self.weights is not None:
+            fair *= self.weights / np.average(self.weights, weights=fair)
+        return fair

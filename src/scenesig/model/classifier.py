@@ -1,0 +1,227 @@
+"""The model: what to measure, and a head. It is also a scikit-learn classifier."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scenesig.arrays import Doubles
+from scenesig.collection import Extractor
+from scenesig.collection.extraction import describe
+from scenesig.descriptors import Descriptor, as_descriptor
+from scenesig.descriptors.batch import Batch
+from scenesig.descriptors.spec import DEFAULT
+from scenesig.images.inputs import Images
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.images.sources import as_sources
+from scenesig.learning.head import Head, Verdict, check_example_count, check_learner, fit_head
+from scenesig.model.examples import Examples, describe_examples
+from scenesig.model.inputs import checked_features, checked_groups, checked_labels, checked_weights
+from scenesig.model.measurement import PRECOMPUTED, Measurement
+from scenesig.model.model_file import load_model, save_model
+from scenesig.parameters import Parameters
+from scenesig.paths import StrPath
+
+_METADATA = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
+
+
+@dataclass(eq=False)
+class SceneClassifier(Parameters):
+    """Learns scene categories from a few examples; a scikit-learn classifier.
+
+    It takes paths, Pillow images, a list of arrays or one stacked array, and works in the calling
+    process. For folders, all cores and an index, see `scenesig.workflows`.
+
+    Parameters
+    ----------
+    descriptor : a spec such as ``"ridgelet:size=64"``, or a descriptor. With ``"precomputed"``,
+        it takes an (images, features) matrix instead of images.
+    classifier : ``"default"``, which tunes itself; or the ridgelet paper's polynomial SVM,
+        ``"paper"`` (one against one) or ``"paper-one-against-all"``.
+    bands, value_range : how to read files of high bit depth or many bands; see
+        `scenesig.read_image`. Without a range, one is fitted on the examples if they need it.
+
+    Attributes
+    ----------
+    classes_ : the categories, in the order of the columns of `predict_proba`.
+    n_features_in_ : the number of features that the head takes.
+    measurement_ : the descriptor, the way of reading, and the examples' size and resolution.
+    head_ : the categories, the scorer and its calibration.
+
+    Examples
+    --------
+    >>> model = SceneClassifier("precomputed").fit([[0], [1], [8], [9]], ["a", "a", "b", "b"])
+    >>> model.predict([[2], [7]]).tolist()
+    ['a', 'b']
+    """
+
+    descriptor: str | Descriptor = DEFAULT
+    classifier: str = "default"
+    bands: tuple[int, ...] | None = None
+    value_range: tuple[float, float] | None = None
+
+    _kept_by_clone = ("_requests",)
+
+    def fit(
+        self,
+        X: Images,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from images and their labels, which are strings or integers.
+
+        Parameters
+        ----------
+        sample_weight : how much each image counts, on top of the weights that make all categories
+            count equally. An image of weight 0 is left out.
+        groups : equal for images that are not independent, such as tiles of one scene. They are
+            held out together when the settings and the confidence are fitted, as duplicates are.
+        """
+        check_learner(self.classifier)
+        is_precomputed = self._takes_features()
+        items = checked_features(self, X, is_fitting=True) if is_precomputed else as_sources(X)
+        labels = checked_labels(y, len(items))
+        weights = checked_weights(sample_weight, len(items))
+        given_groups = checked_groups(groups, len(items))
+        check_example_count(labels)
+        if isinstance(items, Batch):
+            examples = Examples(items, labels, None, AS_STORED)
+        else:
+            descriptor = as_descriptor(self.descriptor)
+            reading = Reading(self.bands, self.value_range)
+            with Extractor(jobs=0) as extractor:
+                examples = describe_examples(items, labels, descriptor, reading, extractor)
+            examples.batch.complete()
+        examples = replace(examples, given_groups=given_groups, weights=weights)
+        self.learn(examples if weights is None else examples.where((weights > 0).tolist()))
+        return self
+
+    def learn(self, examples: Examples) -> Doubles:
+        """Fit on described examples; return their probabilities by models that did not see them.
+
+        This is the one way to a model: `fit`, `train`, maps and the labelling page all end here.
+        """
+        check_example_count(examples.labels)
+        head, held_out = fit_head(
+            examples.training_set(), examples.categories, examples.blocks(), self.classifier
+        )
+        measurement = Measurement(
+            copy.deepcopy(examples.descriptor),  # so that later changes to it do not reach us
+            examples.descriptor.title() if examples.descriptor else PRECOMPUTED,
+            examples.reading,
+            examples.usual_size(),
+            examples.resolution,
+        )
+        self._set_fitted(measurement, head)
+        return held_out
+
+    def predict(self, X: Images) -> NDArray[Any]:
+        """Return the best label for each image."""
+        best = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def predict_proba(self, X: Images) -> Doubles:
+        """Return the calibrated chance of each category; the largest is that of `predict`."""
+        features = self._describe(X).features
+        return self.head_.probabilities(features)
+
+    def judge(self, X: Images, *, min_confidence: float | None = None) -> list[Verdict]:
+        """Return each image's label, confidence and doubt; an empty doubt is the status `ok`."""
+        batch = self._describe(X)
+        caveats = [image.caveat for image in batch.images]
+        return self.head_.judge(batch.features, caveats, min_confidence)
+
+    def score(self, X: Images, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of images that get the given label."""
+        predicted = self.predict(X)
+        is_right = predicted == np.array(checked_labels(y, len(predicted)))
+        return float(np.average(is_right, weights=checked_weights(sample_weight, len(predicted))))
+
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write the model file, whole or not at all.
+
+        Without `force`, it replaces only a model that scenesig saved and nobody has changed.
+        """
+        self.check_fitted()
+        save_model(self.measurement_, self.head_, path, force=force)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read a model file. It holds only numbers and text, so nothing in it is ever run."""
+        measurement, head = load_model(path)
+        spec = measurement.descriptor.spec() if measurement.descriptor else PRECOMPUTED
+        model = cls(spec, head.learner, measurement.reading.bands, measurement.reading.value_range)
+        model._set_fitted(measurement, head)
+        return model
+
+    def check_fitted(self) -> Self:
+        """Return this model, or raise scikit-learn's `NotFittedError`."""
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError("this SceneClassifier is not fitted yet; call fit, or load one")
+        return self
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for `sample_weight` or `groups` in `fit`."""
+        return self._request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask scikit-learn's metadata routing for `sample_weight` in `score`."""
+        return self._request("score", requests)
+
+    def get_metadata_routing(self) -> Any:
+        """Return those requests, as scikit-learn takes them."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=type(self).__name__)
+        requests = getattr(self, "_requests", {})
+        for method, names in _METADATA.items():
+            for name in names:
+                getattr(routing, method).add_request(param=name, alias=requests.get((method, name)))
+        return routing
+
+    def _request(self, method: str, requests: dict[str, bool | str | None]) -> Self:
+        if unknown := requests.keys() - _METADATA[method]:
+            raise TypeError(f"{method} takes no {min(unknown)}")
+        earlier: dict[tuple[str, str], bool | str | None] = getattr(self, "_requests", {})
+        self._requests = earlier | {(method, name): alias for name, alias in requests.items()}
+        return self
+
+    def _takes_features(self) -> bool:
+        return isinstance(self.descriptor, str) and self.descriptor == PRECOMPUTED
+
+    def _set_fitted(self, measurement: Measurement, head: Head) -> None:
+        self.measurement_ = measurement
+        self.head_ = head
+        self.classes_ = np.array(head.categories)
+        self.n_features_in_ = head.width
+
+    def _describe(self, X: Images) -> Batch:
+        measurement = self.check_fitted().measurement_
+        if measurement.descriptor is None:
+            return checked_features(self, X, is_fitting=False)
+        sources = as_sources(X)
+        with Extractor(jobs=0) as extractor:
+            batches = describe(
+                sources, measurement.descriptor, measurement.reading, extractor, count=len(sources)
+            )
+            return Batch.joined(map(Batch.complete, batches), self.head_.width)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "head_")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        takes_images = not self._takes_features()
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(three_d_array=takes_images, string=takes_images),
+        )

@@ -1,0 +1,155 @@
+"""Examples, described and ready to learn from."""
+
+import hashlib
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from scenesig.arrays import Doubles, Integers
+from scenesig.collection import Extractor
+from scenesig.collection.value_range import describe_fitting_range
+from scenesig.descriptors import Descriptor
+from scenesig.descriptors.batch import Batch
+from scenesig.errors import InputError
+from scenesig.geo.resolution import Resolution, ground_resolution
+from scenesig.images.options import Reading
+from scenesig.images.sources import FileSource, Source
+from scenesig.labels.examples import read_examples
+from scenesig.learning.blocks import Block
+from scenesig.learning.duplicates import duplicate_groups, merged_groups
+from scenesig.learning.head import check_example_count
+from scenesig.learning.training_set import TrainingSet
+from scenesig.paths import Paths
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Examples:
+    """Labelled images, their features, and how those were measured.
+
+    Attributes
+    ----------
+    descriptor : none for features that were computed elsewhere.
+    given_groups : equal for examples that must be held out together, besides duplicates.
+    weights : how much each counts; by default, all alike.
+    """
+
+    batch: Batch
+    labels: list[Any]
+    descriptor: Descriptor | None
+    reading: Reading
+    resolution: Resolution | None = None
+    given_groups: list[Hashable] | None = None
+    weights: Doubles | None = None
+
+    @cached_property
+    def categories(self) -> list[Any]:
+        return sorted(set(self.labels))
+
+    @cached_property
+    def numbers(self) -> Integers:
+        """The position of each example's label in `categories`."""
+        positions = {name: position for position, name in enumerate(self.categories)}
+        return np.array([positions[label] for label in self.labels])
+
+    @cached_property
+    def groups(self) -> Integers:
+        """Equal numbers for copies and near-copies of one picture, and within a given group."""
+        images = self.batch.images
+        identities: Sequence[Hashable]
+        if self.given_groups is None:
+            identities = [
+                image.digest or hashlib.sha256(row.tobytes()).digest()
+                for image, row in zip(images, self.batch.features, strict=True)
+            ]
+        else:
+            files = [image.digest or row for row, image in enumerate(images)]
+            identities = merged_groups(files, self.given_groups)
+        fingerprints = [image.fingerprint for image in images if image.fingerprint]
+        return duplicate_groups(identities, fingerprints, self.numbers)
+
+    def blocks(self) -> list[Block]:
+        width = self.batch.features.shape[1]
+        return self.descriptor.blocks() if self.descriptor else [Block([""] * width)]
+
+    def training_set(self, columns: slice = slice(None)) -> TrainingSet:
+        features = np.ascontiguousarray(self.batch.features[:, columns])
+        return TrainingSet(features, self.numbers, self.groups, self.weights)
+
+    def usual_size(self) -> tuple[int, int] | None:
+        """Return the median rows and columns of the images."""
+        if self.descriptor is None:
+            return None
+        rows, columns = np.median([image.size for image in self.batch.images], axis=0)
+        return int(rows), int(columns)
+
+    def conflicts(self) -> list[list[tuple[str, Any]]]:
+        """Return the keys and labels of each picture that is under more than one category."""
+        copies = defaultdict(list)
+        for group, image, label in zip(self.groups, self.batch.images, self.labels, strict=True):
+            copies[group].append((image.key, label))
+        return [pairs for pairs in copies.values() if len({label for _, label in pairs}) > 1]
+
+    def where(self, is_kept: Sequence[bool]) -> "Examples":
+        """Return the examples that are marked."""
+        rows = np.flatnonzero(is_kept)
+        return Examples(
+            self.batch.where(is_kept),
+            [self.labels[row] for row in rows],
+            self.descriptor,
+            self.reading,
+            self.resolution,
+            self.given_groups and [self.given_groups[row] for row in rows],
+            None if self.weights is None else self.weights[rows],
+        )
+
+
+def describe_examples(
+    sources: Sequence[Source],
+    labels: Sequence[Any],
+    descriptor: Descriptor,
+    reading: Reading,
+    extractor: Extractor,
+) -> Examples:
+    """Describe labelled sources, with one value range for all. Unreadable ones keep their rows."""
+    title = "Describing examples"
+    batch, reading = describe_fitting_range(sources, descriptor, reading, extractor, title)
+    paths = [source.path for source in sources if isinstance(source, FileSource)]
+    return Examples(batch, list(labels), descriptor, reading, ground_resolution(paths))
+
+
+def describe_example_files(
+    examples: Paths | Mapping[str, str],
+    descriptor: Descriptor,
+    reading: Reading,
+    extractor: Extractor,
+) -> Examples:
+    """Describe example folders and label tables, or labels by path, skipping unreadable files."""
+    if not isinstance(examples, Mapping):
+        listed = read_examples(examples)
+        extractor.statistics.left_out.update(listed.left_out)
+        examples = listed.labels
+    labels = list(examples.values())
+    check_example_count(labels)
+    sources = [FileSource(path) for path in examples]
+    everything = describe_examples(sources, labels, descriptor, reading, extractor)
+    images = everything.batch.images
+    usable = everything.where([not (image.problem or image.is_own_output) for image in images])
+    counts = Counter(usable.labels)
+    for image, label in zip(images, labels, strict=True):
+        if image.problem and counts[label] < 2:
+            raise InputError(
+                f"the category {label} has fewer than two examples that can be read; "
+                f"{image.key}: {image.problem}"
+            )
+    check_example_count(usable.labels)
+    for pairs in usable.conflicts():
+        places = "; ".join(f"{path} ({label})" for path, label in pairs)
+        log.warning("The same picture is under different categories: %s", places)
+    return usable

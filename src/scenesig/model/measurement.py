@@ -1,0 +1,27 @@
+"""What a model measures: the half of it that is not its head."""
+
+from dataclasses import dataclass
+
+from scenesig.descriptors import Descriptor
+from scenesig.errors import InputError
+from scenesig.geo.resolution import Resolution
+from scenesig.images.options import Reading
+
+PRECOMPUTED = "precomputed"
+
+
+@dataclass
+class Measurement:
+    """How images become the features that a head was fitted on."""
+
+    descriptor: Descriptor | None  # none for features that are computed elsewhere
+    title: str
+    reading: Reading
+    example_size: tuple[int, int] | None  # the median rows and columns
+    ground_resolution: Resolution | None  # of the examples, where known
+
+    def image_descriptor(self) -> Descriptor:
+        """Return the descriptor, for jobs that start from images."""
+        if self.descriptor is None:
+            raise InputError("this model takes features computed elsewhere, and cannot read images")
+        return self.descriptor

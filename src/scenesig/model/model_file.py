@@ -1,0 +1,187 @@
+"""The model file: safetensors arrays and JSON metadata; no pickle, no pixels and no paths."""
+
+import json
+import math
+import os
+import zlib
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from scenesig.descriptors import Descriptor
+from scenesig.descriptors.spec import parse_spec
+from scenesig.errors import InputError, UsageError
+from scenesig.files.guard import guarded
+from scenesig.files.kinds import Kind
+from scenesig.files.locks import open_for_reading
+from scenesig.images.options import Reading
+from scenesig.learning.confidence import Calibration
+from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head
+from scenesig.learning.polynomial import PolynomialSvm
+from scenesig.learning.ridge import KernelRidge
+from scenesig.learning.scorer import Scorer
+from scenesig.model.measurement import Measurement
+from scenesig.paths import StrPath
+
+FORMAT_VERSION = 2
+MAX_MODEL_BYTES = 2 * 2**30
+
+_KEY = "scenesig"
+_SCORERS: dict[str, type[Scorer]] = {kind.kind: kind for kind in (KernelRidge, PolynomialSvm)}
+# The file's names, where they are not those of the fields.
+_STORED_NAMES = {"colour_penalty": "extra", "inverse_temperature": "sharpness"}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+
+
+class _Unknown(Exception):
+    """The file is whole, but needs something that is not here."""
+
+
+def save_model(measurement: Measurement, head: Head, path: StrPath, *, force: bool = False) -> None:
+    """Write a model. Without `force`, it replaces only an unedited model of ours."""
+    arrays = {
+        # safetensors writes an array's memory as it lies, which scrambles any other order.
+        name: np.asarray(getattr(head.scorer, name), field.metadata["dtype"], order="C")
+        for name, field in head.scorer.layout().items()
+    }
+    arrays = _renamed(arrays, _STORED_NAMES)
+    header = {
+        "format": FORMAT_VERSION,
+        "categories": head.categories,
+        "descriptor": measurement.descriptor and measurement.descriptor.spec(),
+        "title": measurement.title,
+        "features": head.width,
+        "reading": asdict(measurement.reading),
+        "classifier": head.learner,
+        "rule": head.scorer.kind,
+        "calibration": _renamed(asdict(head.calibration), _STORED_NAMES),
+        "example_size": measurement.example_size,
+        "ground_resolution": measurement.ground_resolution,
+    }
+    header["checksum"] = _checksum(header, arrays)
+    with guarded(path, Kind.MODEL, force=force) as draft:
+        draft.write_bytes(save(arrays, {_KEY: json.dumps(header)}))
+
+
+def load_model(path: StrPath) -> tuple[Measurement, Head]:
+    """Read a model, or say whether the file is missing, foreign, damaged or too new."""
+    _check_is_model(path)
+    try:
+        with safe_open(os.fspath(path), "numpy") as file:
+            header = json.loads(file.metadata()[_KEY])
+            if header["format"] > FORMAT_VERSION:
+                raise _Unknown(
+                    f"it is in the newer model format {header['format']}, and this scenesig "
+                    f"reads up to {FORMAT_VERSION}"
+                )
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+        if header["checksum"] != _checksum(header, arrays):
+            raise ValueError("it has changed since it was saved")
+        head = _head(header, _renamed(arrays, _FIELD_NAMES))
+        return _measurement(header), head
+    except _Unknown as error:
+        raise InputError(
+            f"cannot use {path}: {error}. If a later release made it, upgrade scenesig"
+        ) from error
+    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(f"{path} is damaged ({error}); copy it again, or retrain") from error
+
+
+def _check_is_model(path: StrPath) -> None:
+    if not os.path.isfile(path):
+        raise InputError(f"there is no model file {path}; make one with scenesig train")
+    if os.path.getsize(path) > MAX_MODEL_BYTES:
+        raise InputError(f"{path} is over {MAX_MODEL_BYTES >> 30} GB, the limit for a model")
+    try:
+        with open_for_reading(path) as stream:
+            start = stream.read(64)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if f'"{_KEY}"'.encode() not in start:
+        raise InputError(f"{path} is not a scenesig model; make one with scenesig train")
+
+
+def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
+    categories = header["categories"]
+    width = header["features"]
+    if not 2 <= len(categories) <= MAX_CATEGORIES or len(set(categories)) < len(categories):
+        raise ValueError(f"it needs 2 to {MAX_CATEGORIES:,} different categories")
+    if not 1 <= width <= MAX_FEATURES:
+        raise ValueError(f"it needs 1 to {MAX_FEATURES:,} features")
+    if header["rule"] not in _SCORERS:
+        raise _Unknown(f"there is no scorer {header['rule']!r}")
+    kind = _SCORERS[header["rule"]]
+    sizes = {"categories": len(categories), "features": width}
+    for name, field in kind.layout().items():
+        array = arrays[name]
+        axes = field.metadata["axes"]
+        expected = tuple(map(sizes.setdefault, axes, array.shape))
+        if len(axes) != array.ndim or array.shape != expected or array.size == 0:
+            raise ValueError(f"{name} has the shape {array.shape}")
+        if array.dtype != field.metadata["dtype"] or not np.isfinite(array).all():
+            raise ValueError(f"{name} holds other than finite {field.metadata['dtype']} values")
+    scorer = _built(kind, arrays)
+    if not scorer.is_consistent(sizes):
+        raise ValueError("its arrays do not fit together")
+    calibration = _built(Calibration, _renamed(header["calibration"], _FIELD_NAMES))
+    _check_numbers(*asdict(calibration).values())
+    return Head(categories, width, str(header["classifier"]), scorer, calibration)
+
+
+def _measurement(header: dict[str, Any]) -> Measurement:
+    size = header["example_size"]
+    resolution = header["ground_resolution"]
+    _check_numbers(*(size or []), *(resolution or []))
+    return Measurement(
+        descriptor=header["descriptor"] and _descriptor(header["descriptor"], header["features"]),
+        title=str(header["title"]),
+        reading=_built(Reading, header["reading"]),
+        example_size=size and (int(size[0]), int(size[1])),
+        ground_resolution=resolution and (float(resolution[0]), float(resolution[1])),
+    )
+
+
+def _descriptor(spec: str, width: int) -> Descriptor:
+    try:
+        descriptor = parse_spec(spec, is_stored=True)
+    except InputError as error:
+        raise _Unknown(str(error)) from error
+    for part in descriptor.parts():
+        part.check_stored()
+    try:
+        if descriptor.width() != width:
+            raise _Unknown(f"{spec} gives {descriptor.width():,} features here, and not {width:,}")
+    except UsageError as error:
+        raise _Unknown(str(error)) from error
+    return descriptor
+
+
+def _built(kind: Any, values: dict[str, Any]) -> Any:
+    """Make a dataclass from stored values, of which a later release may have more."""
+    if unknown := values.keys() - {field.name for field in fields(kind)}:
+        raise _Unknown(f"there is no setting {min(unknown)!r}")
+    return kind(**values)
+
+
+def _check_numbers(*numbers: float) -> None:
+    if not all(0 <= number < math.inf for number in numbers):
+        raise ValueError("a setting is negative or infinite")
+
+
+def _renamed(values: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {names.get(name, name): value for name, value in values.items()}
+
+
+def _checksum(header: dict[str, Any], arrays: dict[str, Any]) -> int:
+    """Cover all that decides an answer. Format 1 covered only the arrays' values."""
+    checksum = 0
+    if header["format"] != 1:
+        settings = {key: value for key, value in header.items() if key != "checksum"}
+        layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+        checksum = zlib.crc32(json.dumps([settings, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name], checksum)
+    return checksum

@@ -1,0 +1,93 @@
+"""From examples to a model, with an honest account of how good it is."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scenesig.arrays import Doubles
+from scenesig.learning.splits import distinct_counts, even_sample
+from scenesig.learning.validation import Evaluation, Protocol, validate
+from scenesig.model.classifier import SceneClassifier
+from scenesig.model.examples import Examples
+from scenesig.model.measurement import PRECOMPUTED
+from scenesig.progress import Progress, no_progress
+
+_MOST_FOR_ESTIMATE = 3000
+_SUSPECT_CONFIDENCE = 0.75
+_SUSPECT_ODDS = 4
+
+
+class Suspect(NamedTuple):
+    """An example that the other examples would firmly put in another category."""
+
+    path: str
+    label: str
+    looks_like: str
+    confidence: float
+
+    def __str__(self) -> str:
+        guess = f"{self.looks_like} ({self.confidence:.0%})"
+        return f"{self.path} is under {self.label}, but looks like {guess}"
+
+
+@dataclass
+class Training:
+    """A fitted classifier, and the examples that it came from."""
+
+    classifier: SceneClassifier
+    examples: Examples
+    held_out: Doubles  # each example's probabilities, by a model that did not see it
+
+    @classmethod
+    def on(cls, examples: Examples, learner: str) -> "Training":
+        """Fit a new classifier, and keep what is needed to judge it."""
+        reading = examples.reading
+        descriptor = examples.descriptor or PRECOMPUTED
+        classifier = SceneClassifier(descriptor, learner, reading.bands, reading.value_range)
+        return cls(classifier, examples, classifier.learn(examples))
+
+    def __str__(self) -> str:
+        examples = self.examples
+        return f"{len(examples.categories):,} categories from {len(examples.labels):,} examples"
+
+    def expected_accuracy(self, progress: Progress = no_progress) -> Evaluation | None:
+        """Cross-validate the whole procedure, tuning included, on at most 3,000 of the examples.
+
+        Returns nothing if a category consists of copies of a single picture.
+        """
+        everything = self.examples.training_set()
+        sample = everything.subset(even_sample(everything.categories, _MOST_FOR_ESTIMATE))
+        if distinct_counts(sample.categories, sample.groups).min() < 2:
+            return None
+        return validate(
+            sample,
+            self.examples.categories,
+            self.examples.blocks(),
+            self.classifier.head_.learner,
+            Protocol(repeats=1),
+            title=self.classifier.measurement_.title,
+            progress=progress,
+        )
+
+    def suspects(self) -> list[Suspect]:
+        """Return the examples that look mislabelled, the most suspect first."""
+        examples = self.examples
+        best = self.held_out.argmax(axis=1)
+        own = self.held_out[np.arange(len(best)), examples.numbers]
+        other = self.held_out.max(axis=1)
+        rows = np.flatnonzero((other > _SUSPECT_CONFIDENCE) & (other > _SUSPECT_ODDS * own))
+        return [
+            Suspect(
+                examples.batch.images[row].key,
+                examples.labels[row],
+                examples.categories[best[row]],
+                float(other[row]),
+            )
+            for row in rows[np.argsort(own[rows])]
+        ]
+
+
+def classifier_of(model: Training | SceneClassifier) -> SceneClassifier:
+    """Return the fitted classifier that a job is to use."""
+    return model.classifier if isinstance(model, Training) else model.check_fitted()

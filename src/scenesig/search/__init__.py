@@ -1,0 +1,1 @@
+"""Search by likeness: embeddings, their store in the index, and queries."""

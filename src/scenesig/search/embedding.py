@@ -1,0 +1,69 @@
+"""The distance that search uses: a short unit vector for each image, fitted on the collection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.learning.blocks import Block, symmetries
+from scenesig.learning.scaler import Scaler, fit_scaler
+from scenesig.learning.scorer import stored
+
+EMBEDDING_VERSION = 1
+EMBEDDING_LENGTH = 64
+
+
+@dataclass(eq=False)
+class Embedder(Scaler):
+    """Features on the classifier's scale, averaged with those of the mirror image, then reduced.
+
+    The leading principal components are kept and half whitened, and the result has length 1.
+    """
+
+    axes: Doubles = stored("features", "embedding")
+
+    def embed(self, features: Floats) -> Floats:
+        """Return (images, `EMBEDDING_LENGTH`) vectors, to be compared by Euclidean distance."""
+        vectors = self.transform(features)[0] @ self.axes
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        unit: Doubles = vectors / np.maximum(lengths, 1e-12)
+        return unit.astype(np.float32)
+
+    def to_bytes(self) -> bytes:
+        return save({name: np.ascontiguousarray(array) for name, array in vars(self).items()})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Embedder":
+        return cls(**load(data))
+
+
+def fit_embedder(features: Floats, blocks: Sequence[Block]) -> Embedder:
+    """Fit on a sample of a collection."""
+    weights = np.concatenate([np.full(len(block.features), block.weight) for block in blocks])
+    scaler = fit_scaler(features, np.ones(len(features)), blocks).weighted(weights)
+    points = scaler.transform(features)[0].astype(float)
+    points = np.mean([points[:, order] for order in symmetries(blocks)[:2]], axis=0)
+    energies, mixtures = (
+        x[..., ::-1][..., :EMBEDDING_LENGTH] for x in np.linalg.eigh(points @ points.T)
+    )
+    real = np.flatnonzero(energies > 1e-9 * max(energies[0], 1e-9))
+    axes = np.zeros((features.shape[1], EMBEDDING_LENGTH))
+    # These axes are symmetric, so projecting on them does the averaging too.
+    axes[:, real] = points.T @ mixtures[:, real] * energies[real] ** -0.75
+    return Embedder(**vars(scaler), axes=axes)
+
+
+def nearest(vectors: Floats, query: Floats, count: int) -> tuple[Integers, Doubles]:
+    """Return the rows of the nearest embeddings and their distances: exact, ties in order."""
+    rough = np.vecdot(vectors, vectors) - 2 * (vectors @ query)
+    last = min(count, len(rough)) - 1
+    # float32 finds the candidates, with room for its rounding; float64 ranks them.
+    rows = np.flatnonzero(rough <= np.partition(rough, last)[last] + 1e-4)
+    pieces = np.array_split(rows, len(rows) // 65536 + 1)
+    exact = np.concatenate(
+        [np.linalg.norm(vectors[x] - query.astype(float), axis=1) for x in pieces]
+    )
+    order = np.argsort(exact, kind="stable")[:count]
+    return rows[order], exact[order]

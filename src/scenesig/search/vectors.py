@@ -1,0 +1,130 @@
+"""An embedding for every file of a collection: from the index, or else from its features."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Floats
+from scenesig.collection import Extractor
+from scenesig.collection.executors import one_blas_thread
+from scenesig.collection.extraction import describe_files
+from scenesig.collection.identification import identified
+from scenesig.collection.index import reading_key
+from scenesig.descriptors import Descriptor
+from scenesig.descriptors.batch import Batch, regrouped
+from scenesig.errors import InputError
+from scenesig.images.options import Reading
+from scenesig.images.sources import FileSource
+from scenesig.search.embedding import EMBEDDING_LENGTH, EMBEDDING_VERSION, Embedder, fit_embedder
+from scenesig.search.store import EmbeddingStore
+
+SAMPLE_SIZE = 1500
+_EMBEDDED_TOGETHER = 512
+
+
+class Embedded(NamedTuple):
+    paths: list[str]  # those that could be read
+    vectors: Floats
+    embedder: Embedder
+
+
+def embed_files(
+    paths: list[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
+) -> Embedded:
+    """Embed each distinct content once, in a basis that is fitted on a sample of them."""
+
+    def described(chosen: list[str], title: str) -> Iterator[Batch]:
+        return map(Batch.readable, describe_files(chosen, descriptor, reading, extractor, title))
+
+    batches = identified(extractor.batches(map(FileSource, paths), len(paths)), extractor)
+    digests = [file.digest for batch in batches for file in batch]
+    sample = _sample(paths, digests, descriptor.width(), described)
+    if not sample:
+        list(described(paths[:1], "Describing"))
+        problems = extractor.statistics.skipped
+        example = f", such as {paths[0]}: {problems[paths[0]]}" if paths[0] in problems else ""
+        raise InputError(f"none of the collection's images can be read{example}")
+
+    recipe = f"{EMBEDDING_VERSION} {descriptor.spec()} {reading_key(reading)}".encode()
+    basis = hashlib.sha256(b"".join([recipe, *(image.digest for image in sample.images)]))
+    scope = recipe + os.fsencode(_common_folder(paths))
+    store = EmbeddingStore(extractor.index, scope, basis.digest()[:12])
+    if stored := store.embedder():
+        embedder = Embedder.from_bytes(stored)
+    else:
+        embedder = fit_embedder(sample.features, descriptor.blocks())
+        store.start(embedder.to_bytes())
+
+    table = _VectorTable(digests)
+    table.fill(store.vectors())
+
+    def embed(lacking: Iterable[Batch]) -> None:
+        for batch in regrouped(lacking, _EMBEDDED_TOGETHER):
+            with one_blas_thread:
+                vectors = embedder.embed(batch.features)
+            pairs = [
+                (x.digest, row.tobytes()) for x, row in zip(batch.images, vectors, strict=True)
+            ]
+            store.add(pairs)
+            table.fill(pairs)
+
+    embed([sample.where([table.lacks(image.digest) for image in sample.images])])
+    embed(described([paths[row] for row in np.flatnonzero(~table.is_known())], "Describing"))
+    readable = [paths[row] for row in np.flatnonzero(table.is_known())]
+    extractor.statistics.read.update(readable)
+    return Embedded(readable, table.known_vectors(), embedder)
+
+
+class _VectorTable:
+    """A vector for each file. Copies share the row of the last of them, so they tie exactly."""
+
+    def __init__(self, digests: list[bytes]) -> None:
+        self._row_of = {digest: row for row, digest in enumerate(digests) if digest}
+        self._rows = np.array([self._row_of.get(x, row) for row, x in enumerate(digests)])
+        self._vectors = np.zeros((len(digests), EMBEDDING_LENGTH), np.float32)
+        self._is_filled = np.zeros(len(digests), bool)
+
+    def fill(self, vectors: Iterable[tuple[bytes, bytes]]) -> None:
+        memory = self._vectors.data.cast("B")  # several times faster than an array for each row
+        for digest, data in vectors:
+            if (row := self._row_of.get(digest)) is not None:
+                memory[row * len(data) : (row + 1) * len(data)] = data
+                self._is_filled[row] = True
+
+    def lacks(self, digest: bytes) -> bool:
+        return digest in self._row_of and not self._is_filled[self._row_of[digest]]
+
+    def is_known(self) -> NDArray[np.bool_]:
+        return self._is_filled.take(self._rows)
+
+    def known_vectors(self) -> Floats:
+        rows = self._rows[self.is_known()]
+        is_everything = np.array_equal(rows, np.arange(len(self._rows)))
+        return self._vectors if is_everything else self._vectors[rows]
+
+
+def _sample(
+    paths: list[str],
+    digests: list[bytes],
+    width: int,
+    described: Callable[[list[str], str], Iterator[Batch]],
+) -> Batch:
+    """Describe the images with the lowest digests: a fair sample, which renaming leaves alone."""
+    by_digest = {digest: path for digest, path in zip(digests, paths, strict=True) if digest}
+    candidates = (by_digest[digest] for digest in sorted(by_digest))
+    batches: list[Batch] = []
+    while chosen := list(islice(candidates, SAMPLE_SIZE - sum(map(len, batches)))):
+        batches += described(chosen, "Describing a sample")
+    return Batch.joined(batches, width)
+
+
+def _common_folder(paths: list[str]) -> str:
+    try:
+        return os.path.commonpath([min(paths), max(paths)])
+    except ValueError:  # they are on different drives
+        return ""

@@ -1,0 +1,150 @@
+import os
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scenesig import ScenesigError
+from scenesig.labels.csv_escaping import from_cell, to_cell
+from scenesig.labels.examples import read_examples
+from scenesig.labels.table import MAX_TABLE_BYTES
+from scenesig.outputs import write_table
+
+ROWS = {"in/a.jpg": "forêt", "in/é b.jpg": "forêt", "in/c.jpg": "NA", "in/d.jpg": "null"}
+ROWS["in/e.jpg"] = "01"
+CLEAN = "path,label\n" + "".join(f"{path},{label}\n" for path, label in ROWS.items())
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ROWS:
+        (tmp_path / name).touch()
+
+    def read_table(text, encoding="utf-8"):
+        (tmp_path / "table.csv").write_bytes(text.encode(encoding))
+        labels = read_examples(tmp_path / "table.csv").labels
+        return {os.path.relpath(path, tmp_path): label for path, label in labels.items()}
+
+    return read_table
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\r"),
+        CLEAN.replace("/", "\\"),
+        'My "best" labels; 2024\n\n' + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("\n", "\n,\n\n"),
+        CLEAN.replace("\n", ",extra,\n"),
+        CLEAN.replace("path,label", " Path , LABEL").replace("b.jpg,forêt", "b.jpg ,\xa0Forêt "),
+        CLEAN.replace(",forêt", ', "forêt"'),
+        CLEAN + "path,label\nin/unlabelled.jpg,\n",
+    ],
+)
+def test_a_table_as_spreadsheets_save_it_reads_as_the_clean_one(read, text, encoding):
+    assert read(text, encoding) == ROWS
+
+
+def test_accents_stored_apart_name_the_same_file_and_label(read):
+    assert read(unicodedata.normalize("NFD", CLEAN)) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [
+        (["лес", "город", "побережье"], "cp1251"),
+        (["森林", "都市の風景", "海岸"], "cp932"),
+        (["Küste", "Straße", "Gebäude"], "cp1252"),
+        (["montaña", "río", "café"], "cp1252"),
+    ],
+)
+def test_labels_in_a_windows_code_page_are_read(read, labels, encoding, caplog):
+    expected = dict(zip(["in/a.jpg", "in/c.jpg", "in/d.jpg"], labels, strict=True))
+    text = "path,label\n" + "".join(f"{path},{label}\n" for path, label in expected.items())
+    assert read(text, encoding) == expected
+    assert f"is read as {encoding}" in caplog.text
+
+
+def test_only_rows_that_a_person_decided_count(read):
+    table = """path,label,predicted,decided_by
+in/a.jpg,coast,coast,scene
+in/c.jpg,Forest ,coast,scene
+in/d.jpg,coast,coast,User
+in/e.jpg,FOREST,forest,scene
+in/gone.jpg,coast,coast,scene
+"""
+    assert read(table) == {"in/c.jpg": "forest", "in/d.jpg": "coast"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + '"in/two\nlines.jpg",\nin/gone.jpg,x\n', r"line 9: there is no file .*gone\.jpg"),
+        (CLEAN + ",x\n", "line 7: the label x has no path"),
+        (CLEAN + "in/a.jpg,sea, cliffs\n", "line 7: more cells than the header"),
+        (CLEAN + 'in/a.jpg,"sea\n', "line 7: .*check its quotes"),
+        ("file,class\nin/a.jpg,x\n", "no header row with the columns path and label"),
+        ("path,label,label\n", "two columns called label"),
+        ("path,label,decided_by\nin/a.jpg,x,scene\n", "lost its predicted column"),
+        ("PK\3\4 a workbook", "save it as CSV"),
+    ],
+)
+def test_an_ambiguous_table_gets_a_message_that_names_the_cause(read, text, message):
+    with pytest.raises(ScenesigError, match=message):
+        read(text)
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    with open(tmp_path / "huge.csv", "wb") as stream:
+        stream.truncate(MAX_TABLE_BYTES + 1)
+    with pytest.raises(ScenesigError, match="512 MB"):
+        read_examples(tmp_path / "huge.csv")
+
+
+def test_folders_give_categories_and_a_table_corrects_them(tmp_path, caplog):
+    for name in ["Coast/a.jpg", "Coast/2019/b.jpg", "forest/c.jpg", "@eaDir/d.jpg", "loose.jpg"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "fix.csv").write_text("path,label\nforest/c.jpg,coast\n")
+    assert list(read_examples(tmp_path).labels.values()) == ["Coast", "Coast", "forest"]
+    assert list(read_examples([tmp_path / "fix.csv", tmp_path]).labels.values()) == ["Coast"] * 3
+    assert "c.jpg is given as forest and as Coast" in caplog.text
+    (tmp_path / "desert").mkdir()
+    with pytest.raises(ScenesigError, match="desert holds no images"):
+        read_examples(tmp_path)
+
+
+def test_a_number_that_a_spreadsheet_has_shortened_keeps_its_category(tmp_path):
+    for name in ["in/01/a.jpg", "in/10/b.jpg", "c.jpg"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "fix.csv").write_text("path,label\nc.jpg,1\n")
+    labels = read_examples([tmp_path / "in", tmp_path / "fix.csv"]).labels
+    assert sorted(labels.values()) == ["01", "01", "10"]
+
+
+NAME_PIECES = [b" ", b",", b";", b'"', b"'", b"\n", b"\r", b"\t", b"\\", b"[red]", b"=1+1", b"%20"]
+NAME_PIECES += [b"\xe9", b"\xff", "日本".encode(), "e\u0301".encode(), "ב".encode(), b"#", b"a"]
+
+
+@given(st.lists(st.lists(st.sampled_from(NAME_PIECES), max_size=5).map(b"".join), max_size=4))
+def test_any_file_name_is_written_so_that_it_is_found_again(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("names")
+    labels = {str(folder / os.fsdecode(name + b".jpg")): "=x" for name in [b"plain", *names]}
+    for path in labels:
+        open(path, "w").close()
+    write_table(labels.items(), folder / "table.csv", ["path", "label"])
+    assert "'=x" in (folder / "table.csv").read_bytes().decode("utf-8")
+    assert read_examples(folder / "table.csv").labels == labels
+
+
+@given(st.text("'=+-@ \t\rx1", max_size=5))
+def test_no_cell_is_a_formula_and_each_reads_back(text):
+    assert not to_cell(text).lstrip(" ").startswith(tuple("=+-@\t\r"))
+    assert from_cell(to_cell(text)) == text

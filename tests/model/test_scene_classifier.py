@@ -1,0 +1,202 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageDraw
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from scenesig import SceneClassifier, ScenesigError
+from scenesig.descriptors import Ridgelet
+from scenesig.model.model_file import _checksum
+from scenesig.workflows import train
+from tests.fixtures.reference import reference_image
+from tests.images.forms import tiff
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def data(examples, photos):
+    paths = sorted(examples.glob("*/*"))
+    tests = sorted(photos.iterdir())
+    return paths, [x.parent.name for x in paths], tests, [x.name.split("-")[0] for x in tests]
+
+
+def test_works_with_scikit_learn(data):
+    paths, labels, tests, truth = data
+    model = SceneClassifier(Ridgelet())
+    assert is_classifier(model)
+    with pytest.raises(NotFittedError):
+        model.predict(tests)
+    grid = {"descriptor__size": [16, 32], "classifier": ["default", "paper"]}
+    search = GridSearchCV(model, grid, cv=2, scoring="neg_log_loss").fit(paths, labels)
+    assert search.best_estimator_.score(tests, truth) > 0.7
+    joined = make_pipeline(Ridgelet(32), SceneClassifier("precomputed"))
+    assert clone(joined).fit(paths, labels).score(tests, truth) > 0.7
+
+
+@pytest.mark.parametrize("grey", ["examples", "photos", "one category"])
+def test_grey_and_colour_images_mix(data, grey):
+    paths, labels, tests, truth = data
+
+    def as_grey(path, wanted):
+        return Image.open(path).convert("L") if wanted else path
+
+    taught = [
+        as_grey(x, grey == "examples" or (grey, x.parent.name) == ("one category", "city"))
+        for x in paths
+    ]
+    verdicts = (
+        SceneClassifier().fit(taught, labels).judge([as_grey(x, grey == "photos") for x in tests])
+    )
+    assert [verdict.label for verdict in verdicts] == truth
+    assert sum(not verdict.doubt for verdict in verdicts) >= 17
+
+
+def test_fit_and_train_give_the_same_model(examples, tmp_path):
+    folder = shutil.copytree(examples, tmp_path / "examples")
+    shutil.copy(folder / "open/open-00.jpg", folder / "open/twin.jpg")
+    paths = sorted(folder.glob("*/*"))
+    SceneClassifier().fit(paths, [path.parent.name for path in paths]).save(tmp_path / "fit")
+    train(folder).classifier.save(tmp_path / "train")
+    assert (tmp_path / "fit").read_bytes() == (tmp_path / "train").read_bytes()
+
+
+def test_noise_blank_pages_text_and_specks_are_never_ok(model_file):
+    page = Image.new("L", (600, 800), 255)
+    ImageDraw.Draw(page).multiline_text(
+        (40, 40), "The quick brown fox jumps over it. " * 3 + "\nand again, " * 45
+    )
+    noise = np.random.default_rng(0).random((256, 256, 3))
+    images = [noise, page, np.ones((300, 300)), noise[:5, :5]]
+    verdicts = SceneClassifier.load(model_file).judge(images, min_confidence=0)
+    expected = ["only noise", "unlike every example", "blank image", "too few pixels to judge"]
+    assert [verdict.doubt for verdict in verdicts] == expected
+
+
+def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
+    paths = [tmp_path / f"{number}.tif" for number in range(8)]
+    for number, path in enumerate(paths):
+        values = reference_image(3 * number) * np.float32(10 if number % 2 else 1)
+        path.write_bytes(tiff(values, photometric="rgb"))
+    SceneClassifier().fit(paths[:6], ["water", "land"] * 3).save(tmp_path / "model")
+    model = SceneClassifier.load(tmp_path / "model")
+    assert model.value_range == pytest.approx((35, 2150), rel=0.2)
+    assert model.predict(paths[6:]).tolist() == ["water", "land"]
+    assert model.judge(list(map(tifffile.imread, paths))) == model.judge(paths)
+    with pytest.raises(ScenesigError, match="outside the value range"):
+        model.predict([reference_image() / 255])
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (list("aaaa"), "found only a"),
+        (list("aaab"), "single example of b"),
+        (list("aab"), "a label for each of 4 images"),
+        ([1, 1, np.nan, np.nan], "missing"),
+        (["a", "a", np.nan, np.nan], "missing"),
+    ],
+)
+def test_refuses_labels_that_cannot_be_learnt(labels, message):
+    with pytest.raises(ValueError, match=message):
+        SceneClassifier().fit([np.eye(20)] * 4, labels)
+
+
+@pytest.mark.parametrize("name", ["default", "paper", "paper-one-against-all"])
+def test_a_saved_model_gives_the_same_answers_and_holds_no_path(name, data, tmp_path):
+    paths, labels, tests, _ = data
+    model = SceneClassifier(classifier=name).fit(
+        paths, [len(x) + (x == "city") + 9 * (x == "indoor") for x in labels]
+    )
+    model.save(tmp_path / "model")
+    loaded = SceneClassifier.load(tmp_path / "model")
+    assert loaded.judge(tests) == model.judge(tests)
+    assert loaded.classes_.tolist() == [4, 5, 6, 15]
+    assert loaded.descriptor.startswith("covariance+patterns:scales=1+")
+    assert b".jpg" not in (tmp_path / "model").read_bytes()
+
+
+@pytest.mark.parametrize(("version", "name"), [(1, "default"), (1, "paper"), (2, "paper")])
+def test_models_of_every_format_still_give_their_answers(version, name):
+    model = SceneClassifier.load(FIXTURES / f"format-{version}-{name}.model")
+    expected = json.loads((FIXTURES / "format-1-answers.json").read_text())[name]
+    chances = model.predict_proba([reference_image(seed) for seed in (9, 10, 11)])
+    np.testing.assert_allclose(chances, expected, atol=2e-3)
+
+
+def altered(model_file, alter, path, *, signed):
+    with safe_open(model_file, "numpy") as file:
+        header = json.loads(file.metadata()["scenesig"])
+        arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+    alter(header, arrays)
+    if signed:
+        header["checksum"] = _checksum(header, arrays)
+    save_file(arrays, path, {"scenesig": json.dumps(header)})
+    return path
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda header, arrays: header["categories"].reverse(),
+        lambda header, arrays: header.update(format=1),
+        lambda header, arrays: header.update(example_size=[9, 9]),
+        lambda header, arrays: header["reading"].update(bands=[3, 2, 1]),
+        lambda header, arrays: header["calibration"].update(sharpness=99),
+        lambda header, arrays: arrays["points"].put(9, 0.5),
+    ],
+)
+def test_the_checksum_covers_the_header_and_the_arrays(alter, model_file, tmp_path):
+    SceneClassifier.load(altered(model_file, alter, tmp_path / "signed", signed=True))
+    with pytest.raises(ScenesigError, match=r"damaged .*changed since it was saved"):
+        SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=False))
+
+
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda header, arrays: header.update(format=99), "newer model format 99.*upgrade"),
+        (lambda header, arrays: header.update(descriptor="gist:new=1"), "^cannot use .*upgrade"),
+        (lambda header, arrays: header.update(descriptor="gist:size=7"), "^cannot use .*upgrade"),
+        (lambda header, arrays: header.update(rule="forest"), "^cannot use .*upgrade"),
+        (lambda header, arrays: header["reading"].update(trim=True), "^cannot use .*upgrade"),
+        (lambda header, arrays: header.pop("rule"), "damaged .*rule"),
+        (lambda header, arrays: header.update(features=10**9), "damaged .*65,536 features"),
+        (lambda header, arrays: header.update(categories=list(range(5000))), "damaged .*1,000"),
+        (
+            lambda header, arrays: header.update(descriptor="gist"),
+            "cannot use .*gist gives 512 features",
+        ),
+        (lambda header, arrays: header.update(descriptor="dinov2:model=a/b"), "by its weights"),
+        (lambda header, arrays: header["calibration"].update(sharpness=-1), "damaged .*negative"),
+        (
+            lambda header, arrays: arrays.update(extra=np.zeros(3, "f4")),
+            "damaged .*colour_penalty has",
+        ),
+        (lambda header, arrays: arrays["orders"].fill(10**6), "damaged .*do not fit together"),
+        (lambda header, arrays: arrays["centre"].fill(np.nan), "damaged .*finite"),
+    ],
+)
+def test_a_made_up_model_is_refused_even_with_a_right_checksum(
+    alter, message, model_file, tmp_path
+):
+    with pytest.raises(ScenesigError, match=message):
+        SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=True))
+
+
+def test_truncated_foreign_and_missing_models_are_told_apart(model_file, tmp_path, photos):
+    (tmp_path / "cut").write_bytes(model_file.read_bytes()[:-9])
+    save_file({"weight": np.eye(3)}, tmp_path / "network")
+    cases = {"cut": "damaged", "network": "not a scenesig model", "none": "there is no model"}
+    for name, message in (cases | {next(photos.iterdir()): "not a scenesig model"}).items():
+        with pytest.raises(ScenesigError, match=message):
+            SceneClassifier.load(tmp_path / name)
