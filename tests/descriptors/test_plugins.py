@@ -23,7 +23,7 @@ def _own_registry(monkeypatch):
     monkeypatch.setattr(registry, "_registered", dict(registry.known_descriptors()))
 
 
-def mean_class(version=1, **namespace):
+def mean_class(version=1):
     @dataclass(eq=False)
     class Mean(Descriptor):
         name = "mean"
@@ -95,6 +95,72 @@ def test_the_manuals_plugin_works_in_every_command_the_index_a_model_and_on_dask
     assert "damaged" not in errors
 
 
+WEIGHTED = """
+from dataclasses import dataclass
+from functools import cache, cached_property
+from threading import Lock
+
+from scenesig.descriptors import Colour
+
+
+def load():
+    with open(__file__ + ".loads", "a") as log:
+        log.write("x")
+    return Lock()
+
+
+network = cache(load)
+
+
+class Refusal(Exception):
+    def __init__(self, what, why):
+        super().__init__(f"{what}: {why}")
+
+
+@dataclass(eq=False)
+class InWorkers(Colour):
+    name = "in-workers"
+
+    fails: bool = False
+
+    def compute(self, batch):
+        if self.fails:
+            raise Refusal("compute", "told to")
+        with network():
+            return super().compute(batch)
+
+
+@dataclass(eq=False)
+class InMain(Colour):
+    name = "in-main"
+    runs_in_workers = False
+
+    @cached_property
+    def network(self):
+        return load()
+
+    def compute(self, batch):
+        with self.network:
+            return super().compute(batch)
+"""
+
+
+@pytest.mark.parametrize("name", ["in-workers", "in-main"])
+def test_a_plugins_weights_are_loaded_once(name, scenesig, examples, tmp_path):
+    (tmp_path / "weighted.py").write_text(WEIGHTED)
+    options = "--descriptor", name, "--jobs", "1", "--no-index", "--out", "model"
+    scenesig("train", examples, *options, env={"SCENESIG_PLUGINS": "weighted.py"})
+    assert (tmp_path / "weighted.py.loads").read_text() == "x"
+
+
+@pytest.mark.slow
+def test_a_plugins_error_is_not_blamed_on_the_photos(photos, tmp_path, monkeypatch):
+    (tmp_path / "weighted.py").write_text(WEIGHTED)
+    monkeypatch.setenv("SCENESIG_PLUGINS", str(tmp_path / "weighted.py"))
+    with started("index", photos, "--descriptor", "in-workers:fails=true") as process:
+        assert "Refusal: compute: told to" in process.communicate()[1].splitlines()[-1]
+
+
 def test_a_name_is_neither_reused_nor_inherited(photos, tmp_path):
     with pytest.raises(ScenesigError, match=r"colour is taken by scenesig\.descriptors"):
         type("Rival", (Descriptor,), {"name": "colour"})
@@ -146,12 +212,17 @@ def test_features_of_the_wrong_shape_are_refused():
     kind.blocks = lambda self: [Block(["one", "two"])]
     with pytest.raises(ScenesigError, match=r"gave the shape \(1, 1\), but its blocks promise"):
         kind().transform([np.eye(9)])
+    with pytest.raises(ScenesigError, match="NaN or infinity for image 0"):
+        mean_class()(np.nan).transform([np.eye(9)])
 
 
-@pytest.mark.parametrize(("code", "message"), [(None, "not a Python file"), ("1 / 0", "ZeroDiv")])
-def test_a_broken_plugin_is_named(code, message, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "code", "message"),
+    [("mine", None, "not a Python file"), ("mine", "1 / 0", "ZeroDiv"), ("json", "#", "rename")],
+)
+def test_a_broken_plugin_is_named(name, code, message, tmp_path, monkeypatch):
     if code:
-        (tmp_path / "mine.py").write_text(code)
-    monkeypatch.setenv("SCENESIG_PLUGINS", str(tmp_path / "mine.py"))
-    with pytest.raises(ScenesigError, match=rf"mine\.py.*{message}"):
+        (tmp_path / f"{name}.py").write_text(code)
+    monkeypatch.setenv("SCENESIG_PLUGINS", str(tmp_path / f"{name}.py"))
+    with pytest.raises(ScenesigError, match=rf"{name}\.py.*{message}"):
         as_descriptor("colour")

@@ -70,6 +70,12 @@ def test_fit_and_train_give_the_same_model(examples, tmp_path):
     assert (tmp_path / "fit").read_bytes() == (tmp_path / "train").read_bytes()
 
 
+def test_pillow_images_that_need_a_range_say_so():
+    images = [Image.fromarray(reference_image(seed)[..., 0].astype("u2")) for seed in range(4)]
+    with pytest.raises(ScenesigError, match="needs a value range"):
+        SceneClassifier("colour").fit(images, list("aabb"))
+
+
 def test_noise_blank_pages_text_and_specks_are_never_ok(model_file):
     page = Image.new("L", (600, 800), 255)
     ImageDraw.Draw(page).multiline_text(

@@ -56,6 +56,21 @@ def test_a_grid_may_hold_numpy_numbers_and_reach_a_joined_descriptors_members(da
     assert twins.spec() == "gist:size=128+gist:size=32"
 
 
+@pytest.mark.parametrize("dtype", [object, np.dtypes.StringDType(), bytes, float])
+def test_labels_and_features_may_come_in_any_usable_form(dtype):
+    features, numbers = blobs([6, 6], gap=3)
+    table = pd.DataFrame(features, columns=["a", "a", *range(10)])
+    model = SceneClassifier("precomputed").fit(table, numbers.astype(dtype))
+    with pytest.raises(ValueError, match="a label for each"):
+        model.fit(features[:, :5], numbers[:3])
+    assert model.score(table, numbers.astype(dtype)) == 1
+
+
+def test_joined_members_never_share_a_features_name():
+    names = Joined([Colour(), Colour()]).get_feature_names_out()
+    assert (len(set(names)), names[0], names[91]) == (182, "colour_peak", "colour_peak_2")
+
+
 def test_set_output_gives_a_table_with_the_features_names(data):
     paths = pd.Series(data[0][:3], index=["a", "b", "c"])
     pipeline = make_pipeline(Colour(), StandardScaler()).set_output(transform="pandas")

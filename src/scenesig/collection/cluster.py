@@ -8,9 +8,8 @@ from concurrent.futures import CancelledError, Future, wait
 from importlib.metadata import version
 from typing import Any
 
-import cloudpickle
-
 from scenesig.collection.executors import AnyJob, Executor, Item, Result
+from scenesig.collection.parcel import Parcel
 from scenesig.errors import ScenesigError, import_extra
 
 log = logging.getLogger(__name__)
@@ -58,7 +57,7 @@ class DaskExecutor(Executor):
     def submit(self, task: Callable[[list[Item]], Result], items: list[Item]) -> Future[Result]:
         if self._client.status != "running":
             raise self._gone()
-        future: Future[Result] = self._executor.submit(_Call(task, items))
+        future: Future[Result] = self._executor.submit(Parcel(task, items))
         return future
 
     def wait_for(self, future: Future[Any]) -> BaseException | None:
@@ -94,17 +93,3 @@ class DaskExecutor(Executor):
 
     def _gone(self) -> ScenesigError:
         return ScenesigError(f"lost the scheduler at {self._address}; run again to go on from here")
-
-
-class _Call:
-    """A batch that Dask neither searches for tasks of its own, nor pickles in its own way.
-
-    It would send a plug-in's class by name, which means nothing to its workers.
-    """
-
-    def __init__(self, task: Callable[[list[Item]], Result], items: list[Item]) -> None:
-        self.pickled = cloudpickle.dumps((task, items))
-
-    def __call__(self) -> Any:
-        task, items = cloudpickle.loads(self.pickled)
-        return task(items)

@@ -66,6 +66,7 @@ class _Describing(Job[Source, Unfinished]):
     batch: Batch
     rows: list[int]
     parts: Keyed
+    plan: Plan
 
 
 class _Extraction:
@@ -89,7 +90,11 @@ class _Extraction:
             parts = [part for part, column in zip(parts, lacking.T, strict=True) if column.any()]
         plan = replace(self._plan, parts=[part for _, part in parts])
         is_on_cpu = self._extractor.device == "cpu"
-        left = [x for x in plan.parts if not (is_on_cpu and x.descriptor.runs_in_workers)]
+        left = [
+            at
+            for at, x in enumerate(plan.parts)
+            if not (is_on_cpu and x.descriptor.runs_in_workers)
+        ]
         return _Describing(
             task=partial(describe_batch, plan=plan, left=left),
             items=[sources[row] for row in rows],
@@ -98,13 +103,15 @@ class _Extraction:
             batch=batch,
             rows=rows,
             parts=parts,
+            plan=plan,
         )
 
     def finish(self, job: _Describing, results: list[Unfinished]) -> Batch:
         extractor = self._extractor
         batch = job.batch
         if results:
-            fresh = Batch.joined((x.finished(extractor.device) for x in results), self._plan.width)
+            pieces = (result.finished(job.plan, extractor.device) for result in results)
+            fresh = Batch.joined(pieces, job.plan.width)
             self._merge(job, fresh)
             if extractor.index:
                 extractor.index.store(fresh, self._plan.reading, job.parts)
@@ -125,4 +132,4 @@ class _Extraction:
 
     def _lost(self, source: Source, seconds: float) -> Unfinished:
         image = ImageInfo(source.key, self._extractor.problem_of_lost(source, seconds))
-        return Unfinished(Batch.blank([image], self._plan.width), [])
+        return Unfinished(Batch.blank([image], self._plan.width), {})

@@ -11,6 +11,7 @@ from concurrent.futures import BrokenExecutor, Future
 from multiprocessing import resource_tracker
 
 from scenesig.collection.executors import Executor, Item, Result
+from scenesig.collection.parcel import Parcel
 from scenesig.interrupts import interrupts_deferred
 
 # loky and joblib's copy of it claim the same start method when they are imported. If joblib lost
@@ -48,9 +49,10 @@ class ProcessExecutor(Executor):
             self.close()
 
     def submit(self, task: Callable[[list[Item]], Result], items: list[Item]) -> Future[Result]:
+        parcel = Parcel(task, items)
         pool = self._pool or self._start_pool()
         with interrupts_deferred():
-            future: Future[Result] = pool.submit(task, items)
+            future: Future[Result] = pool.submit(parcel)
         return future
 
     def recover(self) -> None:

@@ -38,16 +38,21 @@ def describe_fitting_range(
     batch = described(reading)
     if not any(image.problem and image.problem.reason == NEEDS_RANGE for image in batch.images):
         return batch, reading
-    fitted = Reading(reading.bands, _fit_range(sources, reading, extractor))
+    value_range = _fit_range(sources, reading, extractor)
+    if value_range is None:
+        return batch, reading
+    fitted = Reading(reading.bands, value_range)
     return described(fitted), fitted
 
 
 def _fit_range(
     sources: Sequence[Source], reading: Reading, extractor: Extractor
-) -> tuple[float, float]:
+) -> tuple[float, float] | None:
     """Return the range that holds all but the rarest values of the images of high bit depth."""
     samples = map_sources(_sample, sources, reading, extractor, "Fitting the range")
     values = np.concatenate([x for x in samples if not isinstance(x, UnreadableImage)])
+    if not values.size:
+        return None
     low, high = np.percentile(values, _PERCENTILES).tolist()
     if not low < high:
         raise InputError(f"nearly all of the examples' values are {low:g}; give --range LOW,HIGH")

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -57,6 +58,14 @@ class Descriptor(Parameters):
         # A grid over a NumPy array hands out NumPy's own numbers.
         super().__setattr__(name, value.item() if isinstance(value, np.generic) else value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what a `cached_property` has loaded, such as a network."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
     def blocks(self) -> list[Block]:
         """Check the settings, and return the layout of the features."""
         raise NotImplementedError
@@ -80,7 +89,8 @@ class Descriptor(Parameters):
             raise UsageError(f"{kind.__name__} needs a name of its own before it can be stored")
         settings = self.stored_settings()
         types = {field.name: field.type for field in fields(self)}
-        if undeclared := [x for x in vars(self) if x not in types and not x.startswith("_")]:
+        public = [name for name in [*settings, *self.__getstate__()] if not name.startswith("_")]
+        if undeclared := [name for name in public if name not in types]:
             raise UsageError(f"{self.name}: declare {undeclared[0]} as a field of the dataclass")
         for key, value in settings.items():
             if not survives_spelling(value, types[key]):
@@ -92,7 +102,7 @@ class Descriptor(Parameters):
         return f"{name}:{listed}" if listed else name
 
     def stored_settings(self) -> dict[str, Any]:
-        """Return all that decides the values. One with weights gives their digest, and no path."""
+        """Return the fields from which it is rebuilt. Weights go by their digest, never a path."""
         return self.get_params(deep=False)
 
     def check_stored(self) -> None:
@@ -115,7 +125,7 @@ class Descriptor(Parameters):
         """
         plan = Plan.of(self, with_facts=False)
         batches = (
-            describe_batch(sources, plan).finished().complete()
+            describe_batch(sources, plan).batch.complete()
             for sources in batched(as_sources(X), Source.batch_size)
         )
         features: Floats = self._as_output(Batch.joined(batches, plan.width).features, X)
@@ -143,7 +153,11 @@ class Descriptor(Parameters):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return a name for each feature."""
-        names = [name for block in self.blocks() for name in block.features]
+        names = []
+        seen = Counter[str]()
+        for name in (name for block in self.blocks() for name in block.features):
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")  # in joined members
         return np.array(names, dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:

@@ -1,6 +1,6 @@
 """The one function from sources to features. Everything that describes an image runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -29,11 +29,6 @@ class Part(NamedTuple):
         return int(self.columns[0].stop - self.columns[0].start)
 
     def fill(self, batch: Batch, rows: list[int], values: NDArray[Any]) -> None:
-        if values.shape != (len(rows), self.width):
-            raise UsageError(
-                f"{type(self.descriptor).__name__}.compute gave the shape {values.shape}, but its "
-                f"blocks promise {(len(rows), self.width)}"
-            )
         for columns in self.columns:
             batch.features[rows, columns] = values
 
@@ -59,33 +54,38 @@ class Plan:
     @classmethod
     def of(cls, descriptor: "Descriptor", **options: Any) -> "Plan":
         """Lay out a descriptor's parts. One that occurs twice is computed once."""
-        parts: dict[tuple[type, str], Part] = {}
+        parts: dict[str, Part] = {}
         width = 0
         for single in descriptor.parts():
-            part = parts.setdefault((type(single), repr(vars(single))), Part(single, []))
+            part = parts.setdefault(_identity(single), Part(single, []))
             part.columns.append(slice(width, width + single.width()))
             width = part.columns[-1].stop
         return cls(list(parts.values()), width, **options)
 
 
 class Unfinished(NamedTuple):
-    """A batch, and the stacked inputs of the parts that are still to be computed."""
+    """A batch, and the stacked inputs of the parts still to compute, by their place in the plan."""
 
     batch: Batch
-    inputs: list[tuple[Part, NDArray[Any]]]
+    inputs: dict[int, NDArray[Any]]
 
-    def finished(self, device: str = "cpu") -> Batch:
+    def finished(self, plan: Plan, device: str = "cpu") -> Batch:
         """Compute those parts, on this device."""
-        rows = [row for row, image in enumerate(self.batch.images) if not image.problem]
-        for part, prepared in self.inputs:
-            part.fill(self.batch, rows, part.descriptor.compute_on(prepared, device))
+        images = self.batch.images
+        rows = [row for row, image in enumerate(images) if not image.problem]
+        for position, prepared in self.inputs.items():
+            part = plan.parts[position]
+            values = part.descriptor.compute_on(prepared, device)
+            _check_values(part, values, [images[row].key for row in rows])
+            part.fill(self.batch, rows, values)
         return self.batch
 
 
-def describe_batch(sources: Sequence[Source], plan: Plan, left: Sequence[Part] = ()) -> Unfinished:
+def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] = ()) -> Unfinished:
     """Load each source once, holding one picture at a time, and compute the plan's parts.
 
-    Those in `left` are only prepared, for the caller to finish: it has the GPU, or the network.
+    Those at the positions `left` are only prepared, for the caller to finish: it has the GPU, or
+    the network.
     """
     images = []
     prepared = []
@@ -100,11 +100,32 @@ def describe_batch(sources: Sequence[Source], plan: Plan, left: Sequence[Part] =
             except MemoryError:
                 image = ImageInfo(source.key, out_of_memory())
             images.append(image)
-    stacks = map(np.stack, zip(*prepared, strict=True))
-    inputs = list(zip(plan.parts, stacks, strict=bool(prepared)))
-    here = [(part, stack) for part, stack in inputs if part not in left]
-    batch = Unfinished(Batch.blank(images, plan.width), here).finished()
-    return Unfinished(batch, [(part, stack) for part, stack in inputs if part in left])
+    result = Unfinished(Batch.blank(images, plan.width), {})
+    for position, arrays in enumerate(zip(*prepared, strict=True)):
+        if position in left:
+            result.inputs[position] = np.stack(arrays)
+        else:
+            Unfinished(result.batch, {position: np.stack(arrays)}).finished(plan)
+    return result
+
+
+def _identity(descriptor: "Descriptor") -> str:
+    """Return what is equal for descriptors that are sure to give the same values."""
+    state = descriptor.__getstate__()
+    is_plain = all(isinstance(value, str | int | float | None) for value in state.values())
+    return f"{id(type(descriptor))} {state}" if is_plain else str(id(descriptor))
+
+
+def _check_values(part: Part, values: NDArray[Any], keys: list[str]) -> None:
+    culprit = f"{type(part.descriptor).__name__}.compute"
+    if values.shape != (len(keys), part.width):
+        raise UsageError(
+            f"{culprit} gave the shape {values.shape}, but its blocks promise "
+            f"{(len(keys), part.width)}"
+        )
+    if not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(values))[0, 0]
+        raise UsageError(f"{culprit} gave NaN or infinity for {keys[row]}")
 
 
 def _info(source: Source, loaded: Loaded) -> ImageInfo:

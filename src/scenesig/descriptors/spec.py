@@ -5,7 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from scenesig.descriptors.base import Descriptor, Joined
-from scenesig.descriptors.registry import PLUGINS_VARIABLE, known_descriptors
+from scenesig.descriptors.plugins import PLUGINS_VARIABLE
+from scenesig.descriptors.registry import known_descriptors
 from scenesig.descriptors.spelling import parse_value
 from scenesig.errors import UsageError
 

@@ -118,6 +118,9 @@ class BackgroundIndexer:
                         self._judge(readable, head, extractor)
         except ScenesigError as error:
             self.failure = str(error)
+        except Exception as error:  # such as a plug-in's; the page must not wait for ever
+            self.failure = repr(error)
+            raise
         finally:
             self._is_reading_settled.set()
 

@@ -1,7 +1,7 @@
 """The model: what to measure, and a head. It is also a scikit-learn classifier."""
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,13 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
 from scenesig.learning.head import Head, Verdict, check_example_count, check_learner, fit_head
 from scenesig.model.examples import Examples, describe_examples
-from scenesig.model.inputs import checked_features, checked_groups, checked_labels, checked_weights
+from scenesig.model.inputs import (
+    checked_features,
+    checked_groups,
+    checked_labels,
+    checked_weights,
+    match_columns,
+)
 from scenesig.model.measurement import PRECOMPUTED, Measurement
 from scenesig.model.model_file import load_model, save_model
 from scenesig.parameters import Parameters
@@ -82,21 +88,27 @@ class SceneClassifier(Parameters):
         """
         check_learner(self.classifier)
         is_precomputed = self._takes_features()
-        items = checked_features(self, X, is_fitting=True) if is_precomputed else as_sources(X)
+        items = checked_features(X, may_be_empty=False) if is_precomputed else as_sources(X)
         labels = checked_labels(y, len(items))
         weights = checked_weights(sample_weight, len(items))
         given_groups = checked_groups(groups, len(items))
+        rows = [row for row in range(len(items)) if weights is None or weights[row] > 0]
+        labels = [labels[row] for row in rows]
         check_example_count(labels)
         if isinstance(items, Batch):
-            examples = Examples(items, labels, None, AS_STORED)
+            examples = Examples(items.take(rows), labels, None, AS_STORED)
         else:
+            sources = [items[row] for row in rows]
             descriptor = as_descriptor(self.descriptor)
             reading = Reading(self.bands, self.value_range)
             with Extractor(jobs=0) as extractor:
-                examples = describe_examples(items, labels, descriptor, reading, extractor)
+                examples = describe_examples(sources, labels, descriptor, reading, extractor)
             examples.batch.complete()
-        examples = replace(examples, given_groups=given_groups, weights=weights)
-        self.learn(examples if weights is None else examples.where((weights > 0).tolist()))
+        examples.given_groups = given_groups and [given_groups[row] for row in rows]
+        examples.weights = None if weights is None else weights[rows]
+        self.learn(examples)
+        if is_precomputed:
+            match_columns(self, X, is_fitting=True)
         return self
 
     def learn(self, examples: Examples) -> Doubles:
@@ -200,11 +212,14 @@ class SceneClassifier(Parameters):
         self.head_ = head
         self.classes_ = np.array(head.categories)
         self.n_features_in_ = head.width
+        vars(self).pop("feature_names_in_", None)
 
     def _describe(self, X: Images) -> Batch:
         measurement = self.check_fitted().measurement_
         if measurement.descriptor is None:
-            return checked_features(self, X, is_fitting=False)
+            batch = checked_features(X, may_be_empty=True)
+            match_columns(self, X, is_fitting=False)
+            return batch
         sources = as_sources(X)
         with Extractor(jobs=0) as extractor:
             batches = describe(

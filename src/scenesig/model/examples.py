@@ -62,15 +62,14 @@ class Examples:
     def groups(self) -> Integers:
         """Equal numbers for copies and near-copies of one picture, and within a given group."""
         images = self.batch.images
-        identities: Sequence[Hashable]
-        if self.given_groups is None:
-            identities = [
-                image.digest or hashlib.sha256(row.tobytes()).digest()
-                for image, row in zip(images, self.batch.features, strict=True)
-            ]
-        else:
-            files = [image.digest or row for row, image in enumerate(images)]
-            identities = merged_groups(files, self.given_groups)
+        # Equal features stand in for a digest, but not in places of one raster, such as calm water.
+        by_features = self.given_groups is None or self.descriptor is None
+        identities: Sequence[Hashable] = [
+            image.digest or (hashlib.sha256(features.tobytes()).digest() if by_features else row)
+            for row, (image, features) in enumerate(zip(images, self.batch.features, strict=True))
+        ]
+        if self.given_groups is not None:
+            identities = merged_groups(identities, self.given_groups)
         fingerprints = [image.fingerprint for image in images if image.fingerprint]
         return duplicate_groups(identities, fingerprints, self.numbers)
 
