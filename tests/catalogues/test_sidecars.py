@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import ExifTags, Image
 
+from scenesig import ScenesigError
 from scenesig.catalogues import sidecars
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.images.walk import find_images
@@ -216,6 +217,9 @@ def test_nothing_is_written_inside_a_catalogues_package(photo, tmp_path):
     found = find_images(tmp_path)
     assert (found.paths, found.left_out) == ([str(photo)], {"a catalogue's own package": 1})
     assert find_images(originals.parent).paths == [str(originals / photo.name)]
+    photo.unlink()
+    with pytest.raises(ScenesigError, match="own package; name that"):
+        find_images(tmp_path)
 
 
 @pytest.mark.parametrize("private", ["photo.jpg", "photo.xmp", None])

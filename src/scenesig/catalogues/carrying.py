@@ -27,9 +27,8 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> 
     for origin, source in sources.items() if record.is_created else ():
         values |= source.properties
         for tag, value in source.properties.items():
-            offered[tag] = Copy(
-                origin, value.digest, offered[tag].digest if tag in offered else NO_VALUE
-            )
+            outranked = offered[tag].digest if tag in offered else NO_VALUE
+            offered[tag] = Copy(origin, value.digest, outranked)
     keywords = {Origin.OWN_LIST: _own_keywords(packet, record)}
     keywords |= {origin: source.keywords for origin, source in sources.items()}
     offered |= _offered_keywords(keywords, record.started)

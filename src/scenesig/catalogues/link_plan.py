@@ -150,14 +150,14 @@ class LinkPlan:
             for (_, photo), entry in self._wanted.items()
             if (photo, entry.sample) not in known and (photo, "") not in known
         }
-        roots = set(map(os.path.realpath, searched))
+        roots = {*searched, *map(os.path.realpath, searched)}
         is_populated = cache(has_visible_entries)
         absent_folders = Counter[str]()
         for entry in orphans:
             folder = Path(self._located(entry.source)).parent
             named_folder = Path(entry.source).parent
             above = [folder, *folder.parents, named_folder, *named_folder.parents]
-            was_searched = any(str(x) in roots or str(x) in searched for x in above)
+            was_searched = not roots.isdisjoint(map(str, above))
             has_moved = (entry.sample or _sample_if_any(entry.path(self._root))) in arrivals
             if has_moved or (was_searched and is_populated(folder)):
                 self._outdated.append(entry)

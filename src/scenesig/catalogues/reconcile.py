@@ -13,9 +13,9 @@ from scenesig.catalogues.embedded import Embedded
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.text import as_xml_text, decode_text
 
+# Urgency is left out: in XMP, digiKam would show it as a colour label.
 _IPTC_TEXT = {
     5: "dc:title",
-    10: "photoshop:Urgency",
     15: "photoshop:Category",
     40: "photoshop:Instructions",
     85: "photoshop:AuthorsPosition",

@@ -51,6 +51,8 @@ def find_images(roots: Paths) -> FileListing:
         inside = path.rstrip(os.sep) + os.sep
         is_empty = is_new and before == len(found.paths)
         if is_empty and not any(known.startswith(inside) for known in found.paths):
+            if found.left_out[PACKAGE]:
+                raise InputError(f"{root} holds no images but in {PACKAGE}; name that to read it")
             raise InputError(f"{root} holds no images; check the name, or mount its drive")
     found.paths = list(dict.fromkeys(found.paths))
     return found
