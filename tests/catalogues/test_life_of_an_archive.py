@@ -264,6 +264,7 @@ class Archive(RuleBasedStateMachine):
         self.run("", 1, None)
         assert {change.action for change in self.classify("", 1)} <= {"keep"}
         needed = {x.resolve() for x in self.root.rglob("*") if x.is_symlink()}
+        needed |= {path.with_name(f"{path.stem}-lock") for path in needed}
         assert [x.name for x in set(self.root.rglob(".*")) - needed] == [".scenesig-links.json"]
 
         contents = {photo.read_bytes() for photo in self.photos()}

@@ -113,6 +113,7 @@ def test_a_killed_runs_draft_stays_if_the_original_now_links_to_it(originals, tm
     photo = originals[0]
     link_into([row(photo, "sea")], out, copy=True)
     photo.symlink_to(photo.rename(out / "sea/.scenesig-0123456789ab.jpg"))
+    (out / "sea/.scenesig-0123456789ab-lock").touch()
     link_into([row(photo, "sea")], out, copy=True)
     assert photo.read_text() == "0"
 

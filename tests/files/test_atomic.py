@@ -39,6 +39,16 @@ with replacing(sys.argv[1]) as draft:
     assert sorted(os.listdir(tmp_path)) == [".scenesig-notes.txt", "b.csv"]
 
 
+def test_a_temporary_file_without_a_lock_goes_only_once_it_is_old(tmp_path):
+    live = tmp_path / ".scenesig-000000000000.csv"
+    old = tmp_path / ".scenesig-111111111111.csv"
+    live.touch()
+    old.touch()
+    os.utime(old, (0, 0))
+    clear_leftovers(tmp_path)
+    assert list(tmp_path.iterdir()) == [live]
+
+
 def test_a_missing_folder_is_not_made(tmp_path):
     with pytest.raises(ScenesigError, match="there is no folder"):
         write(tmp_path / "unplugged/file")

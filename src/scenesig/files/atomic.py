@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import stat
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ from scenesig.paths import StrPath
 # Hidden, so that no walk finds it.
 _TEMPORARY_STEM = re.compile(r"\.scenesig-[0-9a-f]{12}(?![^.-])")
 _LOCK_ENDING = "-lock"
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -53,13 +55,22 @@ def clear_leftovers(folder: StrPath, is_needed: Callable[[str], bool] = lambda p
     def leave_it() -> None:
         raise BlockingIOError
 
+    real_folder = Path(os.path.realpath(folder))
     for stem_text, names in names_by_stem.items():
-        lock = Path(folder, stem_text + _LOCK_ENDING)
-        with suppress(OSError), locked(lock, when_busy=leave_it) as is_abandoned:
-            for name in names:
-                path = Path(os.path.realpath(folder), name)
-                if is_abandoned and name != lock.name and not is_needed(str(path)):
+        lock = real_folder / (stem_text + _LOCK_ENDING)
+        paths = [real_folder / name for name in names if name != lock.name]
+        with suppress(OSError):
+            # Without a lock, only its age says that nobody is writing it.
+            may_be_live = lock.name not in names and any(map(_is_recent, paths))
+            if may_be_live or any(is_needed(str(path)) for path in paths):
+                continue
+            with locked(lock, when_busy=leave_it) as is_abandoned:
+                for path in paths if is_abandoned else ():
                     path.unlink(missing_ok=True)
+
+
+def _is_recent(path: Path) -> bool:
+    return time.time() - path.lstat().st_mtime < _ABANDONED_SECONDS
 
 
 @contextmanager
