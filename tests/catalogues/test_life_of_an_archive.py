@@ -270,7 +270,7 @@ class Archive(RuleBasedStateMachine):
         contents = {photo.read_bytes() for photo in self.photos()}
         unmatched = [(label_of(x, 1), x.read_bytes()) for x in self.photos()]
         recorded = read_record(self.out).paths(self.out)
-        for path in set(self.out.glob("*/[!.]*")) - self.own_files:
+        for path in sorted(set(self.out.glob("*/[!.]*")) - self.own_files):
             if str(path) not in recorded:  # a hard link, which may now alone hold an edit
                 assert path.resolve() in self.edited_in_place
                 continue

@@ -118,6 +118,17 @@ def test_a_killed_runs_draft_stays_if_the_original_now_links_to_it(originals, tm
     assert photo.read_text() == "0"
 
 
+def test_a_copy_that_became_a_link_to_an_outdated_one_is_made_again(originals, tmp_path):
+    out = tmp_path / "out"
+    photo, twin, _, _ = originals
+    twin.write_text("0")
+    link_into([row(photo, "sea"), row(twin, "wood")], out, copy=True)
+    (out / "wood/a.jpg").unlink()
+    (out / "wood/a.jpg").symlink_to(out / "sea/a.jpg")
+    link_into([row(photo, "town"), row(twin, "wood")], out, copy=True)
+    assert contents(out) == {"town/a.jpg": "0", "wood/a.jpg": "0"}
+
+
 def test_a_copy_stays_while_a_photo_outside_the_run_links_to_it(originals, tmp_path):
     out = tmp_path / "out"
     photo, twin, _, _ = originals

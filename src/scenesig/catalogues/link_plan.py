@@ -54,6 +54,7 @@ class LinkPlan:
             else:
                 self.left.append(entry)
         self._review_orphans(orphans, searched)
+        self._remake_dependants()
 
         self.stale: list[LinkEntry] = []
         for entry in filter(self.is_unaltered, self._outdated):
@@ -171,6 +172,22 @@ class LinkPlan:
                 f"entries in {self._root} stay; delete them yourself if it is gone for good"
             )
             self.notes.append(Change("keep", absent, note))
+
+    def _remake_dependants(self) -> None:
+        """A copy that a de-duplicator has linked to an outdated one would keep that for ever."""
+        real_root = os.path.realpath(self._root)
+        outdated = {entry.path(real_root) for entry in self._outdated if entry.digest}
+        current = []
+        for entry in self.current:
+            path = entry.path(self._root)
+            is_linked = entry.digest and outdated and os.path.realpath(path) in outdated
+            if is_linked and os.path.realpath(entry.source) not in outdated:
+                key = entry.folder, self._located(entry.source)
+                self._lacking[key] = self._wanted[key]
+                self._outdated.append(entry)
+            else:
+                current.append(entry)
+        self.current = current
 
     def _looks_as_made(self, entry: LinkEntry) -> bool:
         """Check what can be checked without reading the file."""
