@@ -107,10 +107,12 @@ def read_sidecar(path: Path) -> bytes | None:
 def _other_sidecar(photo: str) -> Path | None:
     ours = Path(f"{photo}.xmp")
     for path in (Path(f"{photo}.XMP"), *map(Path(photo).with_suffix, (".xmp", ".XMP"))):
+        if not path.is_file():
+            continue
         named_for = path.with_suffix("")
         is_anothers = named_for != Path(photo) and named_for.is_file()  # a.jpg.xmp, to a.jpg.png
-        is_ours = path == ours or (ours.exists() and path.exists() and path.samefile(ours))
-        if path.is_file() and not is_ours and not is_anothers:
+        is_ours = path == ours or (ours.exists() and path.samefile(ours))
+        if not is_ours and not is_anothers:
             return path
     return None
 

@@ -48,7 +48,16 @@ def describe_files(
     """Describe files that a walk has found, leaving out the pictures that scenesig itself wrote."""
     sources = map(FileSource, paths)
     for batch in describe(sources, descriptor, reading, extractor, count=len(paths), title=title):
-        yield batch.where([not image.is_own_output for image in batch.images])
+        yield batch.without_own_outputs()
+
+
+def describe_inline(
+    sources: Sequence[Source], descriptor: Descriptor, reading: Reading
+) -> list[Batch]:
+    """Describe sources in this process, without an index. One that cannot be read is an error."""
+    with Extractor(jobs=0) as extractor:
+        batches = describe(sources, descriptor, reading, extractor, count=len(sources))
+        return [batch.complete() for batch in batches]
 
 
 def find_files(paths: Paths | FileListing, extractor: Extractor) -> list[str]:

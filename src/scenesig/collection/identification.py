@@ -25,7 +25,7 @@ def identified(
 ) -> Iterator[list[AnySource]]:
     """Yield the batches with a digest for each image file. Other sources pass through."""
     for job, results in extractor.executor.map(_hashing(x, extractor) for x in batches):
-        hashed = [file for files in results for file in files if file.digest]
+        hashed = [file for files in results for file in files]
         if extractor.index and hashed:
             extractor.index.remember(hashed)
         known = {file.path: file for file in job.recalled + hashed}

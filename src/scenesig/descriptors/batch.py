@@ -56,6 +56,10 @@ class Batch:
         """Return the rows that have features."""
         return self.where([image.problem is None for image in self.images])
 
+    def without_own_outputs(self) -> "Batch":
+        """Return the rows that are not pictures written by scenesig."""
+        return self.where([not image.is_own_output for image in self.images])
+
     def complete(self) -> "Batch":
         """Return this batch, or raise the first of its problems."""
         for image in self.images:

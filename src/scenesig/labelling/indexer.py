@@ -130,7 +130,7 @@ class BackgroundIndexer:
             sources, self.descriptor, self._reading, extractor, "Describing"
         )
         self._is_reading_settled.set()
-        self._add(first.where([not image.is_own_output for image in first.images]), extractor)
+        self._add(first.without_own_outputs(), extractor)
         rest = describe_files(order[_FIRST:], self.descriptor, self._reading, extractor)
         for batch in regrouped(rest, _NEXT):
             if self._is_stopping:
@@ -145,8 +145,8 @@ class BackgroundIndexer:
         if usable := batch.readable():
             ids = [self._ids[image.key] for image in usable.images]
             with one_blas_thread:
-                blocks = self.descriptor.blocks()
-                self._embedder = self._embedder or fit_embedder(usable.features, blocks)
+                if self._embedder is None:
+                    self._embedder = fit_embedder(usable.features, self.descriptor.blocks())
                 self.embeddings[ids] = self._embedder.embed(usable.features)
             self.is_ready[ids] = True
             room = len(self.pool_features) - len(self.pool)

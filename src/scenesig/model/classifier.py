@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scenesig.arrays import Doubles
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe
+from scenesig.collection.extraction import describe_inline
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.descriptors.spec import DEFAULT
@@ -220,12 +220,8 @@ class SceneClassifier(Parameters):
             batch = checked_features(X, may_be_empty=True)
             match_columns(self, X, is_fitting=False)
             return batch
-        sources = as_sources(X)
-        with Extractor(jobs=0) as extractor:
-            batches = describe(
-                sources, measurement.descriptor, measurement.reading, extractor, count=len(sources)
-            )
-            return Batch.joined(map(Batch.complete, batches), self.head_.width)
+        batches = describe_inline(as_sources(X), measurement.descriptor, measurement.reading)
+        return Batch.joined(batches, self.head_.width)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_")

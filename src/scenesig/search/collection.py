@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from scenesig.arrays import Floats
 from scenesig.batching import batched
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe, describe_files, find_files
+from scenesig.collection.extraction import describe_files, describe_inline, find_files
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.collection.scoring import judge_batches
 from scenesig.descriptors import Descriptor, as_descriptor
@@ -113,9 +113,8 @@ class Collection:
                     yield from self._matches(image.key, features, top, wanted)
 
     def _describe_one(self, image: ImageLike, descriptor: Descriptor) -> Floats:
-        with Extractor(jobs=0) as inline:
-            (batch,) = describe(as_sources([image]), descriptor, self.reading, inline, count=1)
-        return batch.complete().features
+        (batch,) = describe_inline(as_sources([image]), descriptor, self.reading)
+        return batch.features
 
     def _matches(self, name: str, features: Floats, top: int, category: str | None) -> list[Match]:
         if top < 1:
