@@ -8,6 +8,7 @@ from hypothesis import settings
 from PIL import Image
 
 from scenesig.workflows.demo import draw_collection
+from tests.shared import HAS_MOBILENET
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -28,6 +29,8 @@ def _private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("SCENESIG_INDEX", str(home / "index.sqlite"))
+        if not HAS_MOBILENET:
+            patch.setenv("HF_HUB_OFFLINE", "1")  # so that no command waits for the network again
         yield
 
 

@@ -33,6 +33,10 @@ class ProtectedFile(OutputError):
         return f"{self.path} {self.reason}; {way_out}"
 
 
+class MissingWeights(ScenesigError):
+    """A pretrained network's files can neither be found nor fetched."""
+
+
 class UnreadableImage(InputError):
     """One image cannot be read. A run skips it, and counts such files by `reason`."""
 

@@ -53,8 +53,8 @@ def stored(path):
 
 
 def test_cold_warm_and_no_index_give_the_same_bits(library, run):
-    cold, first = run(library, "scene")
-    warm, second = run(library, "scene")
+    cold, first = run(library, "default")
+    warm, second = run(library, "default")
     assert (len(first), second) == (20, [])
     for rows in (warm, dict(extract(library))):
         np.testing.assert_equal(rows, cold)

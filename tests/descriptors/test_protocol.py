@@ -13,16 +13,21 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from scenesig import ScenesigError, read_image
-from scenesig.descriptors import Gist, Joined, Ridgelet, Scene, as_descriptor
+from scenesig.descriptors import Gist, Joined, Mobilenet, Ridgelet, Scene, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
 from tests.fixtures.reference import reference_image
+from tests.shared import needs_mobilenet
 
 NAMES = [
     name
     for name, kind in known_descriptors().items()
-    if name != "dinov2" and kind.__module__.startswith("scenesig.")
+    if name not in ("dinov2", "mobilenet") and kind.__module__.startswith("scenesig.")
 ]
-each_descriptor = pytest.mark.parametrize("descriptor", [*map(as_descriptor, NAMES)], ids=NAMES)
+each_descriptor = pytest.mark.parametrize(
+    "descriptor",
+    [*map(as_descriptor, NAMES), pytest.param(Mobilenet(), marks=needs_mobilenet)],
+    ids=[*NAMES, "mobilenet"],
+)
 
 
 def assert_close(actual, expected, tolerance=2e-4):

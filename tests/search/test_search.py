@@ -25,7 +25,7 @@ def test_nearest_equals_brute_force_with_ties_in_order(seed, size, count):
 
 def test_finds_the_picture_itself_then_its_kind(examples, photos):
     query = examples / "closed/closed-03.jpg"
-    with Collection([examples, photos]) as collection:
+    with Collection([examples, photos], "scene") as collection:
         matches = collection.search(query, 8)
         assert (matches[0].path, matches[0].distance) == (str(query), pytest.approx(0, abs=1e-6))
         assert all("closed-" in match.path for match in matches)

@@ -21,9 +21,9 @@ def command(
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
 
-    describer = as_descriptor(descriptor or DEFAULT)
     reading = common.reading()
     with run.running(common) as extractor:
+        describer = as_descriptor(descriptor or DEFAULT)
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()
         run.check_outputs([(out, Kind.FEATURES)], common, size=size, images=found.paths)

@@ -28,7 +28,8 @@ Examples = Annotated[
 ]
 Model = Annotated[Path | None, Option("--model", metavar="FILE", help="A model from train.")]
 Descriptor = Annotated[
-    str | None, Option("--descriptor", metavar="SPEC", help=f"{_DESCRIPTOR} [default: scene]")
+    str | None,
+    Option("--descriptor", metavar="SPEC", help=f"{_DESCRIPTOR} [default: scene+mobilenet]"),
 ]
 Descriptors = Annotated[
     list[str] | None,

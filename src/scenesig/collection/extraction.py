@@ -98,12 +98,10 @@ class _Extraction:
             rows = np.flatnonzero(lacking.any(axis=1)).tolist()
             parts = [part for part, column in zip(parts, lacking.T, strict=True) if column.any()]
         plan = replace(self._plan, parts=[part for _, part in parts])
-        is_on_cpu = self._extractor.device == "cpu"
-        left = [
-            at
-            for at, x in enumerate(plan.parts)
-            if not (is_on_cpu and x.descriptor.runs_in_workers)
-        ]
+        if rows:
+            for part in plan.parts:
+                part.descriptor.find_weights()
+        left = [at for at, part in enumerate(plan.parts) if self._stays_here(part.descriptor)]
         return _Describing(
             task=partial(describe_batch, plan=plan, left=left),
             items=[sources[row] for row in rows],
@@ -129,6 +127,10 @@ class _Extraction:
             if isinstance(source, FileSource):
                 extractor.statistics.note(batch.images[row], is_new=row in described)
         return batch
+
+    def _stays_here(self, descriptor: Descriptor) -> bool:
+        is_on_gpu = descriptor.runs_on_gpu and self._extractor.device != "cpu"
+        return is_on_gpu or not descriptor.runs_in_workers
 
     def _merge(self, job: _Describing, fresh: Batch) -> None:
         for _, part in job.parts:

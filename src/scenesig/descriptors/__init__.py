@@ -8,6 +8,7 @@ from scenesig.descriptors.edge_histogram import EdgeHistogram
 from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
 from scenesig.descriptors.homogeneous_texture import HomogeneousTexture
+from scenesig.descriptors.mobilenet import Mobilenet
 from scenesig.descriptors.patterns import Patterns
 from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
@@ -27,6 +28,7 @@ __all__ = [
     "HighOrder",
     "HomogeneousTexture",
     "Joined",
+    "Mobilenet",
     "Patterns",
     "PhaseCoupling",
     "Ridgelet",

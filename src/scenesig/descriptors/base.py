@@ -41,11 +41,13 @@ class Descriptor(Parameters):
     name : what specs, the index and saved models call it. It is never inherited.
     version : raise it with any change to the numbers, so that nothing stored is mistaken for them.
     runs_in_workers : if false, the workers only prepare, and one copy computes in the main process.
+    runs_on_gpu : if false, `compute` is given NumPy arrays whatever the run's device.
     """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
     runs_in_workers: ClassVar[bool] = True
+    runs_on_gpu: ClassVar[bool] = True
 
     _kept_by_clone = ("_output",)
 
@@ -108,6 +110,10 @@ class Descriptor(Parameters):
     def check_stored(self) -> None:
         """Raise `ValueError` for settings that a model file, perhaps a stranger's, may not have."""
 
+    def find_weights(self) -> object:
+        """Find or fetch any weights. The main process does so before a worker needs them."""
+        return None
+
     def title(self) -> str:
         """Return the short name that results show."""
         return self.name
@@ -133,7 +139,7 @@ class Descriptor(Parameters):
 
     def compute_on(self, prepared: NDArray[Any], device: str = "cpu") -> Floats:
         """Run `compute` on a device, from NumPy to NumPy."""
-        features = self.compute(to_device(prepared, device))
+        features = self.compute(to_device(prepared, device) if self.runs_on_gpu else prepared)
         return np.asarray(
             features if isinstance(features, np.ndarray) else features.cpu(), np.float32
         )

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -14,23 +13,41 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scenesig.descriptors.base import Descriptor
-from scenesig.errors import InputError, ScenesigError, import_extra, require_extra
+from scenesig.descriptors.weights import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    WEIGHTS_FILE,
+    Release,
+    fetch,
+    values_digest,
+)
+from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import full_precision
 
-log = logging.getLogger(__name__)
-
-DEFAULT_MODEL = "facebook/dinov2-small"
+RELEASE = Release(
+    name="facebook/dinov2-small",
+    revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    digest="7a8f923aef639b17e344e76e312413a5e2c9ec88dc591eae91888582b37258fb",
+    megabytes=88,
+)
 MODEL_VARIABLE = "SCENESIG_DINOV2"
 
 _SIDE = 224
-# Those of ImageNet, as in training.
-_MEAN = (0.485, 0.456, 0.406)
-_DEVIATION = (0.229, 0.224, 0.225)
-_FILES = ("config.json", "model.safetensors")
+_CONFIG_FILE = "config.json"
+_FILES = (_CONFIG_FILE, WEIGHTS_FILE)
 _CACHE_BATCH = 4
+# The settings that change the features although the tensors do not show them, with their defaults.
+_SETTINGS = {
+    "hidden_act": "gelu",
+    "layer_norm_eps": 1e-6,
+    "num_attention_heads": 12,
+    "num_hidden_layers": 12,
+}
+# Models and indexes of 0.1.0 know the pinned weights by this name, so they keep it.
+_STORED_IDENTITIES = {"9aa4b25a74a121a3": "841979360ebc5a28"}
 
 
 class _Weights(NamedTuple):
@@ -74,6 +91,9 @@ class Dinov2(Descriptor):
         if self.model or not self.weights or not self.hidden:
             raise ValueError("it names a network other than by its weights")
 
+    def find_weights(self) -> Path:
+        return self._found().folder
+
     def prepare(self, picture: Picture) -> NDArray[Any]:
         square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
         return np.asarray(square.convert("RGB"))
@@ -81,8 +101,8 @@ class Dinov2(Descriptor):
     def compute(self, batch: Array) -> Array:
         torch = import_extra("torch", "deep", self.name)
         pixels = torch.as_tensor(batch)
-        network = _network(self._found().folder, pixels.device)
-        mean, deviation = torch.tensor([_MEAN, _DEVIATION], device=pixels.device)
+        network = _network(self.find_weights(), pixels.device)
+        mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=pixels.device)
         features = []
         with torch.inference_mode(), full_precision(pixels):
             for part in pixels.split(_CACHE_BATCH if pixels.device.type == "cpu" else len(pixels)):
@@ -93,9 +113,12 @@ class Dinov2(Descriptor):
         return torch.cat(features)
 
     def _found(self) -> _Weights:
-        name = os.fspath(self.model) or os.environ.get(MODEL_VARIABLE) or DEFAULT_MODEL
+        name = os.fspath(self.model) or os.environ.get(MODEL_VARIABLE) or RELEASE.name
         found = _find(name)
-        if self.weights not in ("", found.identity) or self.hidden not in (None, found.hidden):
+        is_same = self.weights in ("", found.identity) or self.weights == _files_digest(
+            found.folder
+        )
+        if not is_same or self.hidden not in (None, found.hidden):
             raise InputError(
                 f"the weights of {name} are {found.identity}, but {self.weights} are needed; "
                 f"set {MODEL_VARIABLE} to the folder or the name that the model was trained with"
@@ -109,34 +132,39 @@ def _find(name: str) -> _Weights:
     is_folder = os.path.exists(os.path.expanduser(name)) or name[0] in "./~" or name.count("/") != 1
     folder = Path(name).expanduser() if is_folder else _from_hub(name)
     try:
-        digest = hashlib.sha256()
-        for file in _FILES:
-            with (folder / file).open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
-        config = json.loads((folder / _FILES[0]).read_bytes())
+        config = json.loads((folder / _CONFIG_FILE).read_bytes())
         if config["model_type"] != "dinov2":
             raise ValueError(f"it is a {config['model_type']}")
-        return _Weights(folder, digest.hexdigest()[:16], int(config["hidden_size"]))
+        settings = [config.get(key, usual) for key, usual in _SETTINGS.items()]
+        values = json.dumps([values_digest(folder / WEIGHTS_FILE), settings])
+        identity = hashlib.sha256(values.encode()).hexdigest()[:16]
+        return _Weights(
+            folder, _STORED_IDENTITIES.get(identity, identity), int(config["hidden_size"])
+        )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{name} is not a DINOv2 folder with {' and '.join(_FILES)} ({error})"
         ) from error
 
 
+@cache
+def _files_digest(folder: Path) -> str:
+    """Return the identity that a model of 0.1.0 holds: that of the two files' bytes."""
+    digests = (hashlib.sha256((folder / file).read_bytes()).digest() for file in _FILES)
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+
+
 def _from_hub(name: str) -> Path:
-    hub = import_extra("huggingface_hub", "deep", "dinov2")
     try:
-        for file in _FILES:  # what is already here is used without asking the network
-            path = hub.try_to_load_from_cache(name, file)
-            if not isinstance(path, str):
-                log.info("Fetching %s of %s", file, name)
-                path = hub.hf_hub_download(name, file)
-    except Exception as error:  # the hub's client passes on its transport's own errors
-        raise ScenesigError(
-            f"cannot fetch {name} ({type(error).__name__}). Check the name and the network, "
-            f"or copy its {' and '.join(_FILES)} into a folder and set {MODEL_VARIABLE} to that"
+        if name == RELEASE.name:
+            return RELEASE.folder(_CONFIG_FILE)
+        fetch(name, _CONFIG_FILE)
+        return fetch(name, WEIGHTS_FILE).parent
+    except MissingWeights as error:
+        raise MissingWeights(
+            f"{error}. Check the name and the network, or copy its {' and '.join(_FILES)} "
+            f"into a folder and set {MODEL_VARIABLE} to that"
         ) from error
-    return Path(path).parent
 
 
 @cache

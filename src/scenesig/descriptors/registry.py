@@ -9,7 +9,7 @@ from scenesig.errors import UsageError
 if TYPE_CHECKING:
     from scenesig.descriptors.base import Descriptor
 
-_RESERVED = ("precomputed", "user")
+_RESERVED = ("default", "precomputed", "user")
 _registered: dict[str, type["Descriptor"]] = {}
 
 

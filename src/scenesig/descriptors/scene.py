@@ -1,4 +1,4 @@
-"""The default recipe."""
+"""The recipe that needs no weights."""
 
 from dataclasses import dataclass
 

@@ -1,16 +1,22 @@
 """From text such as ``ridgelet:size=64+colour`` to a descriptor."""
 
+import logging
 import re
 from dataclasses import fields
+from functools import cache
 from typing import Any
 
 from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.mobilenet import Mobilenet
 from scenesig.descriptors.plugins import PLUGINS_VARIABLE
 from scenesig.descriptors.registry import known_descriptors
 from scenesig.descriptors.spelling import parse_value
-from scenesig.errors import UsageError
+from scenesig.errors import MissingWeights, UsageError
 
-DEFAULT = "scene"
+log = logging.getLogger(__name__)
+
+DEFAULT = "default"
+"""Stands for ``scene+mobilenet``, or for ``scene`` alone where the network cannot be had."""
 
 _MAX_PARTS = 32
 
@@ -31,11 +37,23 @@ def parse_spec(spec: str, *, is_stored: bool = False) -> Descriptor:
 
     A name without ``@version`` means the present version; in a stored spec, it means the first.
     """
+    if spec == DEFAULT and not is_stored:
+        spec = _default_spec()
     terms = spec.split("+")
     if len(terms) > _MAX_PARTS:
         raise UsageError(f"at most {_MAX_PARTS} descriptors can be joined, got {len(terms)}")
     members = [_parse_term(term, is_stored) for term in terms]
     return members[0] if len(members) == 1 else Joined(members)
+
+
+@cache  # a process waits for the network once, and keeps to one answer
+def _default_spec() -> str:
+    try:
+        Mobilenet().find_weights()
+    except MissingWeights as error:
+        log.warning("Using the descriptor scene alone, which is less accurate: %s", error)
+        return "scene"
+    return "scene+mobilenet"
 
 
 def _parse_term(term: str, is_stored: bool) -> Descriptor:

@@ -52,6 +52,13 @@ class Picture:
             self._views[side, box] = resize(self.grey, (side, side), box)
         return self._views[side, box]
 
+    def rgb_view(self, side: int) -> Floats:
+        """Return the whole frame as three squares: red, green and blue, in 0 to 1."""
+        if self.pixels.ndim == 2:
+            return np.stack([self.grey_view(side)] * 3)
+        planes = np.ascontiguousarray(self.pixels.transpose(2, 0, 1), np.float32)
+        return np.stack([resize(plane, (side, side)) for plane in planes]) / self._white
+
     def opponent_view(self, side: int) -> Floats:
         """Return the whole frame as three squares: grey, red less green, and yellow less blue."""
         small = resize(self._values, (side, side)) / self._white

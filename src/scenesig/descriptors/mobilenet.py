@@ -1,0 +1,118 @@
+"""Features of MobileNetV4 (Qin and others), a small pretrained convolutional network."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.batching import slices
+from scenesig.descriptors.base import Descriptor
+from scenesig.descriptors.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, Release
+from scenesig.errors import MissingWeights
+from scenesig.images.picture import Picture
+from scenesig.learning.blocks import Block
+from scenesig.transforms.arrays import Array
+
+RELEASE = Release(
+    name="timm/mobilenetv4_conv_small.e2400_r224_in1k",
+    revision="331fb803779522b685cf942e15f914fb6741c1eb",
+    digest="e682c64e391b01296f85c7b32f6755d3cc93c7c376a421c1ab044d17cb144c8c",
+    megabytes=15,
+)
+FOLDER_VARIABLE = "SCENESIG_MOBILENET"
+
+_SIDES = range(128, 257, 32)
+_LAYERS = {"pooled": 960, "head": 1280}
+_BLOCK_WEIGHT = 4.0  # together, about as much as all of `scene`
+_CACHE_BATCH = 4
+_MEAN, _DEVIATION = np.array([IMAGENET_MEAN, IMAGENET_DEVIATION], np.float32)[..., None, None]
+
+
+@dataclass(eq=False)
+class Mobilenet(Descriptor):
+    """The network's pooled map and its layer before the logits, for the whole frame: 2,240 values.
+
+    Each of the two is square-rooted and given length 1.
+
+    Parameters
+    ----------
+    size : the side of the network's input.
+    detail : the side to which the picture is reduced before that. Finer texture mostly tells how a
+        file was compressed.
+    model : a folder with ``model.safetensors``. By default it is ``SCENESIG_MOBILENET``, or else
+        the file is fetched from the Hugging Face Hub on first use.
+    weights : the start of the digest of the weights, by which stored features know them.
+    """
+
+    name = "mobilenet"
+    runs_on_gpu = False
+
+    size: int = 224
+    detail: int = 160
+    model: str = ""
+    weights: str = RELEASE.digest[:16]
+
+    def blocks(self) -> list[Block]:
+        self.require("size", _SIDES)
+        self.require("detail", _SIDES)
+        self.require("weights", [RELEASE.digest[:16]])
+        return [
+            Block([f"mobilenet_{layer}_{at}" for at in range(width)], _BLOCK_WEIGHT, one_unit=True)
+            for layer, width in _LAYERS.items()
+        ]
+
+    def stored_settings(self) -> dict[str, Any]:
+        return {"size": self.size, "detail": self.detail, "weights": self.weights}
+
+    def check_stored(self) -> None:
+        if self.model:  # a model from a stranger may not choose what is read
+            raise ValueError("it names a network other than by its weights")
+
+    def find_weights(self) -> Path:
+        return _find(os.fspath(self.model) or os.environ.get(FOLDER_VARIABLE, ""))
+
+    def prepare(self, picture: Picture) -> NDArray[Any]:
+        return np.asarray((picture.rgb_view(self.detail) - _MEAN) / _DEVIATION)
+
+    def compute(self, batch: Array) -> Array:
+        session = _session(self.find_weights(), self.size)
+        results = [
+            session.run(None, {"pixels": batch[x]}) for x in slices(len(batch), _CACHE_BATCH)
+        ]
+        layers = (np.concatenate(pieces)[:, :, 0, 0] for pieces in zip(*results, strict=True))
+        shares = [x / x.sum(axis=1, keepdims=True).clip(min=1e-12) for x in layers]
+        return np.sqrt(np.hstack(shares))
+
+
+@cache
+def _find(folder: str) -> Path:
+    if not folder:
+        try:
+            return RELEASE.folder()
+        except MissingWeights as error:
+            way_out = f"copy its {WEIGHTS_FILE} into a folder and set {FOLDER_VARIABLE} to that"
+            raise MissingWeights(f"{error}; check the network, or {way_out}") from error
+    path = Path(folder).expanduser()
+    if not RELEASE.is_in(path / WEIGHTS_FILE):
+        raise MissingWeights(f"{folder} lacks a whole {WEIGHTS_FILE} of {RELEASE.name}")
+    return path
+
+
+@cache
+def _session(folder: Path, size: int) -> Any:
+    # ONNX Runtime reports to its makers unless this is set before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+    from safetensors.numpy import load_file
+
+    from scenesig.descriptors.mobilenet_graph import assemble
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # each core has a worker
+    graph = assemble(load_file(folder / WEIGHTS_FILE), size)
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
