@@ -8,39 +8,42 @@ from itertools import product
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks import timm_peer  # noqa: F401  (it registers the descriptor timm)
 from benchmarks.common import (
+    BOTH,
     SETS,
     balanced,
-    calibration_error,
     described,
+    design_rows,
     in_parallel,
     print_table,
     run_sections,
     training_set,
 )
-from scenesig.descriptors import Scene, as_descriptor
+from scenesig.descriptors import Descriptor, Scene, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
 from scenesig.images.inputs import as_picture
-from scenesig.learning.head import UNFAMILIAR, Head, fit_head
+from scenesig.learning.head import Head, fit_head
 from scenesig.learning.splits import few_shot_split
+from scenesig.learning.tagging import calibration_error
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Protocol, validate
+from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
 
 DRAWS = {5: 5, 20: 10, 80: 2}
-DESIGN_SIZES = {"scene15": 120, "scene8": 180, "ucmerced": 70}
 
 
-def fit(examples: TrainingSet) -> Head:
+def fit(examples: TrainingSet, spec: str = BOTH) -> Head:
     names, numbers = np.unique(examples.categories, return_inverse=True)
     renumbered = examples._replace(categories=numbers)
-    return fit_head(renumbered, names.tolist(), Scene().blocks(), "default")[0]
+    return fit_head(renumbered, names.tolist(), as_descriptor(spec).blocks(), "default")[0]
 
 
-def judge(model: Head, features: np.ndarray) -> list[np.ndarray]:
-    return list(map(np.array, zip(*model.judge(features), strict=True)))
+def answers(model: Head, features: np.ndarray) -> list[np.ndarray]:
+    return list(map(np.array, zip(*judge(model, features, Scope.EXHAUSTIVE), strict=True)))
 
 
-def accuracy(examples: TrainingSet, spec: str, count: int) -> float:
+def accuracy(examples: TrainingSet, spec: str | Descriptor, count: int) -> float:
     names = range(examples.categories.max() + 1)
     protocol = Protocol(count, repeats=DRAWS[count])
     result = validate(
@@ -52,7 +55,9 @@ def accuracy(examples: TrainingSet, spec: str, count: int) -> float:
 def print_accuracies(specs: dict[str, str], counts: list[int]) -> None:
     rows = []
     for title, spec in specs.items():
-        calls = [(training_set(name, spec), spec, n) for name, n in product(SETS, counts)]
+        calls = [
+            (training_set(name, spec), as_descriptor(spec), n) for name, n in product(SETS, counts)
+        ]
         rows.append([title, as_descriptor(spec).width(), *in_parallel(accuracy, calls)])
         training_set.cache_clear()
     print_table(
@@ -62,27 +67,34 @@ def print_accuracies(specs: dict[str, str], counts: list[int]) -> None:
 
 def descriptors() -> None:
     """Balanced accuracy of each weight-free descriptor, by examples a class."""
-    names = [name for name in known_descriptors() if name != "dinov2"]
+    names = [name for name in known_descriptors() if name not in ("dinov2", "mobilenet", "timm")]
     for name in SETS:
         described(name, "+".join(names))  # one decoding for all
     print_accuracies({f"`{name}`": name for name in names}, list(DRAWS))
 
 
 def blocks() -> None:
-    """The default recipe without each of its blocks in turn, with 20 examples a class."""
+    """`scene` without each of its blocks in turn, with 20 examples a class."""
     parts = {part.name: part.spec() for part in Scene().parts()}
     others = {f"without `{x}`": "+".join(parts[y] for y in parts if y != x) for x in parts}
     print_accuracies({"`scene`": "scene"} | others, [20])
 
 
-def resaved_features(paths: list[str]) -> np.ndarray:
+def networks() -> None:
+    """Small networks, alone and beside `scene`, with 20 examples a class."""
+    v3 = "timm:network=mobilenetv3_large_100.ra_in1k"
+    specs = [BOTH, "mobilenet", "timm", "scene+mobilenet:size=160", "scene+mobilenet:detail=224"]
+    print_accuracies({f"`{spec}`": spec for spec in [*specs, f"scene+{v3}"]}, [20])
+
+
+def resaved_features(paths: list[str], spec: str) -> np.ndarray:
     def resaved(path: str) -> Image.Image:
         image = Image.open(path)
         buffer = io.BytesIO()
         image.resize([round(0.75 * side) for side in image.size]).save(buffer, "JPEG", quality=70)
         return Image.open(buffer)
 
-    return Scene().transform(list(map(resaved, paths)))
+    return as_descriptor(spec).transform(list(map(resaved, paths)))
 
 
 def junk() -> list[Image.Image]:
@@ -106,53 +118,40 @@ def junk() -> list[Image.Image]:
     return images
 
 
-def design_rows(name: str, categories: np.ndarray) -> np.ndarray:
-    """Return the images on which the recipe and the classifier's usual settings were chosen."""
-    members = (np.flatnonzero(categories == category) for category in np.unique(categories))
-    return np.concatenate(
-        [np.random.default_rng(1).permutation(x)[: DESIGN_SIZES[name]] for x in members]
-    )
-
-
 def one_draw(
     name: str, examples: TrainingSet, resaved: np.ndarray, rubbish: np.ndarray, seed: int
 ) -> dict[str, float]:
-    rng = np.random.default_rng(seed)
     truth = examples.categories
     train, test = Protocol(20, repeats=DRAWS[20]).splits(examples, [])[seed]
     model = fit(examples.subset(train))
-    labels, confidence, doubts = judge(model, examples.features[test])
+    labels, confidence, doubts = answers(model, examples.features[test])
     right = labels == truth[test]
     ok = doubts == ""
     unseen = ~np.isin(test, design_rows(name, truth))
-
-    untaught = np.isin(truth, rng.permutation(truth.max() + 1)[: (truth.max() + 1) // 4])
-    strange = judge(fit(examples.subset(train[~untaught[train]])), examples.features[untaught])[2]
     return {
         "Balanced accuracy": balanced(truth[test], labels),
         "On images that took no part in the design": balanced(truth[test][unseen], labels[unseen]),
         "Test images re-saved at 75% size, quality 70": balanced(
-            truth[test], judge(model, resaved[test])[0]
+            truth[test], answers(model, resaved[test])[0]
         ),
         "Expected calibration error": calibration_error(confidence, right),
         "Rows that are `ok`": ok.mean(),
         "`ok` rows that are right": right[ok].mean(),
         "Taught categories called unlike every example": np.mean(doubts == UNFAMILIAR),
-        "Untaught categories that are `unsure`": np.mean(strange != ""),
-        "Noise, blank and text pages that are `ok`": np.sum(judge(model, rubbish)[2] == "") / 60,
+        "Noise, blank and text pages that are `ok`": np.sum(answers(model, rubbish)[2] == "") / 60,
     }
 
 
 def default() -> None:
-    """The default with 20 examples a class: per cent, with the deviation over 10 draws."""
+    """With --exhaustive and 20 examples a class: per cent, with the deviation over 10 draws."""
     pictures = [picture for picture in map(as_picture, junk()) if not picture.caveat()]
-    rubbish = Scene().transform(pictures)
+    rubbish = as_descriptor(BOTH).transform(pictures)
     columns = []
     for name in SETS:
-        paths = [image.key for image in described(name, "scene").batch.images]
-        pieces = ([paths[start : start + 128]] for start in range(0, len(paths), 128))
+        paths = [image.key for image in described(name, BOTH).batch.images]
+        pieces = ([paths[start : start + 128], BOTH] for start in range(0, len(paths), 128))
         resaved = np.concatenate(in_parallel(resaved_features, pieces))
-        calls = [(name, training_set(name, "scene"), resaved, rubbish, seed) for seed in range(10)]
+        calls = [(name, training_set(name, BOTH), resaved, rubbish, seed) for seed in range(10)]
         draws = in_parallel(one_draw, calls)
         values = 100 * np.array([list(draw.values()) for draw in draws])
         columns.append([f"{x.mean():.1f} ({x.std(ddof=1):.1f})" for x in values.T])
@@ -170,7 +169,7 @@ def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[floa
         return np.concatenate([pool[truth[pool] == x][:n] for x, n in enumerate(counts)])
 
     uneven = fit(examples.subset(taking(np.where(np.isin(range(8), small), 5, 100))))
-    right = judge(uneven, examples.features[test])[0] == truth[test]
+    right = answers(uneven, examples.features[test])[0] == truth[test]
     is_small = np.isin(truth[test], small)
     colour, plain = (
         fit(x.subset(taking(np.full(8, 20)))) for x in (examples, examples._replace(features=grey))
@@ -179,16 +178,15 @@ def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[floa
     return [
         right[is_small].mean(),
         right[~is_small].mean(),
-        *(balanced(truth[test], judge(model, features[test])[0]) for model, features in mixed),
+        *(balanced(truth[test], answers(model, features[test])[0]) for model, features in mixed),
     ]
 
 
 def uneven() -> None:
     """Unequal and grey examples, on the 8 scenes, over 10 draws."""
-    examples = training_set("scene8", "scene")
-    # Grey is the mean of the channels, so only the colour block of a grey copy differs.
-    grey = examples.features.copy()
-    grey[:, -Scene().parts()[-1].width() :] = 0
+    examples = training_set("scene8", BOTH)
+    paths = [image.key for image in described("scene8", BOTH).batch.images]
+    grey = as_descriptor(BOTH).transform([Image.open(path).convert("L") for path in paths])
     means = 100 * np.mean(
         in_parallel(uneven_draw, [(examples, grey, seed) for seed in range(10)]), axis=0
     )
@@ -210,11 +208,11 @@ def training() -> None:
         for features in many.features:
             features[:] = features[rng.choice(orders)] * rng.normal(1, 0.02, len(features))
         start = time.perf_counter()
-        fit(many._replace(groups=np.arange(count)))
+        fit(many._replace(groups=np.arange(count)), "scene")
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
         rows.append([f"{count:,}", time.perf_counter() - start, peak])
     print_table(["Examples", "Seconds", "Peak MB of the process so far"], rows)
 
 
 if __name__ == "__main__":
-    run_sections(training, default, uneven, blocks, descriptors)
+    run_sections(training, default, uneven, blocks, networks, descriptors)

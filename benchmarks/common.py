@@ -25,6 +25,8 @@ from scenesig.model.examples import Examples, describe_example_files
 
 DATA = Path(os.environ.get("SCENESIG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SETS = {"scene15": "Scene-15", "scene8": "8 scenes", "ucmerced": "UC Merced"}
+DESIGN_SIZES = {"scene15": 120, "scene8": 180, "ucmerced": 70}
+BOTH = "scene+mobilenet"  # the default, spelt out so that no figure comes from its fallback
 
 
 def run_sections(*sections: Callable[[], None]) -> None:
@@ -41,12 +43,12 @@ def run_sections(*sections: Callable[[], None]) -> None:
         by_name[name]()
 
 
-def indexed() -> Extractor:
-    return Extractor(index=default_index_path())
+def indexed(jobs: int | None = None) -> Extractor:
+    return Extractor(jobs, index=default_index_path())
 
 
-def described(name: str, spec: str) -> Examples:
-    with indexed() as extractor:
+def described(name: str, spec: str, jobs: int | None = None) -> Examples:
+    with indexed(jobs) as extractor:
         return describe_example_files(DATA / name, as_descriptor(spec), AS_STORED, extractor)
 
 
@@ -55,17 +57,20 @@ def training_set(name: str, spec: str) -> TrainingSet:
     return described(name, spec).training_set()
 
 
+def design_rows(name: str, categories: np.ndarray) -> np.ndarray:
+    """Return the images on which recipes, usual settings and constants were chosen."""
+    members = (np.flatnonzero(categories == category) for category in np.unique(categories))
+    return np.concatenate(
+        [np.random.default_rng(1).permutation(x)[: DESIGN_SIZES.get(name)] for x in members]
+    )
+
+
 def in_parallel(function: Callable[..., Any], calls: Iterable[Sequence[Any]]) -> list[Any]:
     return Parallel(n_jobs=-1)(delayed(function)(*arguments) for arguments in calls)
 
 
 def balanced(truth: Any, predicted: Any) -> float:
     return float(np.mean([np.mean(predicted[truth == x] == x) for x in np.unique(truth)]))
-
-
-def calibration_error(confidence: Any, right: Any, bins: int = 15) -> float:
-    which = np.minimum(confidence * bins, bins - 1).astype(int)
-    return float(abs(np.bincount(which, confidence - right)).sum() / len(right))
 
 
 def side_by_side(

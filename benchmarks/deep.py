@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.accuracy import DRAWS, accuracy
 from benchmarks.common import (
+    BOTH,
     DATA,
     SETS,
     balanced,
-    calibration_error,
     in_parallel,
     indexed,
     link_examples,
@@ -22,9 +22,15 @@ from benchmarks.common import (
 )
 from benchmarks.resnet import Resnet18
 from benchmarks.speed import descriptor_times
+from benchmarks.tasks import TAUGHT, Task, images_of
+from scenesig.descriptors import as_descriptor
+from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
+from scenesig.learning.tagging import Tagging, calibration_error
+from scenesig.learning.verdicts import Verdict
+from scenesig.model.examples import describe_example_files
 from scenesig.outputs.plots import Figure, write_figure
-from scenesig.workflows import Row, classify, refine, train
+from scenesig.workflows import Row, Training, classify, refine, train
 
 NETWORKS = {"ResNet-18 (peer)": Resnet18(), "`dinov2`": "dinov2"}
 PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-time.png"
@@ -62,24 +68,23 @@ def cascade_draw(name: str, budget: float, seed: int, held_out: bool = False) ->
             if held_out
             else (FileListing(paths), None)
         )
-        fast = train(examples, extractor=extractor)
-        refined = refine(run, fast, budget=budget, extractor=extractor)
-        plain = list(classify(rest or run, fast, extractor=extractor))
+        fast = train(examples, "scene", extractor=extractor)
+        options = {"exhaustive": True, "extractor": extractor}
+        refined = refine(run, fast, budget=budget, **options)
+        plain = list(classify(rest or run, fast, **options))
         if rest:
-            retrained = classify(rest, refined.classifier, extractor=extractor)
+            retrained = classify(rest, refined.classifier, **options)
             pairs = zip(plain, retrained, strict=True)
             return [
                 score(plain)[0],
                 score([new for old, new in pairs if old.decided_by != "user"])[0],
             ]
-        deep = list(
-            classify(run, train(examples, "dinov2", extractor=extractor), extractor=extractor)
-        )
+        deep = list(classify(run, train(examples, "dinov2", extractor=extractor), **options))
     return [score(plain)[0], score(deep)[0], *score(refined.rows), 100 * refined.sent / len(paths)]
 
 
 def cascade() -> None:
-    """--refine dinov2 with 20 examples a class, in per cent, over 4 draws."""
+    """`scene` with --refine dinov2 --exhaustive and 20 examples a class: per cent, over 4 draws."""
     cases = [*product(SETS, [0.33]), ("scene15", 0.1)]
     rows = [
         [
@@ -94,6 +99,33 @@ def cascade() -> None:
     )
 
 
+def archive_draw(spec: str, teacher: str | None, seed: int) -> list[float]:
+    rng = np.random.default_rng(seed)
+    pool = images_of(Task("archive", TAUGHT), rng, for_design=False)
+    truth = dict(zip(pool.paths.tolist(), pool.labels, strict=True))
+    chosen = [rng.permutation(pool.paths[pool.labels == name])[:20] for name in TAUGHT]
+    files = FileListing(sorted(truth))
+    with indexed() as extractor:
+        labels = {path: truth[path] for path in np.concatenate(chosen).tolist()}
+        examples = describe_example_files(labels, as_descriptor(spec), AS_STORED, extractor)
+        fast = Training.on(examples, "default")
+        refined = teacher and refine(files, fast, teacher, extractor=extractor)
+        rows = refined.rows if refined else list(classify(files, fast, extractor=extractor))
+    rows = [row for row in rows if row.decided_by != "user"]
+    verdicts = [Verdict(row.predicted, row.confidence, row.note) for row in rows]
+    figures = Tagging.of(verdicts, [truth[row.path] for row in rows], TAUGHT)
+    return [100 * x for x in (*figures, refined.sent / len(rows) if refined else 0.0)]
+
+
+def archive() -> None:
+    """--refine dinov2 on the archive, in per cent, over 3 draws."""
+    rows = [
+        [spec, teacher, *np.mean([archive_draw(spec, teacher, x) for x in range(3)], 0).tolist()]
+        for spec, teacher in product([BOTH, "scene"], [None, "dinov2"])
+    ]
+    print_table(["Descriptor", "--refine", *Tagging._fields, "Sent"], rows)
+
+
 def saved_model() -> None:
     """A run on a random half of Scene-15; the fast model on the other half, over 4 draws."""
     draws = in_parallel(cascade_draw, product(["scene15"], [0.33], range(4), [True]))
@@ -106,7 +138,8 @@ def cold() -> None:
         examples = link_examples("scene15", Path(folder, "examples"))
         rows = []
         for option in ("--refine", "--descriptor"):
-            options = option, "dinov2", "--quiet", "--index", Path(folder, option)
+            options = option, "dinov2", "--exhaustive", "--quiet", "--index", Path(folder, option)
+            options += ("--descriptor", "scene") if option == "--refine" else ()
             rows.append(
                 [option, *measure("classify", DATA / "scene15", "--examples", examples, *options)]
             )
@@ -115,7 +148,7 @@ def cold() -> None:
 
 def plot() -> None:
     """Scene-15 at 20 examples a class, against processor time; written to docs/."""
-    specs = {name: name for name in ["edge-histogram", "ridgelet", "gist", "scene", "dinov2"]}
+    specs = {name: name for name in ["edge-histogram", "ridgelet", "gist", "scene", BOTH, "dinov2"]}
     specs["ResNet-18"] = Resnet18()
     times = descriptor_times(specs)
     figure = Figure((7, 4.4), layout="constrained")
@@ -139,4 +172,4 @@ def plot() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(networks, cascade, saved_model, cold, plot)
+    run_sections(networks, cascade, archive, saved_model, cold, plot)

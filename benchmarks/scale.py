@@ -99,7 +99,7 @@ def million() -> None:
 def precision() -> None:
     """Per cent of the 10 nearest images that are of the query's category, itself left out."""
     rows = []
-    for spec in ("scene", "gist", "dinov2"):
+    for spec in ("scene+mobilenet", "scene", "gist", "dinov2"):
         rows.append([f"`{spec}`"])
         for name in SETS:
             with indexed() as extractor:

@@ -14,6 +14,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import (
+    BOTH,
     DATA,
     command_line,
     link_examples,
@@ -23,8 +24,9 @@ from benchmarks.common import (
 )
 from benchmarks.files import crops, large_photos
 from benchmarks.resnet import Resnet18, forward
+from benchmarks.timm_peer import Timm, timm_layers
 from scenesig import read_image
-from scenesig.descriptors import Gist, as_descriptor
+from scenesig.descriptors import Gist, Mobilenet, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
 from scenesig.images.reader import read_picture
 from scenesig.transforms import pseudo_polar_fft, ridgelet_signature
@@ -111,14 +113,19 @@ def descriptors() -> None:
     paths = small_photos()
     unit = "Floor: Pillow decodes, and resizes to 128"
     batch = torch.rand(8, 224, 224, 3).permute(0, 3, 1, 2)
+    pixels = torch.rand(8, 3, 224, 224)
+    in_onnx = partial(Mobilenet(detail=224).compute, pixels.numpy())
     others = {
         "Floor: Pillow decodes": (lambda: [Image.open(path).load() for path in paths], 64),
         unit: (lambda: [Image.open(path).resize((128, 128)) for path in paths], 64),
+        "Peer: the network alone, in ONNX Runtime": (in_onnx, 8),
         "Peer: ResNet-18's forward pass alone": (partial(forward, batch), 8),
     }
-    specs = {f"`{name}`": name for name in known_descriptors() if name != Resnet18.name} | {
-        "Peer: ResNet-18": Resnet18()
-    }
+    for size in (1, 4, 8):
+        in_timm = partial(timm_layers, Timm.network, pixels[:size])
+        others[f"Peer: the network alone, in timm, {size} at a time"] = in_timm, size
+    names = [name for name in known_descriptors() if name not in (Resnet18.name, Timm.name)]
+    specs = {f"`{name}`": name for name in [BOTH, *names]}
     print_ratios(descriptor_times(specs, others), unit)
 
 
@@ -199,7 +206,7 @@ def start_up() -> None:
             run("classify", photo, "--model", model, "--index", Path(name, os.urandom(4).hex()))
 
         jobs = {"`scenesig --help`": (partial(run, "--help"), 1)}
-        for spec in ("scene", "ridgelet"):
+        for spec in (BOTH, "scene", "ridgelet"):
             model = trained_model(Path(name, spec), spec)
             jobs[f"`classify --model`, one new image, `{spec}`"] = partial(classify, model), 1
         print_table(["", "Seconds"], [[x, f"{t:.2f}"] for x, t in side_by_side(jobs, 5).items()])
@@ -228,10 +235,10 @@ def gpu() -> None:
     print_table([torch.cuda.get_device_name(), "Images a second"], rows)
 
 
-def trained_model(folder: Path, spec: str = "scene") -> Path:
+def trained_model(folder: Path, spec: str = BOTH) -> Path:
     examples = link_examples("scene15", folder / "examples")
     options = "--descriptor", spec, "--save-model", folder / "model", "--quiet"
-    run("classify", examples, "--examples", examples, *options)
+    run("classify", DATA / "scene15", "--examples", examples, *options)
     return folder / "model"
 
 

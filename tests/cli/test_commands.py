@@ -180,7 +180,7 @@ def test_extract_writes_plain_arrays(scenesig, photos, tmp_path):
         ("classify in --model model --report model --force", 1, "this run's inputs"),
         ("classify in --model model --index notes.txt", 1, "not a scenesig index"),
         ("train . --out in/a.jpg --force", 1, "this run's inputs"),
-        ("train . --out new", 1, "found only in"),
+        ("train . --out new", 1, "single example of in"),
         ("plot signature in/a.jpg --out figure.doc", 2, ".png, .svg"),
         ("map notes.txt --model model --out map.tif", 1, "cannot read notes.txt"),
     ],

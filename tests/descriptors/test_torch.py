@@ -1,13 +1,17 @@
 """The portable path and the deep descriptor, which need PyTorch."""
 
+import json
 import shutil
 from functools import partial
+from hashlib import sha256
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
 from scenesig.descriptors import Dinov2, as_descriptor
+from scenesig.errors import MissingWeights
 from scenesig.workflows import extract
 from tests import tables
 from tests.descriptors.test_protocol import NAMES
@@ -71,12 +75,13 @@ def test_a_gpu_that_is_not_there_is_an_error(scenesig, photos):
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     pytest.importorskip("transformers", reason="needs the deep extra")
-    from huggingface_hub import try_to_load_from_cache
-
-    Dinov2().fit()
+    try:
+        cached = Dinov2().find_weights()
+    except MissingWeights as error:
+        pytest.skip(str(error))
     folder = tmp_path_factory.mktemp("weights")
     for name in ("config.json", "model.safetensors"):
-        shutil.copyfile(try_to_load_from_cache("facebook/dinov2-small", name), folder / name)
+        shutil.copyfile(cached / name, folder / name)
     return folder
 
 
@@ -95,6 +100,21 @@ def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos):
     np.testing.assert_allclose(Dinov2().transform([path]), expected, atol=1e-3)
 
 
+def copy_of(weights, folder, **settings):
+    shutil.copytree(weights, folder)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | settings))
+    return folder
+
+
+def test_a_model_of_the_first_release_finds_its_own_dinov2_folder(weights, tmp_path, monkeypatch):
+    folder = copy_of(weights, tmp_path / "own", layer_norm_eps=1e-5)
+    files = [(folder / name).read_bytes() for name in ("config.json", "model.safetensors")]
+    stored = sha256(b"".join(sha256(file).digest() for file in files)).hexdigest()[:16]
+    monkeypatch.setenv("SCENESIG_DINOV2", str(folder))
+    assert Dinov2(weights=stored, hidden=384).find_weights() == folder
+
+
 def test_dinov2_is_known_by_its_weights_and_not_by_their_place(
     weights, examples, tmp_path, monkeypatch
 ):
@@ -105,8 +125,12 @@ def test_dinov2_is_known_by_its_weights_and_not_by_their_place(
     assert str(weights).encode() not in (tmp_path / "model").read_bytes()
     assert SceneClassifier.load(tmp_path / "model").predict(paths).tolist() == labels
 
-    other = shutil.copytree(weights, tmp_path / "other")
-    (other / "config.json").write_text((other / "config.json").read_text() + " ")
+    resaved = copy_of(weights, tmp_path / "resaved", transformers_version="9")
+    save_file(load_file(weights / "model.safetensors"), resaved / "model.safetensors", {"a": "b"})
+    as_first_released = "dinov2:weights=841979360ebc5a28,hidden=384"
+    assert Dinov2(str(resaved)).spec() == as_first_released
+
+    other = copy_of(weights, tmp_path / "other", hidden_act="relu")
     monkeypatch.setenv("SCENESIG_DINOV2", str(other))
     with pytest.raises(ScenesigError, match="that the model was trained with"):
         SceneClassifier.load(tmp_path / "model").predict(paths)
@@ -122,7 +146,7 @@ def test_dinov2_without_a_network_or_a_folder_says_what_to_do(weights, scenesig,
 
 def test_refining_with_dinov2_saves_a_model_that_needs_no_pytorch(weights, scenesig, collection):
     examples, photos = collection
-    options = "--refine", "dinov2", "--budget", "0.25", "--descriptor", "high-order"
+    options = "--refine", "dinov2", "--budget", "0.25", "--descriptor", "high-order", "--exhaustive"
     done = scenesig("classify", photos, "--examples", examples, *options, "--save-model", "fast")
     deep = [row for row in tables.parse(done.stdout) if row["decided_by"] == "dinov2"]
     assert len(deep) == 5

@@ -93,7 +93,7 @@ def test_a_wrong_label_is_suspected(session):
 
 def test_saving_gives_trains_model_and_keeps_a_label_too_rare_to_learn(session, photos, tmp_path):
     teach(session)
-    expected = train(tmp_path / "labels.csv").classifier
+    expected = train(tmp_path / "labels.csv", session.indexer.descriptor).classifier
     rare = str((photos / "open-10.jpg").resolve())
     session.store.assign({rare: "moor"})
     saved = session.save()

@@ -39,9 +39,9 @@ def test_the_papers_classifier_gives_libsvms_labels(name, count):
     assert np.mean(model.predict(tests) == reference.fit(features, labels).predict(tests)) > 0.995
     chances = model.predict_proba(tests)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
-    verdicts = model.judge(tests)
+    verdicts = model.judge(tests, exhaustive=True)
     assert [verdict.label for verdict in verdicts] == model.predict(tests).tolist()
-    assert [verdict.confidence for verdict in verdicts] == chances.max(axis=1).tolist()
+    assert [verdict.confidence for verdict in verdicts] == pytest.approx(chances.max(axis=1))
 
 
 def test_closed_form_held_out_scores_equal_refitting_without_each_group():
@@ -86,13 +86,13 @@ def test_five_examples_hold_their_own_against_500(name):
 def test_confidence_is_calibrated_and_the_threshold_can_be_moved():
     tests, truth = blobs([200] * 6, 50, gap=0.6)
     models = [SceneClassifier("precomputed").fit(*blobs([40] * 6, seed, 0.6)) for seed in range(8)]
-    verdicts = [verdict for model in models for verdict in model.judge(tests)]
+    verdicts = [verdict for model in models for verdict in model.judge(tests, exhaustive=True)]
     labels, confidence, doubts = map(np.array, zip(*verdicts, strict=True))
     right = labels == np.tile(truth, 8)
     model = models[0]
     assert abs(confidence.mean() - right.mean()) < 0.05
     assert right[doubts == ""].mean() > max(0.87, right.mean() + 0.1)
-    strict = model.judge(tests, min_confidence=0.95)
+    strict = model.judge(tests, exhaustive=True, min_confidence=0.95)
     assert min(verdict.confidence for verdict in strict if not verdict.doubt) >= 0.95
 
 

@@ -8,8 +8,8 @@ from PIL import Image, ImageOps
 
 from scenesig import ScenesigError
 from scenesig.images.inputs import as_picture
-from scenesig.learning import validation
 from scenesig.learning.duplicates import duplicate_groups
+from scenesig.learning.head import LEARNERS
 from scenesig.learning.splits import even_sample
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Protocol, validate
@@ -39,11 +39,9 @@ def test_splits_are_seeded_and_keep_each_group_on_one_side(seed, how):
 def test_nothing_that_is_fitted_sees_a_test_image(name, monkeypatch):
     features, labels = blobs([15, 15])
     protocol = Protocol(5, repeats=3)
-    learner = validation.LEARNERS[name]
+    learner = LEARNERS[name]
     seen = []
-    monkeypatch.setitem(
-        validation.LEARNERS, name, lambda x, b: seen.append(x.features) or learner(x, b)
-    )
+    monkeypatch.setitem(LEARNERS, name, lambda x, b: seen.append(x.features) or learner(x, b))
     validate(training_set(features, labels), "ab", PLAIN, name, protocol)
     splits = protocol.splits(training_set(features, labels), "ab")
     np.testing.assert_array_equal(seen, [features[train] for train, _ in splits])

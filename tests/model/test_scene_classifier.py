@@ -54,9 +54,8 @@ def test_grey_and_colour_images_mix(data, grey):
         as_grey(x, grey == "examples" or (grey, x.parent.name) == ("one category", "city"))
         for x in paths
     ]
-    verdicts = (
-        SceneClassifier().fit(taught, labels).judge([as_grey(x, grey == "photos") for x in tests])
-    )
+    photos = [as_grey(x, grey == "photos") for x in tests]
+    verdicts = SceneClassifier().fit(taught, labels).judge(photos, exhaustive=True)
     assert [verdict.label for verdict in verdicts] == truth
     assert sum(not verdict.doubt for verdict in verdicts) >= 17
 
@@ -105,7 +104,7 @@ def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        (list("aaaa"), "found only a"),
+        (["none", "None"] * 2, "only examples of none"),
         (list("aaab"), "single example of b"),
         (list("aab"), "a label for each of 4 images"),
         ([1, 1, np.nan, np.nan], "missing"),
@@ -137,6 +136,27 @@ def test_models_of_every_format_still_give_their_answers(version, name):
     expected = json.loads((FIXTURES / "format-1-answers.json").read_text())[name]
     chances = model.predict_proba([reference_image(seed) for seed in (9, 10, 11)])
     np.testing.assert_allclose(chances, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["default", "paper", "paper-one-against-all"])
+def test_a_model_of_an_older_format_gets_its_examples_labels_back(name, data, tmp_path):
+    def as_format_2(header, arrays):
+        header["format"] = 2
+        del arrays["labels"]
+
+    model = SceneClassifier("scene", name).fit(*data[:2])
+    model.save(tmp_path / "new")
+    old = SceneClassifier.load(
+        altered(tmp_path / "new", as_format_2, tmp_path / "old", signed=True)
+    )
+    np.testing.assert_array_equal(old.head_.scorer.labels, model.head_.scorer.labels)
+
+
+def test_a_model_that_has_seen_a_collection_still_gives_its_verdicts():
+    expected = json.loads((FIXTURES / "format-3-answers.json").read_text())
+    verdicts = SceneClassifier.load(FIXTURES / "format-3.model").judge(expected["features"])
+    assert [[x.label, x.status] for x in verdicts] == expected["verdicts"]
+    assert [x.confidence for x in verdicts] == pytest.approx(expected["confidence"], abs=2e-3)
 
 
 def altered(model_file, alter, path, *, signed):
@@ -188,6 +208,10 @@ def test_the_checksum_covers_the_header_and_the_arrays(alter, model_file, tmp_pa
             lambda header, arrays: arrays.update(extra=np.zeros(3, "f4")),
             "damaged .*colour_penalty has",
         ),
+        (lambda header, arrays: header.update(descriptor="default"), "no descriptor 'default'"),
+        (lambda header, arrays: header.update(descriptor="mobilenet:model=/a"), "by its weights"),
+        (lambda header, arrays: arrays["labels"].fill(4), "damaged .*do not fit together"),
+        (lambda header, arrays: arrays.update({"background.centre": np.ones(3)}), "damaged"),
         (lambda header, arrays: arrays["orders"].fill(10**6), "damaged .*do not fit together"),
         (lambda header, arrays: arrays["centre"].fill(np.nan), "damaged .*finite"),
     ],

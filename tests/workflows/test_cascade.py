@@ -22,9 +22,13 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
     weak, many_photos, tmp_path
 ):
     with Extractor(index=tmp_path / "index") as extractor:
-        plain = list(classify(many_photos, weak, extractor=extractor))
-        refined = refine(many_photos, weak, "covariance", budget=0.2, extractor=extractor)
-        retrained = list(classify(many_photos, refined.classifier, extractor=extractor))
+        plain = list(classify(many_photos, weak, exhaustive=True, extractor=extractor))
+        refined = refine(
+            many_photos, weak, "covariance", budget=0.2, exhaustive=True, extractor=extractor
+        )
+        retrained = list(
+            classify(many_photos, refined.classifier, exhaustive=True, extractor=extractor)
+        )
     with Index(tmp_path / "index") as index:
         assert index.summary().parts["covariance"] == refined.sent + 40
     assert 0 < sum(row.decided_by == "covariance" for row in refined.rows) == refined.sent <= 120
@@ -32,7 +36,9 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
     assert min(accuracy(refined.rows), accuracy(retrained)) > accuracy(plain) + 0.05
 
     with Extractor(index=tmp_path / "index") as extractor:
-        again = refine(many_photos, weak, "covariance", budget=0.2, extractor=extractor)
+        again = refine(
+            many_photos, weak, "covariance", budget=0.2, exhaustive=True, extractor=extractor
+        )
     assert (again.rows, extractor.statistics.described) == (refined.rows, set())
 
 

@@ -42,7 +42,7 @@ class LinkPlan:
         self._digest_at = cache(lambda path, stamp: file_digest(path))
 
         self._wanted = self._wanted_entries(rows)
-        self._lacking = dict(self._wanted)
+        self._lacking = {key: entry for key, entry in self._wanted.items() if entry.folder}
         seen = {photo for _, photo in self._wanted}
         self._outdated: list[LinkEntry] = []
         orphans = []
@@ -105,8 +105,11 @@ class LinkPlan:
         return real_path in self._link_targets
 
     def _wanted_entries(self, rows: list[Row]) -> dict[tuple[str, str], LinkEntry]:
-        """Return the entry that each row calls for, by its folder and its photo."""
-        folders = folder_names(self._root, {row.label for row in rows})
+        """Return the entry that each row calls for, by its folder and its photo.
+
+        A photo in no category has no folder. It gets no link, but may be a copy's original.
+        """
+        folders = folder_names(self._root, {row.label for row in rows if row.status != "none"})
         samples = {(entry.source, entry.stamp): entry.sample for entry in self._record.files}
         wanted = {}
         for row in rows:
@@ -118,7 +121,8 @@ class LinkPlan:
             except OSError as error:
                 self.notes.append(Change("skip", source, f"cannot read it now: {error.strerror}"))
                 continue
-            folder = folders[row.label if row.status == "ok" else None]
+            label = row.label if row.status == "ok" else None
+            folder = "" if row.status == "none" else folders[label]
             entry = LinkEntry(folder, os.path.basename(source), source, sample=sample, stamp=stamp)
             wanted[folder, self._located(source)] = entry
         return wanted

@@ -34,7 +34,7 @@ from scenesig.workflows import Row
 
 
 def write_sidecars(rows: Iterable[Row], *, dry_run: bool = False) -> list[Change]:
-    """Tag the `ok` rows, untag the `unsure` ones, and return what changed, or would."""
+    """Tag the `ok` rows, untag the `unsure` and `none` ones, and return what changed, or would."""
     labels = ((x.path, x.label if x.status == "ok" else "") for x in rows if x.status != "skipped")
     return _update_all(labels, dry_run)
 

@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -18,6 +17,9 @@ def command(
     model: options.Model = None,
     out: options.Table = None,
     report: options.Report = None,
+    exhaustive: Annotated[
+        bool, Option("--exhaustive", help="Every image belongs to one of the categories.")
+    ] = False,
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
@@ -44,19 +46,24 @@ def command(
 ) -> None:
     """Label every image, from examples or a saved model.
 
+    An image that fits no category gets the status none, and neither a tag nor a link.
+
     To teach it more, correct the label column of the results in a spreadsheet, and pass that
     table back with --examples. Only the rows that a person decided count.
     """
     from scenesig.catalogues.links import check_link_folder
     from scenesig.cli import run
     from scenesig.cli.terminal import by_reason, emit_table, log, show_changes
+    from scenesig.collection.extraction import find_files
     from scenesig.descriptors import as_descriptor
     from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
     from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
-    from scenesig.workflows import Row, classify, refine
+    from scenesig.workflows import Row, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
+    from scenesig.workflows.classification import rows_of
+    from scenesig.workflows.survey import Survey
 
     run.check_model_source(examples, model, descriptor, classifier, teacher_spec)
     for option, is_given, needed, is_met in [
@@ -93,6 +100,7 @@ def command(
                 training,
                 teacher,
                 budget=share,
+                exhaustive=exhaustive,
                 min_confidence=min_confidence,
                 extractor=extractor,
             )
@@ -100,13 +108,10 @@ def command(
             fitted = refined.classifier
             log.info("Sent %s images to %s.", f"{refined.sent:,}", teacher.title())
         else:
-            rows = classify(
-                found,
-                training or fitted,
-                min_confidence=min_confidence,
-                reading=reading,
-                extractor=extractor,
-            )
+            files = find_files(found, extractor)
+            survey = Survey.of(files, fitted, extractor, exhaustive=exhaustive, reading=reading)
+            rows = rows_of(survey, training or fitted, extractor, min_confidence)
+            fitted = survey.classifier
         if link_folder or xmp:
             rows = list(rows)
         page = ClassificationReport()
@@ -116,7 +121,8 @@ def command(
         if report:
             page.write(report, reading, extractor=extractor, force=common.force)
         totals = page.totals()
-        log.info("Labelled %s.", by_reason(+Counter(ok=totals["ok"], unsure=totals["unsure"])))
+        del totals["skipped"]
+        log.info("Labelled %s.", by_reason(totals))
         is_complete = True
         if link_folder:
             changes = link_into(rows, link_folder, copy=copy, dry_run=dry_run, searched=paths)

@@ -1,5 +1,6 @@
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -33,6 +34,13 @@ def command(
         int | None, Option(metavar="N", help="[default: 10 draws, or 2 rounds of folds]")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides the splits.")] = 0,
+    untaught: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Leave this share of the categories untaught, and measure precision and recall.",
+        ),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON.")] = False,
     report: options.Report = None,
     plot: Annotated[
@@ -70,6 +78,7 @@ def command(
             folds=folds,
             repeats=repeats,
             seed=seed,
+            untaught=untaught,
             reading=common.reading(),
             extractor=extractor,
         )
@@ -86,17 +95,19 @@ def command(
 def _print_tables(evaluations: list["Evaluation"]) -> None:
     from scenesig.cli.terminal import emit_table, print_aligned
 
+    figures = [x.figures() for x in evaluations]
+    titles = [(x.descriptor, x.protocol) for x in evaluations]
     if not sys.stdout.isatty():
-        names = ["accuracy", "accuracy_deviation", "balanced_accuracy", "balanced_deviation"]
-        rows = [(x.descriptor, x.protocol, *x.accuracy, *x.balanced_accuracy) for x in evaluations]
-        emit_table(rows, ["descriptor", "protocol", *names])
+        pairs = ((name, f"{name.removesuffix('_accuracy')}_deviation") for name in figures[0])
+        rows = [(*title, *chain(*x.values())) for title, x in zip(titles, figures, strict=True)]
+        emit_table(rows, ["descriptor", "protocol", *chain(*pairs)])
         return
     if len(evaluations) == 1:
         (result,) = evaluations
         shown = min(len(result.categories), _WIDEST_MATRIX)
         lines = [["", "category", "images", "precision", "recall", *map(str, range(1, shown + 1))]]
-        figures = zip(result.per_category(), result.confusion_shares(), strict=True)
-        for number, ((name, images, precision, recall), shares) in enumerate(figures, 1):
+        categories = zip(result.per_category(), result.confusion_shares(), strict=True)
+        for number, ((name, images, precision, recall), shares) in enumerate(categories, 1):
             cells = [f"{100 * x:.0f}" if x >= 0.005 else "." for x in shares[:shown]]
             lines.append(
                 [f"{number}", name, f"{images}", f"{precision:.1%}", f"{recall:.1%}", *cells]
@@ -104,9 +115,6 @@ def _print_tables(evaluations: list["Evaluation"]) -> None:
         print_aligned(lines)
         print("Numbered columns: per cent of each category that got that category's label.\n")
     emit_table(
-        [
-            (x.descriptor, x.protocol, str(x.accuracy), str(x.balanced_accuracy))
-            for x in evaluations
-        ],
-        ["descriptor", "protocol", "accuracy", "balanced accuracy"],
+        [(*title, *map(str, x.values())) for title, x in zip(titles, figures, strict=True)],
+        ["descriptor", "protocol", *(name.replace("_", " ") for name in figures[0])],
     )

@@ -30,14 +30,16 @@ def command(
         lines = [f"Saved the model as {out}."]
         if expected := training.expected_accuracy(extractor.progress):
             lines.append(
-                f"Expected accuracy on images like these: {expected.balanced_accuracy} "
+                f"Expected accuracy on images that are in one of these categories: "
+                f"{expected.balanced_accuracy} "
                 f"(balanced, over {expected.protocol})."
             )
             if confusions := expected.most_confused()[:_MOST_CONFUSIONS]:
                 lines.append("Categories that it confuses:")
                 lines += [f"  {share:.0%} of {a} is taken for {b}" for a, b, share in confusions]
         else:
-            lines.append("No accuracy can be estimated: a category holds copies of one picture.")
+            lines.append("No accuracy can be estimated without two categories of varied pictures.")
+        lines.append("What is in no category, classify learns from the images that it is given.")
         if suspects := training.suspects():
             lines.append("Examples that look mislabelled, or are just unusual:")
             lines += [f"  {suspect}" for suspect in suspects[:_MOST_SUSPECTS]]

@@ -17,7 +17,8 @@ from scenesig.descriptors.batch import Batch, regrouped
 from scenesig.errors import ScenesigError
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
-from scenesig.learning.head import Head, Verdict
+from scenesig.learning.head import Head
+from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
 
 POOL_SIZE = 5000
@@ -98,7 +99,7 @@ class BackgroundIndexer:
     def judge_all(self, head: Head) -> bool:
         """Have `verdicts` brought up to date with a head, and tell whether they already are."""
         if self.size <= POOL_SIZE and self.done == self.size and self._judged is not head:
-            verdicts = head.judge(self.pool_features[: len(self.pool)])
+            verdicts = judge(head, self.pool_features[: len(self.pool)], Scope.CLASSES)
             self.verdicts = dict(zip(self.pool, verdicts, strict=True))
             self._judged = head
         self._wanted = head
@@ -157,7 +158,7 @@ class BackgroundIndexer:
 
     def _judge(self, paths: list[str], head: Head, extractor: Extractor) -> None:
         batches = describe_files(paths, self.descriptor, self._reading, extractor)
-        for judged in batched(judge_batches(batches, head), _NEXT):
+        for judged in batched(judge_batches(batches, head, Scope.CLASSES), _NEXT):
             if self._is_stopping:
                 return
             self.verdicts.update({self._ids[image.key]: x for image, x in judged if x})

@@ -14,15 +14,15 @@ from scenesig.arrays import Doubles
 from scenesig.descriptors.batch import Batch
 from scenesig.errors import InputError, ProtectedFile
 from scenesig.geo.resolution import ground_resolution
-from scenesig.images.walk import FileListing
 from scenesig.labelling.indexer import BackgroundIndexer
 from scenesig.labelling.store import Labels, LabelStore
-from scenesig.labels.names import USER
 from scenesig.learning.active import most_informative, varied_groups
 from scenesig.model.examples import Examples
 from scenesig.outputs import write_table
 from scenesig.search.embedding import nearest
-from scenesig.workflows import Row, Training, classify
+from scenesig.workflows import Row, Training
+from scenesig.workflows.classification import rows_of
+from scenesig.workflows.survey import Survey
 
 BATCH = 24
 PAGE = 120
@@ -170,10 +170,15 @@ class LabellingSession:
         labels = self.store.current()
         table = self.store.path
         training = self._require_training(labels)
-        model = _write_beside(table, ".model", training.classifier.save)
+        files = self.indexer.paths[: self.indexer.size]
         with self.indexer.new_extractor() as extractor:
-            found = FileListing(self.indexer.paths[: self.indexer.size])
-            rows = [_as_given(x, labels) for x in classify(found, training, extractor=extractor)]
+            survey = Survey.of(files, training.classifier, extractor, exhaustive=False)
+            # The labels of categories that were too small to learn are kept too.
+            rows = [
+                row.as_given(labels.by_path.get(row.path, ""))
+                for row in rows_of(survey, training, extractor)
+            ]
+        model = _write_beside(table, ".model", survey.classifier.save)
         results = _write_beside(
             table, "-results.csv", lambda path: write_table(rows, path, Row._fields, examples=table)
         )
@@ -257,11 +262,3 @@ def _write_beside(table: Path, ending: str, write: Callable[[Path], None]) -> Pa
                 write(path)
                 return path
         number += 1
-
-
-def _as_given(row: Row, labels: Labels) -> Row:
-    """Keep also the labels of categories that were too small to learn."""
-    label = labels.by_path.get(row.path)
-    if label and row.status != "skipped":
-        return row._replace(label=label, status="ok", decided_by=USER, note="")
-    return row

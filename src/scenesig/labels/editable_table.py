@@ -53,7 +53,7 @@ class EditableTable:
             table.rows += self._rows[path]
             self._put(table.rows[-1], "path", _portable(path, os.path.dirname(table.path)))
         for row in self._rows.get(path, []):
-            self._put(row, "label", label or table.cell(row, "predicted"))
+            self._put(row, "label", label or table.guess(row))
             if "predicted" in table.columns or "decided_by" in table.columns:
                 self._put(row, "decided_by", USER if label else "")
             if not label and sum(map(bool, row)) == 1:  # nothing but the path is left

@@ -11,6 +11,7 @@ from scenesig.errors import InputError
 from scenesig.files.locks import open_for_reading
 from scenesig.labels.csv_escaping import from_cell, path_from_text
 from scenesig.labels.names import USER, label_key, tidy_label
+from scenesig.learning.head import NONE
 from scenesig.paths import StrPath
 from scenesig.text import decode_text
 
@@ -47,14 +48,22 @@ class LabelTable:
         label = tidy_label(self.cell(row, "label"))
         decided_by = label_key(self.cell(row, "decided_by"))
         if "predicted" in self.columns:
-            differs = label_key(label) != label_key(self.cell(row, "predicted"))
-            return label if differs or decided_by == USER else ""
+            if decided_by == USER:
+                return label or (NONE if self._says_none(row) else "")
+            return label if label_key(label) != label_key(self.guess(row)) else ""
         if label and decided_by not in ("", USER):
             raise InputError(
                 f"{self.path} has lost its predicted column, so corrections cannot be told from "
                 "guesses; restore it, or delete decided_by too to use every row"
             )
         return label
+
+    def guess(self, row: list[str]) -> str:
+        """Return the label that we gave a row of results."""
+        return "" if self._says_none(row) else self.cell(row, "predicted")
+
+    def _says_none(self, row: list[str]) -> bool:
+        return label_key(self.cell(row, "status")) == NONE
 
     def file_of(self, row: list[str]) -> str:
         """Return the absolute path that a row names; an existing one, if any reading gives it."""

@@ -101,3 +101,8 @@ def softmax(scores: Doubles) -> Doubles:
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     shares: Doubles = powers / powers.sum(axis=1, keepdims=True)
     return shares
+
+
+def sigmoid(log_odds: Doubles) -> Doubles:
+    chances: Doubles = (1 + np.tanh(log_odds / 2)) / 2
+    return chances

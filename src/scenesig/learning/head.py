@@ -1,15 +1,16 @@
-"""The head of a model: from features to a label, and how far that can be trusted."""
+"""The head of a model: all that is learnt, from features to the chance of each category."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats
 from scenesig.errors import InputError, UsageError
+from scenesig.learning.background import LEAST_COHESION, Background, fit_background
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import Calibration, calibrate
 from scenesig.learning.polynomial import fit_polynomial
@@ -21,8 +22,8 @@ MAX_CATEGORIES = 1000
 MAX_FEATURES = 65_536
 MAX_EXAMPLES = 100_000
 
-CLOSE_CALL = "close call"
-UNFAMILIAR = "unlike every example"
+NONE = "none"
+"""The label of examples that are in no category."""
 
 LEARNERS: dict[str, Callable[[TrainingSet, Sequence[Block]], tuple[Scorer, Scores]]] = {
     "default": fit_ridge,
@@ -31,50 +32,40 @@ LEARNERS: dict[str, Callable[[TrainingSet, Sequence[Block]], tuple[Scorer, Score
 }
 
 
-class Verdict(NamedTuple):
-    """The best label, the chance that it is right, and why it is unsure, if it is."""
-
-    label: Any
-    confidence: float
-    doubt: str
-
-
 @dataclass
 class Head:
     """All that was learnt. It holds only arrays and names, so it can score anywhere."""
 
-    categories: list[Any]
+    categories: list[Any]  # with `NONE`, if there were such examples
     width: int  # the number of features
     learner: str  # its key in `LEARNERS`
     scorer: Scorer
     calibration: Calibration
+    background: Background | None = None  # once it has seen a collection
 
     def probabilities(self, features: Floats) -> Doubles:
         """Return each image's chance of each category, if it belongs to one of them."""
-        return self.calibration.probabilities(self.scorer.score_in_batches(features).values)
+        return self.calibration.probabilities(self.scorer.score(features).values)
 
-    def judge(
-        self,
-        features: Floats,
-        caveats: Sequence[str] | None = None,
-        min_confidence: float | None = None,
-    ) -> list[Verdict]:
-        """Return a verdict for each image. One with a caveat is always unsure."""
-        threshold = self.calibration.min_confidence if min_confidence is None else min_confidence
-        if not 0 <= threshold <= 1:
-            raise UsageError(f"the least confidence must be from 0 to 1, got {threshold}")
-        scores = self.scorer.score_in_batches(features)
-        chances = self.calibration.probabilities(scores.values)
-        best, runner_up = np.argsort(-chances, axis=1, kind="stable")[:, :2].T
-        verdicts = []
-        for row, doubt in enumerate(caveats or [""] * len(features)):
-            confidence = float(chances[row, best[row]])
-            if not doubt and scores.distance[row] > self.calibration.max_distance:
-                doubt = UNFAMILIAR
-            if not doubt and confidence < threshold:
-                doubt = f"{CLOSE_CALL} with {self.categories[runner_up[row]]}"
-            verdicts.append(Verdict(self.categories[best[row]], confidence, doubt))
-        return verdicts
+    def is_taught(self) -> Floats:
+        """Return 1 for each category, but 0 for `NONE`."""
+        return np.array([not is_none(name) for name in self.categories], np.float32)
+
+    def having_seen(self, sample: Floats) -> "Head":
+        """Return a copy that has learnt from a collection's sample, if that is large enough."""
+        return replace(self, background=fit_background(self.scorer, sample, self.is_taught()))
+
+    def indistinct(self) -> list[Any]:
+        """Return the categories that could not be told from the rest of the collection."""
+        if self.background is None:
+            return []
+        is_vague = self.is_taught() * (self.background.cohesion < LEAST_COHESION)
+        return [self.categories[at] for at in np.flatnonzero(is_vague)]
+
+
+def is_none(label: Any) -> bool:
+    """Tell whether a label says that an image is in no category."""
+    return isinstance(label, str) and label.casefold() == NONE
 
 
 def fit_head(
@@ -100,16 +91,23 @@ def check_learner(name: str) -> None:
 def check_example_count(labels: Sequence[Any]) -> None:
     """Refuse examples that are too few to learn from, or past the limits."""
     counts = Counter(labels)
-    if len(counts) < 2:
-        found = f"only {next(iter(counts))}, which is one class" if counts else "none"
-        raise InputError(f"examples of at least two categories are needed; found {found}")
+    taught = [label for label in counts if not is_none(label)]
+    if not taught:
+        found = f"only examples of {NONE}" if counts else "no examples"
+        raise InputError(f"examples of at least one category are needed; found {found}")
     if len(counts) > MAX_CATEGORIES or len(labels) > MAX_EXAMPLES:
         raise InputError(
             f"{len(labels):,} examples in {len(counts):,} categories; "
             f"the limits are {MAX_EXAMPLES:,} and {MAX_CATEGORIES:,}"
         )
-    if lonely := [str(label) for label, count in counts.items() if count < 2]:
+    if lonely := [str(label) for label in taught if counts[label] < 2]:
         raise InputError(
-            f"there is a single example of {', '.join(lonely[:10])}; each category needs at least "
+            f"there is a single example of {', '.join(lonely[:10])}; one class needs at least "
             "two, and about twenty is good. Add some, or check the spelling"
         )
+
+
+def check_choice(categories: Sequence[Any], purpose: str) -> None:
+    """Refuse a single category, for a job that can only choose among them."""
+    if len(categories) < 2:
+        raise InputError(f"{purpose} needs at least two categories; found only {categories[0]}")

@@ -18,8 +18,12 @@ def squared_distances(first: Points, second: Points, orders: Integers) -> Iterat
         + np.vecdot(others, others)
         + others_penalty
     )
+    # What no symmetry moves, such as a network's features at the end, is compared once.
+    moved = np.flatnonzero((orders != np.arange(orders.shape[1])).any(axis=0))
+    split = int(moved.max(initial=-1)) + 1
+    squares -= 2 * (points[:, split:] @ others[:, split:].T)
     for order in orders:
-        distances = points.take(order, axis=1) @ others.T
+        distances = points.take(order[:split], axis=1) @ others[:, :split].T
         distances *= -2
         distances += squares
         yield np.maximum(distances, 0, out=distances)

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scenesig.arrays import Doubles, Floats
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.errors import InputError
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import fit_temperature
+from scenesig.learning.kernel import Points
 from scenesig.learning.scorer import Scorer, Scores, stored
 from scenesig.learning.splits import fold_splits
 from scenesig.learning.training_set import TrainingSet
@@ -35,8 +39,18 @@ class PolynomialSvm(Scorer):
     intercepts: Doubles = stored("machines")
     sides: Doubles = stored("machines", "categories")
 
-    def score(self, features: Floats) -> Scores:
-        scaled = (features - self.centre) * self.scale
+    def transform(self, features: Floats) -> Points:
+        scaled: NDArray[Any] = (features - self.centre) * self.scale  # in double precision
+        return scaled, np.zeros(len(features), np.float32)
+
+    def examples(self) -> Points:
+        return self.vectors, np.zeros(len(self.vectors), np.float32)
+
+    def symmetries(self) -> Integers:
+        return np.arange(len(self.centre))[None]
+
+    def score_points(self, points: Points) -> Scores:
+        scaled = points[0]
         vectors = self.vectors.astype(float)
         products = scaled @ vectors.T
         margins = _kernel(products, len(self.centre)) @ self.coefficients + self.intercepts
@@ -56,7 +70,7 @@ class PolynomialSvm(Scorer):
         return Scores(values, distance)
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
-        return any(
+        return super().is_consistent(sizes) and any(
             np.array_equal(self.sides, _sides(sizes["categories"], x)) for x in (False, True)
         )
 
@@ -69,6 +83,8 @@ def fit_polynomial(
     As in the paper, all features are treated alike, whatever their `blocks`.
     """
     count = int(examples.categories.max()) + 1
+    if count < 2:
+        raise InputError("the paper's classifier needs two categories; the default can find one")
     values = np.zeros((len(examples.categories), count))
     distance = np.zeros(len(values))
     rng = np.random.default_rng(0)
@@ -111,7 +127,13 @@ def _fit(examples: TrainingSet, sides: Doubles) -> PolynomialSvm:
             intercepts[machine] = svm.intercept_[0]
     used = coefficients.any(axis=1)
     return PolynomialSvm(
-        (low + high) / 2, scale, vectors[used], coefficients[used], intercepts, sides
+        labels=examples.categories[used],
+        centre=(low + high) / 2,
+        scale=scale,
+        vectors=vectors[used],
+        coefficients=coefficients[used],
+        intercepts=intercepts,
+        sides=sides,
     )
 
 

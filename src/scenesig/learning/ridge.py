@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.batching import slices
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import fit_temperature
 from scenesig.learning.kernel import Points, kernel_and_distances
@@ -35,18 +36,21 @@ class KernelRidge(Scaler, Scorer):
     coefficients: Doubles = stored("examples", "categories")
     intercepts: Doubles = stored("categories")
 
-    def score(self, features: Floats) -> Scores:
-        stored_points = self.points, self.colour_penalty
-        kernel, distances = kernel_and_distances(
-            self.transform(features), stored_points, self.orders
-        )
+    def examples(self) -> Points:
+        return self.points, self.colour_penalty
+
+    def symmetries(self) -> Integers:
+        return self.orders
+
+    def score_points(self, points: Points) -> Scores:
+        kernel, distances = kernel_and_distances(points, self.examples(), self.orders)
         return Scores(kernel @ self.coefficients + self.intercepts, distances.min(axis=1))
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
         are_orders = (np.sort(self.orders) == np.arange(sizes["features"])).all()
-        return bool(
-            are_orders and len(self.orders) <= 8 and self.colour_gate.max() < len(self.scale)
-        )
+        is_gate_inside = self.colour_gate.max() < len(self.scale)
+        is_usable = bool(are_orders and len(self.orders) <= 8 and is_gate_inside)
+        return is_usable and super().is_consistent(sizes)
 
 
 def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Scorer, Scores]:
@@ -64,6 +68,7 @@ def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Scorer, S
     intercepts = fit_temperature(left_out, examples).offsets
     scorer = KernelRidge(
         **vars(scaler),
+        labels=centres.categories,
         orders=settings.orders,
         points=scaled[0],
         colour_penalty=scaled[1],
@@ -79,7 +84,7 @@ def _kernel_to_centres(
     """Return the kernel, and each example's distance to the nearest centre of another group."""
     kernel = np.empty((len(examples.groups), len(centres.groups)), np.float32)
     nearest = np.empty(len(kernel))
-    for rows in _chunks(len(kernel)):
+    for rows in slices(len(kernel), _ROWS):
         points = scaler.transform(examples.features[rows])
         kernel[rows], distances = kernel_and_distances(points, scaled, settings.orders)
         others = examples.groups[rows, None] != centres.groups
@@ -99,19 +104,19 @@ def _solve(
     identity = np.eye(len(kept))
     basis = _inverse_root(kernel[kept] + _JITTER * identity)
     normal = ridge * identity
-    for rows in _chunks(len(kernel)):
+    for rows in slices(len(kernel), _ROWS):
         features = np.sqrt(weights[rows, None]) * kernel[rows] @ basis
         normal += features.T @ features
     # In this basis the fit is a plain projection, and an example's leverage a squared length.
     basis = basis @ _inverse_root(normal)
     projection = sum(
         basis.T @ (kernel[rows].T @ (weights[rows, None] * ideal[rows]))
-        for rows in _chunks(len(kernel))
+        for rows in slices(len(kernel), _ROWS)
     )
     coefficients = basis @ projection
 
     errors = np.empty_like(ideal)
-    for rows in _chunks(len(kernel)):
+    for rows in slices(len(kernel), _ROWS):
         features = kernel[rows] @ basis
         leverage = weights[rows] * np.vecdot(features, features)
         errors[rows] = (ideal[rows] - features @ projection) / (1 - leverage[:, None])
@@ -128,7 +133,3 @@ def _inverse_root(matrix: Doubles) -> Doubles:
 
     root: Doubles = lapack.dtrtri(cholesky(matrix, overwrite_a=True), overwrite_c=True)[0]
     return root
-
-
-def _chunks(count: int) -> list[slice]:
-    return [slice(start, start + _ROWS) for start in range(0, count, _ROWS)]

@@ -5,7 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from scenesig.arrays import Doubles, Floats
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.batching import slices
+from scenesig.learning.kernel import Points
 
 _BATCH = 256
 
@@ -23,20 +25,8 @@ def stored(*axes: str, dtype: str = "float64") -> Any:
 
 
 @dataclass(eq=False)
-class Scorer:
-    """A fitted classifier: nothing but `stored` arrays, and NumPy to apply them."""
-
-    kind: ClassVar[str]
-
-    def score(self, features: Floats) -> Scores:
-        """Score each image for each category; the highest score wins."""
-        raise NotImplementedError
-
-    def score_in_batches(self, features: Floats) -> Scores:
-        """Score any number of images, in memory that does not grow with it."""
-        starts = range(0, max(1, len(features)), _BATCH)
-        batches = [self.score(features[start : start + _BATCH]) for start in starts]
-        return Scores(*map(np.concatenate, zip(*batches, strict=True)))
+class StoredArrays:
+    """Something learnt: nothing but `stored` arrays, and NumPy to apply them."""
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
         """Tell whether arrays of the right shapes, read from a file, also hold usable values."""
@@ -46,3 +36,37 @@ class Scorer:
     def layout(cls) -> dict[str, Field[Any]]:
         """Return the stored fields by name."""
         return {item.name: item for item in fields(cls)}
+
+
+@dataclass(eq=False)
+class Scorer(StoredArrays):
+    """A fitted classifier. It turns features into points, and compares those with its examples'."""
+
+    kind: ClassVar[str]
+
+    labels: Integers = stored("examples", dtype="int64")  # the category of each
+
+    def transform(self, features: Floats) -> Points:
+        """Return the points of these features."""
+        raise NotImplementedError
+
+    def examples(self) -> Points:
+        """Return the points of the examples that it keeps."""
+        raise NotImplementedError
+
+    def symmetries(self) -> Integers:
+        """Return the orders of a point's values that it treats as the same picture."""
+        raise NotImplementedError
+
+    def score_points(self, points: Points) -> Scores:
+        """Score each image for each category; the highest score wins."""
+        raise NotImplementedError
+
+    def score(self, features: Floats) -> Scores:
+        """Score any number of images, in memory that does not grow with it."""
+        pieces = slices(max(1, len(features)), _BATCH)
+        batches = [self.score_points(self.transform(features[rows])) for rows in pieces]
+        return Scores(*map(np.concatenate, zip(*batches, strict=True)))
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return bool(np.isin(self.labels, range(sizes["categories"])).all())

@@ -9,10 +9,13 @@ import numpy as np
 
 from scenesig.arrays import Doubles, Integers
 from scenesig.errors import InputError, UsageError
+from scenesig.learning.background import LEAST_SAMPLE, SAMPLE_SIZE
 from scenesig.learning.blocks import Block
-from scenesig.learning.head import LEARNERS
+from scenesig.learning.head import Head, fit_head, is_none
 from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fold_splits
+from scenesig.learning.tagging import Tagging
 from scenesig.learning.training_set import TrainingSet
+from scenesig.learning.verdicts import Scope, judge
 from scenesig.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
@@ -24,16 +27,22 @@ DEFAULT_DRAWS = 10
 
 @dataclass(frozen=True)
 class Protocol:
-    """How examples are split: a number of each category to train on, or folds."""
+    """How examples are split: a number of each category to train on, or folds.
+
+    `untaught` is the share of the categories that each split leaves out of its training.
+    """
 
     train_per_class: int | None = None
     folds: int | None = None
     repeats: int | None = None
     seed: int = 0
+    untaught: float | None = None
 
     def __post_init__(self) -> None:
         if self.train_per_class is not None and self.folds is not None:
             raise UsageError("give --train-per-class or --folds, not both")
+        if self.untaught is not None and not 0 <= self.untaught < 1:
+            raise UsageError(f"--untaught is a share from 0 to below 1, not {self.untaught}")
         for name, least in [("train_per_class", 1), ("folds", 2), ("repeats", 1), ("seed", 0)]:
             if (value := getattr(self, name)) is not None and value < least:
                 raise UsageError(
@@ -41,9 +50,18 @@ class Protocol:
                 )
 
     def __str__(self) -> str:
+        untaught = "" if self.untaught is None else f", {self.untaught:.0%} untaught"
         if self.train_per_class:
-            return f"{self.train_per_class} a category, {self.repeats or DEFAULT_DRAWS} draws"
-        return f"{self.repeats or DEFAULT_ROUNDS} x {self.folds or DEFAULT_FOLDS} folds"
+            draws = self.repeats or DEFAULT_DRAWS
+            return f"{self.train_per_class} a category, {draws} draws{untaught}"
+        return f"{self.repeats or DEFAULT_ROUNDS} x {self.folds or DEFAULT_FOLDS} folds{untaught}"
+
+    def taught(self, names: Sequence[str], split: int) -> Integers:
+        """Return the categories that a split teaches: at least one, and any examples of none."""
+        real = np.flatnonzero([not is_none(name) for name in names])
+        count = min(round((self.untaught or 0) * len(real)), len(real) - 1)
+        left_out = np.random.default_rng([self.seed, split]).permutation(real)[:count]
+        return np.setdiff1d(np.arange(len(names)), left_out)
 
     def splits(self, examples: TrainingSet, names: Sequence[str]) -> list[Split]:
         """Return the splits, or name a category that is too small for them."""
@@ -108,6 +126,12 @@ class Evaluation:
     accuracy: Figure
     balanced_accuracy: Figure
     confusion: Integers  # [true, predicted], summed over the splits
+    tagging: dict[str, Figure] | None = None  # with `untaught`, the fields of `Tagging`
+
+    def figures(self) -> dict[str, Figure]:
+        """Return all that was measured over the splits, by name."""
+        accuracies = {"accuracy": self.accuracy, "balanced_accuracy": self.balanced_accuracy}
+        return accuracies | (self.tagging or {})
 
     def confusion_shares(self) -> Doubles:
         """Return the confusion matrix with each row as shares of its category."""
@@ -132,11 +156,11 @@ class Evaluation:
             "protocol": str(self.protocol),
             "train_per_class": self.protocol.train_per_class,
             "seed": self.protocol.seed,
-            "accuracy": self.accuracy._asdict(),
-            "balanced_accuracy": self.balanced_accuracy._asdict(),
+            **{name: figure._asdict() for name, figure in self.figures().items()},
             "categories": list(self.categories),
             "per_category": [figures._asdict() for figures in self.per_category()],
             "confusion": self.confusion.tolist(),
+            "untaught": self.protocol.untaught,
         }
 
 
@@ -150,25 +174,50 @@ def validate(
     title: str = "",
     progress: Progress = no_progress,
 ) -> Evaluation:
-    """Train a fresh classifier on each split, and count its answers on the other side."""
+    """Train a fresh classifier on each split, and count its answers on the other side.
+
+    Accuracy is that on the images of the taught categories, taking each to be in one of them.
+    """
     splits = protocol.splits(examples, names)
     count = len(names)
     total = np.zeros((count, count), np.int64)
     accuracy = []
     balanced = []
+    taggings = []
     for done, (train, test) in enumerate(splits):
         progress(f"Testing {title}", done, len(splits))
-        part = examples.subset(train)
+        taught = protocol.taught(names, done)
+        part = examples.subset(train[np.isin(examples.categories[train], taught)])
         present, renumbered = np.unique(part.categories, return_inverse=True)
-        scorer, _ = LEARNERS[classifier](part._replace(categories=renumbered), blocks)
-        predicted = present[scorer.score_in_batches(examples.features[test]).values.argmax(axis=1)]
+        categories = [names[number] for number in present]
+        head, _ = fit_head(part._replace(categories=renumbered), categories, blocks, classifier)
+        if protocol.untaught is not None:
+            taggings.append(_tagging(head, examples.subset(test), names))
+        known = examples.subset(test[np.isin(examples.categories[test], taught)])
+        if len(known.categories) == 0:
+            continue
+        predicted = present[head.scorer.score(known.features).values.argmax(axis=1)]
         confusion = np.zeros_like(total)
-        np.add.at(confusion, (examples.categories[test], predicted), 1)
+        np.add.at(confusion, (known.categories, predicted), 1)
         tested = confusion.sum(axis=1)
-        accuracy.append(confusion.trace() / len(test))
+        accuracy.append(confusion.trace() / tested.sum())
         balanced.append(np.mean(confusion.diagonal()[tested > 0] / tested[tested > 0]))
         total += confusion
     progress(f"Testing {title}", len(splits), len(splits))
     figures = Figure.of(np.array(accuracy)), Figure.of(np.array(balanced))
     images = np.bincount(examples.categories)
-    return Evaluation(title, classifier, protocol, names, images, *figures, total)
+    evaluation = Evaluation(title, classifier, protocol, names, images, *figures, total)
+    if taggings:
+        if min(len(test) for _, test in splits) < LEAST_SAMPLE:
+            log.warning("A split has too few test images to learn from, so its tags are cautious")
+        columns = map(Figure.of, np.transpose(taggings))
+        evaluation.tagging = dict(zip(Tagging._fields, columns, strict=True))
+    return evaluation
+
+
+def _tagging(head: Head, test: TrainingSet, names: Sequence[str]) -> Tagging:
+    """Judge the test images as one collection. The head learns from them, but not their labels."""
+    drawn = np.random.default_rng(0).permutation(len(test.features))[:SAMPLE_SIZE]
+    verdicts = judge(head.having_seen(test.features[drawn]), test.features, Scope.COLLECTION)
+    taught = [name for name in head.categories if not is_none(name)]
+    return Tagging.of(verdicts, [names[number] for number in test.categories], taught)

@@ -16,7 +16,8 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.inputs import Images
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
-from scenesig.learning.head import Head, Verdict, check_example_count, check_learner, fit_head
+from scenesig.learning.head import Head, check_example_count, check_learner, fit_head
+from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.model.examples import Examples, describe_examples
 from scenesig.model.inputs import (
     checked_features,
@@ -27,6 +28,7 @@ from scenesig.model.inputs import (
 )
 from scenesig.model.measurement import PRECOMPUTED, Measurement
 from scenesig.model.model_file import load_model, save_model
+from scenesig.model.sample import sample_features, warn_of_limits
 from scenesig.parameters import Parameters
 from scenesig.paths import StrPath
 
@@ -54,7 +56,7 @@ class SceneClassifier(Parameters):
     classes_ : the categories, in the order of the columns of `predict_proba`.
     n_features_in_ : the number of features that the head takes.
     measurement_ : the descriptor, the way of reading, and the examples' size and resolution.
-    head_ : the categories, the scorer and its calibration.
+    head_ : the categories, the scorer, its calibration and any background.
 
     Examples
     --------
@@ -131,7 +133,7 @@ class SceneClassifier(Parameters):
         return held_out
 
     def predict(self, X: Images) -> NDArray[Any]:
-        """Return the best label for each image."""
+        """Return the best label for each image, taking it to be in one of the categories."""
         best = self.predict_proba(X).argmax(axis=1)
         labels: NDArray[Any] = self.classes_[best]
         return labels
@@ -141,11 +143,27 @@ class SceneClassifier(Parameters):
         features = self._describe(X).features
         return self.head_.probabilities(features)
 
-    def judge(self, X: Images, *, min_confidence: float | None = None) -> list[Verdict]:
-        """Return each image's label, confidence and doubt; an empty doubt is the status `ok`."""
+    def judge(
+        self, X: Images, *, exhaustive: bool = False, min_confidence: float | None = None
+    ) -> list[Verdict]:
+        """Return each image's label, confidence and doubt; an empty doubt is the status `ok`.
+
+        Unless `exhaustive`, an image may be in no category. A model that has seen no collection
+        learns that from these images, so pass them all at once.
+        """
         batch = self._describe(X)
         caveats = [image.caveat for image in batch.images]
-        return self.head_.judge(batch.features, caveats, min_confidence)
+        if exhaustive:
+            return judge(self.head_, batch.features, Scope.EXHAUSTIVE, caveats, min_confidence)
+        head = (self if self.head_.background else self.having_seen(batch)).head_
+        warn_of_limits(head, self.measurement_.title)
+        return judge(head, batch.features, Scope.COLLECTION, caveats, min_confidence)
+
+    def having_seen(self, sample: Batch) -> Self:
+        """Return a copy that has learnt from these described images what is in no category."""
+        seen = copy.copy(self.check_fitted())
+        seen.head_ = self.head_.having_seen(sample_features(sample))
+        return seen
 
     def score(self, X: Images, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of images that get the given label."""

@@ -5,7 +5,7 @@ import math
 import os
 import zlib
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -18,22 +18,26 @@ from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.files.locks import open_for_reading
 from scenesig.images.options import Reading
+from scenesig.learning.background import Background
 from scenesig.learning.confidence import Calibration
 from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head
 from scenesig.learning.polynomial import PolynomialSvm
 from scenesig.learning.ridge import KernelRidge
-from scenesig.learning.scorer import Scorer
+from scenesig.learning.scorer import Scorer, StoredArrays
 from scenesig.model.measurement import Measurement
 from scenesig.paths import StrPath
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
+_BACKGROUND = "background."  # before the names of its arrays
 _SCORERS: dict[str, type[Scorer]] = {kind.kind: kind for kind in (KernelRidge, PolynomialSvm)}
 # The file's names, where they are not those of the fields.
 _STORED_NAMES = {"colour_penalty": "extra", "inverse_temperature": "sharpness"}
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+
+Learnt = TypeVar("Learnt", bound=StoredArrays)
 
 
 class _Unknown(Exception):
@@ -42,12 +46,9 @@ class _Unknown(Exception):
 
 def save_model(measurement: Measurement, head: Head, path: StrPath, *, force: bool = False) -> None:
     """Write a model. Without `force`, it replaces only an unedited model of ours."""
-    arrays = {
-        # safetensors writes an array's memory as it lies, which scrambles any other order.
-        name: np.asarray(getattr(head.scorer, name), field.metadata["dtype"], order="C")
-        for name, field in head.scorer.layout().items()
-    }
-    arrays = _renamed(arrays, _STORED_NAMES)
+    arrays = _renamed(_arrays_of(head.scorer), _STORED_NAMES)
+    if head.background:
+        arrays |= {_BACKGROUND + name: x for name, x in _arrays_of(head.background).items()}
     header = {
         "format": FORMAT_VERSION,
         "categories": head.categories,
@@ -90,6 +91,14 @@ def load_model(path: StrPath) -> tuple[Measurement, Head]:
         raise InputError(f"{path} is damaged ({error}); copy it again, or retrain") from error
 
 
+def _arrays_of(learnt: StoredArrays) -> dict[str, Any]:
+    # safetensors writes an array's memory as it lies, which scrambles any other order.
+    return {
+        name: np.asarray(getattr(learnt, name), field.metadata["dtype"], order="C")
+        for name, field in learnt.layout().items()
+    }
+
+
 def _check_is_model(path: StrPath) -> None:
     if not os.path.isfile(path):
         raise InputError(f"there is no model file {path}; make one with scenesig train")
@@ -107,14 +116,41 @@ def _check_is_model(path: StrPath) -> None:
 def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
     categories = header["categories"]
     width = header["features"]
-    if not 2 <= len(categories) <= MAX_CATEGORIES or len(set(categories)) < len(categories):
-        raise ValueError(f"it needs 2 to {MAX_CATEGORIES:,} different categories")
+    if not 1 <= len(categories) <= MAX_CATEGORIES or len(set(categories)) < len(categories):
+        raise ValueError(f"it needs 1 to {MAX_CATEGORIES:,} different categories")
     if not 1 <= width <= MAX_FEATURES:
         raise ValueError(f"it needs 1 to {MAX_FEATURES:,} features")
     if header["rule"] not in _SCORERS:
         raise _Unknown(f"there is no scorer {header['rule']!r}")
-    kind = _SCORERS[header["rule"]]
     sizes = {"categories": len(categories), "features": width}
+    of_background = {
+        name.removeprefix(_BACKGROUND): arrays.pop(name)
+        for name in list(arrays)
+        if name.startswith(_BACKGROUND)
+    }
+    kind = _SCORERS[header["rule"]]
+    if header["format"] < 3:
+        scorer = _with_labels_restored(kind, arrays, sizes)
+    else:
+        scorer = _checked(kind, arrays, sizes)
+    background = _checked(Background, of_background, sizes) if of_background else None
+    calibration = _built(Calibration, _renamed(header["calibration"], _FIELD_NAMES))
+    _check_numbers(*asdict(calibration).values())
+    return Head(categories, width, str(header["classifier"]), scorer, calibration, background)
+
+
+def _with_labels_restored(
+    kind: type[Scorer], arrays: dict[str, Any], sizes: dict[str, int]
+) -> Scorer:
+    """Formats 1 and 2 lack the examples' labels, but a scorer gives its own examples theirs."""
+    blank = np.zeros(len(arrays["coefficients"]), np.int64)
+    scorer = _checked(kind, arrays | {"labels": blank}, sizes)
+    scorer.labels = scorer.score_points(scorer.examples()).values.argmax(axis=1)
+    return scorer
+
+
+def _checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) -> Learnt:
+    """Build something learnt from arrays, whose axes must agree with `sizes` and add to it."""
     for name, field in kind.layout().items():
         array = arrays[name]
         axes = field.metadata["axes"]
@@ -123,12 +159,10 @@ def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
             raise ValueError(f"{name} has the shape {array.shape}")
         if array.dtype != field.metadata["dtype"] or not np.isfinite(array).all():
             raise ValueError(f"{name} holds other than finite {field.metadata['dtype']} values")
-    scorer = _built(kind, arrays)
-    if not scorer.is_consistent(sizes):
+    learnt: Learnt = _built(kind, arrays)
+    if not learnt.is_consistent(sizes):
         raise ValueError("its arrays do not fit together")
-    calibration = _built(Calibration, _renamed(header["calibration"], _FIELD_NAMES))
-    _check_numbers(*asdict(calibration).values())
-    return Head(categories, width, str(header["classifier"]), scorer, calibration)
+    return learnt
 
 
 def _measurement(header: dict[str, Any]) -> Measurement:

@@ -48,17 +48,20 @@ class Training:
         return cls(classifier, examples, classifier.learn(examples))
 
     def __str__(self) -> str:
-        examples = self.examples
-        return f"{len(examples.categories):,} categories from {len(examples.labels):,} examples"
+        count = int(self.classifier.head_.is_taught().sum())
+        categories = "1 category" if count == 1 else f"{count:,} categories"
+        return f"{categories} from {len(self.examples.labels):,} examples"
 
     def expected_accuracy(self, progress: Progress = no_progress) -> Evaluation | None:
         """Cross-validate the whole procedure, tuning included, on at most 3,000 of the examples.
 
-        Returns nothing if a category consists of copies of a single picture.
+        This is the accuracy where every image is in a category. Returns nothing if there is only
+        one, or if one consists of copies of a single picture.
         """
         everything = self.examples.training_set()
         sample = everything.subset(even_sample(everything.categories, _MOST_FOR_ESTIMATE))
-        if distinct_counts(sample.categories, sample.groups).min() < 2:
+        counts = distinct_counts(sample.categories, sample.groups)
+        if len(counts) < 2 or counts.min() < 2:
             return None
         return validate(
             sample,

@@ -15,6 +15,7 @@ from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import USER
+from scenesig.learning.verdicts import certainty
 from scenesig.paths import StrPath
 from scenesig.text import readable
 from scenesig.workflows import Evaluation, Match, Row
@@ -23,6 +24,7 @@ THUMBNAIL_SIDE = 144
 MOST_PER_CATEGORY = 24
 MOST_IN_CATEGORIES = 960
 MOST_DOUBTFUL = 72
+MOST_OF_NONE = 48
 MOST_SKIPPED = 500
 MOST_MATCHES = 800
 
@@ -34,6 +36,7 @@ class ClassificationReport:
         self._counts = Counter[tuple[str, str]]()  # by label and status
         self._samples = defaultdict[str, list[tuple[float, Row]]](list)
         self._doubtful: list[tuple[float, Row]] = []
+        self._nearest_none: list[tuple[float, Row]] = []
         self._skipped: list[Row] = []
 
     def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
@@ -43,9 +46,12 @@ class ClassificationReport:
             if row.confidence is None:
                 if len(self._skipped) < MOST_SKIPPED:
                     self._skipped.append(row)
+            elif row.status == "none":
+                if row.decided_by != USER:
+                    _keep_largest(self._nearest_none, row.confidence, row, MOST_OF_NONE)
             else:
                 if row.decided_by != USER:
-                    doubt = (row.status == "unsure") - row.confidence
+                    doubt = (row.status == "unsure") - certainty(row.confidence, row.note)
                     _keep_largest(self._doubtful, doubt, row, MOST_DOUBTFUL)
                 if row.status == "ok":
                     # Drawn by a hash of the name: as fair as chance, and the same on every run.
@@ -70,7 +76,7 @@ class ClassificationReport:
         force: bool = False,
     ) -> None:
         """Write the page; `reading` is the model's, so that it shows what the model saw."""
-        labels = sorted({label for label, status in self._counts if status != "skipped"})
+        labels = sorted({label for label, status in self._counts if status in ("ok", "unsure")})
         each = max(1, MOST_IN_CATEGORIES // max(1, len(labels)))
         categories: list[dict[str, Any]] = [
             {
@@ -85,7 +91,8 @@ class ClassificationReport:
             for label in labels
         ]
         doubtful = [row for _, row in sorted(self._doubtful, reverse=True)]
-        shown = doubtful + [row for category in categories for row in category["rows"]]
+        of_none = [row for _, row in sorted(self._nearest_none, reverse=True)]
+        shown = doubtful + of_none + [row for category in categories for row in category["rows"]]
         write_page(
             path,
             "classification.html",
@@ -94,6 +101,7 @@ class ClassificationReport:
             totals=self.totals(),
             categories=categories,
             doubtful=doubtful,
+            of_none=of_none,
             skipped=self._skipped,
             thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor),
         )

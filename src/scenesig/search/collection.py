@@ -19,6 +19,7 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
 from scenesig.images.walk import FileListing
 from scenesig.labels.names import label_key
+from scenesig.learning.verdicts import Scope, judge
 from scenesig.model.classifier import SceneClassifier
 from scenesig.paths import Paths
 from scenesig.search.embedding import nearest
@@ -92,7 +93,7 @@ class Collection:
         category = check_category(category, self.model)
         if self.model and category is None:
             features = self._describe_one(query, self.model.measurement_.image_descriptor())
-            category = str(self.model.head_.judge(features)[0].label)
+            category = str(judge(self.model.head_, features, Scope.CLASSES)[0].label)
         name = os.path.abspath(query) if isinstance(query, str | os.PathLike) else ""
         return self._matches(name, self._describe_one(query, self.descriptor)[0], top, category)
 
@@ -135,7 +136,7 @@ class Collection:
         if new := [path for path in paths if path not in self._categories]:
             descriptor = model.measurement_.image_descriptor()
             batches = describe_files(new, descriptor, self.reading, self._extractor, "Classifying")
-            judged = judge_batches(batches, model.head_)
+            judged = judge_batches(batches, model.head_, Scope.CLASSES)
             self._categories |= {image.key: str(x.label) for image, x in judged if x}
         return [self._categories.get(path) for path in paths]
 

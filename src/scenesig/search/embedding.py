@@ -8,6 +8,7 @@ from safetensors.numpy import load, save
 
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.learning.blocks import Block, symmetries
+from scenesig.learning.components import half_whitening_axes, unit_length
 from scenesig.learning.scaler import Scaler, fit_scaler
 from scenesig.learning.scorer import stored
 
@@ -26,10 +27,7 @@ class Embedder(Scaler):
 
     def embed(self, features: Floats) -> Floats:
         """Return (images, `EMBEDDING_LENGTH`) vectors, to be compared by Euclidean distance."""
-        vectors = self.transform(features)[0] @ self.axes
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        unit: Doubles = vectors / np.maximum(lengths, 1e-12)
-        return unit.astype(np.float32)
+        return unit_length(self.transform(features)[0] @ self.axes).astype(np.float32)
 
     def to_bytes(self) -> bytes:
         return save({name: np.ascontiguousarray(array) for name, array in vars(self).items()})
@@ -45,14 +43,8 @@ def fit_embedder(features: Floats, blocks: Sequence[Block]) -> Embedder:
     scaler = fit_scaler(features, np.ones(len(features)), blocks).weighted(weights)
     points = scaler.transform(features)[0].astype(float)
     points = np.mean([points[:, order] for order in symmetries(blocks)[:2]], axis=0)
-    energies, mixtures = (
-        x[..., ::-1][..., :EMBEDDING_LENGTH] for x in np.linalg.eigh(points @ points.T)
-    )
-    real = np.flatnonzero(energies > 1e-9 * max(energies[0], 1e-9))
-    axes = np.zeros((features.shape[1], EMBEDDING_LENGTH))
     # These axes are symmetric, so projecting on them does the averaging too.
-    axes[:, real] = points.T @ mixtures[:, real] * energies[real] ** -0.75
-    return Embedder(**vars(scaler), axes=axes)
+    return Embedder(**vars(scaler), axes=half_whitening_axes(points, EMBEDDING_LENGTH))
 
 
 def nearest(vectors: Floats, query: Floats, count: int) -> tuple[Integers, Doubles]:

@@ -5,7 +5,7 @@ from scenesig.learning.validation import Evaluation
 from scenesig.model.training import Training
 from scenesig.search.collection import Collection, Match
 from scenesig.workflows.cascade import Refinement, refine
-from scenesig.workflows.classification import Row, classify, extract
+from scenesig.workflows.classification import Row, classify, extract, learn_collection
 from scenesig.workflows.evaluation import evaluate
 from scenesig.workflows.mapping import map_raster, train_on_raster
 from scenesig.workflows.training import train
@@ -21,6 +21,7 @@ __all__ = [
     "classify",
     "evaluate",
     "extract",
+    "learn_collection",
     "map_raster",
     "refine",
     "train",

@@ -15,18 +15,19 @@ from scenesig.collection import Extractor, Index
 from scenesig.collection.database import temporary_index_path
 from scenesig.collection.extraction import describe_files, find_files
 from scenesig.collection.extractor import extractor_or_new
-from scenesig.collection.scoring import Judged, judge_batches
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.errors import UsageError
 from scenesig.images.walk import FileListing
-from scenesig.learning.head import UNFAMILIAR, Verdict
 from scenesig.learning.splits import even_sample
+from scenesig.learning.verdicts import UNFAMILIAR, Scope, Verdict, certainty
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.examples import describe_example_files
+from scenesig.model.sample import warn_of_limits
 from scenesig.model.training import Training
 from scenesig.paths import Paths
 from scenesig.workflows.classification import GivenLabels, Row, make_row
+from scenesig.workflows.survey import Survey
 
 DEFAULT_BUDGET = 0.33
 ROUNDS = 4
@@ -49,6 +50,7 @@ def refine(
     teacher: str | Descriptor = "dinov2",
     *,
     budget: float = DEFAULT_BUDGET,
+    exhaustive: bool = False,
     min_confidence: float | None = None,
     extractor: Extractor | None = None,
 ) -> Refinement:
@@ -56,44 +58,46 @@ def refine(
 
     `training` is the result of `train` with the fast descriptor. Fewer images are sent once the
     fast model is sure of all the rest. With an index, an interrupted run repeats no describing.
+    Unless `exhaustive`, the teacher learns what is in no category from the images that it is sent.
     """
     if not 0 <= budget <= 1:
         raise UsageError(f"--budget is a share from 0 to 1, such as 0.33; got {budget}")
-    examples = training.examples
-    fast = training.classifier
-    given = GivenLabels(examples)
+    given = GivenLabels(training.examples)
+    sent = set[str]()
     answers: dict[str, Verdict] = {}
     with extractor_or_new(extractor) as extractor, _with_an_index(extractor):
         files = find_files(paths, extractor)
         costly = _train_teacher(training, as_descriptor(teacher), extractor)
-
-        def judge(model: SceneClassifier, chosen: list[str], title: str) -> Judged:
-            descriptor = model.measurement_.image_descriptor()
-            batches = describe_files(chosen, descriptor, examples.reading, extractor, title)
-            return judge_batches(batches, model.head_, min_confidence)
-
+        fast = Survey.of(files, training.classifier, extractor, exhaustive=exhaustive)
         for number in range(1, ROUNDS + 1):
-            unanswered = [path for path in files if path not in answers]
             # Nothing is gained by sending an example, a blank picture or an unreadable one.
             open_questions = [
-                (verdict.confidence - (verdict.doubt == UNFAMILIAR) / 2, image.key)
-                for image, verdict in judge(fast, unanswered, "Classifying")
-                if verdict and not image.caveat and not given.label_of(image)
+                (certainty(verdict.confidence, verdict.doubt), image.key)
+                for image, verdict in fast.judged(extractor)
+                if verdict and not (image.key in sent or image.caveat or given.label_of(image))
             ]
-            allowed = math.floor(budget * (len(open_questions) + len(answers)) * number / ROUNDS)
-            least_sure = sorted(open_questions)[: max(0, allowed - len(answers))]
-            if sent := [path for confidence, path in least_sure if confidence < SURE_ENOUGH]:
-                judged = judge(costly, sent, f"Refining, round {number} of {ROUNDS}")
-                answers |= {image.key: verdict for image, verdict in judged if verdict}
-                fast = _retrain(training, answers, extractor)
+            allowed = math.floor(budget * (len(open_questions) + len(sent)) * number / ROUNDS)
+            least_sure = sorted(open_questions)[: max(0, allowed - len(sent))]
+            questions = [path for sureness, path in least_sure if sureness < SURE_ENOUGH]
+            if not questions:
+                continue
+            sent.update(questions)
+            asked = Survey.of(sorted(sent), costly, extractor, exhaustive=exhaustive)
+            if fast.classifier.head_.background and not asked.classifier.head_.background:
+                continue  # the teacher has not yet seen enough to know better
+            judged = asked.judged(extractor, min_confidence)
+            answers = {image.key: verdict for image, verdict in judged if verdict}
+            fast = replace(fast, classifier=_retrain(training, answers, fast, extractor))
 
         rows = [
             make_row(image, answers[image.key], costly.measurement_.title, given)
             if image.key in answers and verdict
-            else make_row(image, verdict, fast.measurement_.title, given)
-            for image, verdict in judge(fast, files, "Classifying")
+            else make_row(image, verdict, fast.classifier.measurement_.title, given)
+            for image, verdict in fast.judged(extractor, min_confidence)
         ]
-    return Refinement(rows, fast, len(answers))
+    if not exhaustive:
+        warn_of_limits(fast.classifier.head_, fast.classifier.measurement_.title)
+    return Refinement(rows, fast.classifier, len(sent))
 
 
 def _train_teacher(
@@ -107,10 +111,13 @@ def _train_teacher(
 
 
 def _retrain(
-    training: Training, answers: dict[str, Verdict], extractor: Extractor
+    training: Training, answers: dict[str, Verdict], survey: Survey, extractor: Extractor
 ) -> SceneClassifier:
     examples = training.examples
-    taught = {path: x.label for path, x in answers.items() if x.doubt != UNFAMILIAR}
+    if survey.scope is Scope.COLLECTION:
+        taught = {path: x.label for path, x in answers.items() if x.status == "ok"}
+    else:
+        taught = {path: x.label for path, x in answers.items() if x.doubt != UNFAMILIAR}
     categories = np.unique(list(taught.values()), return_inverse=True)[1]
     paths = np.array(list(taught), object)[even_sample(categories, MOST_TAUGHT)].tolist()
     descriptor = training.classifier.measurement_.image_descriptor()
@@ -118,7 +125,8 @@ def _retrain(
     batch = Batch.joined([examples.batch, *map(Batch.readable, batches)], descriptor.width())
     labels = examples.labels + [taught[image.key] for image in batch.images[len(examples.labels) :]]
     everything = replace(examples, batch=batch, labels=labels)
-    return Training.on(everything, training.classifier.head_.learner).classifier
+    retrained = Training.on(everything, training.classifier.head_.learner).classifier
+    return retrained.having_seen(survey.sample)
 
 
 @contextmanager

@@ -9,30 +9,43 @@ from scenesig.arrays import Floats
 from scenesig.collection import Extractor
 from scenesig.collection.extraction import describe_files, find_files
 from scenesig.collection.extractor import extractor_or_new
-from scenesig.collection.scoring import judge_batches
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing
 from scenesig.labels.names import USER
-from scenesig.learning.head import Verdict
+from scenesig.learning.head import is_none
+from scenesig.learning.verdicts import Scope, Verdict
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.examples import Examples
+from scenesig.model.sample import warn_of_limits
 from scenesig.model.training import Training, classifier_of
 from scenesig.paths import Paths
+from scenesig.workflows.survey import Survey
 
 
 class Row(NamedTuple):
-    """One image's result. `confidence` is the chance that `predicted` is right."""
+    """One image's result. `confidence` is the chance that `predicted` is right.
+
+    With the status `none`, no category fits, and `label` is empty.
+    """
 
     path: str
     label: str
     predicted: str
     confidence: float | None
-    status: Literal["ok", "unsure", "skipped"]
+    status: Literal["ok", "unsure", "none", "skipped"]
     decided_by: str
     note: str
+
+    def as_given(self, label: str) -> "Row":
+        """Return this row with a person's label, if there is one and the image could be read."""
+        if not label or self.status == "skipped":
+            return self
+        if is_none(label):
+            return self._replace(label="", status="none", decided_by=USER, note="")
+        return self._replace(label=label, status="ok", decided_by=USER, note="")
 
 
 class GivenLabels:
@@ -57,6 +70,7 @@ def classify(
     paths: Paths | FileListing,
     model: Training | SceneClassifier,
     *,
+    exhaustive: bool = False,
     min_confidence: float | None = None,
     reading: Reading | None = None,
     extractor: Extractor | None = None,
@@ -67,23 +81,51 @@ def classify(
     ----------
     paths : files, or folders to search.
     model : a fitted classifier, or the result of `train`, whose examples keep their labels.
+    exhaustive : every image is in a category. Otherwise a model that has seen no collection first
+        learns from a sample of this one what is in none.
     min_confidence : rows below this are unsure; by default, the model's own threshold.
     reading : bands and range, if not those of the model.
     extractor : where and how to describe the files.
     """
-    classifier = classifier_of(model)
-    measurement = classifier.measurement_
-    given = GivenLabels(model.examples if isinstance(model, Training) else None)
     with extractor_or_new(extractor) as extractor:
-        batches = describe_files(
-            find_files(paths, extractor),
-            measurement.image_descriptor(),
-            reading or measurement.reading,
-            extractor,
-            "Classifying",
-        )
-        for image, verdict in judge_batches(batches, classifier.head_, min_confidence):
-            yield make_row(image, verdict, measurement.title, given)
+        files = find_files(paths, extractor)
+        classifier = classifier_of(model)
+        survey = Survey.of(files, classifier, extractor, exhaustive=exhaustive, reading=reading)
+        yield from rows_of(survey, model, extractor, min_confidence)
+
+
+def learn_collection(
+    paths: Paths | FileListing,
+    model: Training | SceneClassifier,
+    *,
+    reading: Reading | None = None,
+    extractor: Extractor | None = None,
+) -> SceneClassifier:
+    """Return the model as `classify` would use it on these images, to be saved or used again.
+
+    Once it has seen enough of them, it gives an image the same row whatever else is in a run.
+    """
+    with extractor_or_new(extractor) as extractor:
+        files = find_files(paths, extractor)
+        classifier = classifier_of(model)
+        survey = Survey.of(files, classifier, extractor, exhaustive=False, reading=reading)
+    warn_of_limits(survey.classifier.head_, classifier.measurement_.title)
+    return survey.classifier
+
+
+def rows_of(
+    survey: Survey,
+    model: Training | SceneClassifier,
+    extractor: Extractor,
+    min_confidence: float | None = None,
+) -> Iterator[Row]:
+    """Yield the rows of a surveyed collection. The examples of `model` keep their labels."""
+    title = survey.classifier.measurement_.title
+    given = GivenLabels(model.examples if isinstance(model, Training) else None)
+    if survey.scope is Scope.COLLECTION:
+        warn_of_limits(survey.classifier.head_, title)
+    for image, verdict in survey.judged(extractor, min_confidence):
+        yield make_row(image, verdict, title, given)
 
 
 def extract(
@@ -106,7 +148,6 @@ def make_row(image: ImageInfo, verdict: Verdict | None, title: str, given: Given
     if verdict is None:
         return Row(image.key, "", "", None, "skipped", "", str(image.problem))
     predicted = str(verdict.label)
-    if label := given.label_of(image):
-        return Row(image.key, label, predicted, verdict.confidence, "ok", USER, "")
-    status: Literal["ok", "unsure"] = "unsure" if verdict.doubt else "ok"
-    return Row(image.key, predicted, predicted, verdict.confidence, status, title, verdict.doubt)
+    label = "" if verdict.status == "none" else predicted
+    row = Row(image.key, label, predicted, verdict.confidence, verdict.status, title, verdict.doubt)
+    return row.as_given(given.label_of(image))

@@ -7,7 +7,7 @@ from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Joined, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.learning.head import check_learner
+from scenesig.learning.head import check_choice, check_learner
 from scenesig.learning.validation import Evaluation, Protocol, validate
 from scenesig.model.examples import describe_example_files
 from scenesig.paths import Paths
@@ -24,6 +24,7 @@ def evaluate(
     folds: int | None = None,
     repeats: int | None = None,
     seed: int = 0,
+    untaught: float | None = None,
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
 ) -> list[Evaluation]:
@@ -37,6 +38,8 @@ def evaluate(
         give a learning curve.
     folds : or cross-validate; 5 folds is the default.
     repeats : by default 10 draws, or 2 rounds of folds.
+    untaught : teach without this share of the categories, drawn anew for each split, and also
+        measure the precision and recall that `classify` would have on the test images.
 
     Returns
     -------
@@ -45,11 +48,12 @@ def evaluate(
     specs = [descriptors] if isinstance(descriptors, str | Descriptor) else descriptors
     resolved = [as_descriptor(spec) for spec in specs]
     sizes = train_per_class if isinstance(train_per_class, Sequence) else [train_per_class]
-    protocols = [Protocol(size, folds, repeats, seed) for size in sizes]
+    protocols = [Protocol(size, folds, repeats, seed, untaught) for size in sizes]
     check_learner(classifier)
     evaluations = []
     with extractor_or_new(extractor) as extractor:
         described = describe_example_files(examples, Joined(resolved), reading, extractor)
+        check_choice(described.categories, "an evaluation")
         start = 0
         for spec, descriptor in zip(specs, resolved, strict=True):
             name = spec if isinstance(spec, str) else descriptor.spec()

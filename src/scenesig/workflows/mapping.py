@@ -18,6 +18,8 @@ from scenesig.geo.raster import Raster
 from scenesig.geo.windows import WindowSource
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.samples import NEEDS_RANGE
+from scenesig.learning.head import check_choice
+from scenesig.learning.verdicts import Scope
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.examples import Examples, describe_examples
 from scenesig.model.training import Training, classifier_of
@@ -48,6 +50,7 @@ def map_raster(
     resolution : the examples' metres per pixel, if the model does not know it.
     """
     classifier = classifier_of(model)
+    check_choice(classifier.head_.categories, "a map")
     measurement = classifier.measurement_
     descriptor = measurement.image_descriptor()
     chosen = reading or measurement.reading
@@ -63,7 +66,7 @@ def map_raster(
             batches = describe(
                 grid.sources(), descriptor, chosen, working, count=len(grid), title="Mapping"
             )
-            yield from judge_batches(batches, classifier.head_, min_confidence)
+            yield from judge_batches(batches, classifier.head_, Scope.CLASSES, min_confidence)
 
     return LandUseMap.of(grid, classifier.head_.categories, judged())
 

@@ -1,0 +1,208 @@
+"""What a sample of a collection shows: the chance that an image is in a category at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.batching import slices
+from scenesig.learning.components import half_whitening_axes, unit_length
+from scenesig.learning.confidence import sigmoid
+from scenesig.learning.scorer import Scorer, StoredArrays, stored
+from scenesig.learning.self_training import MEMBER_SCORE, UNLABELLED, self_train
+from scenesig.learning.splits import even_sample
+
+SAMPLE_SIZE = 3000
+LEAST_SAMPLE = 60
+"""With fewer different images besides the examples, nothing is learnt from a collection."""
+
+LEAST_COHESION = 0.58
+"""Below this, a category cannot be told from the rest."""
+
+_MOST_EXAMPLES = 1000
+_MOST_AXES = 160
+_ROWS_PER_AXIS = 4
+_NEIGHBOURS = 10
+_COPY_SIMILARITY = 0.95
+_KERNEL_DECAY = 0.4
+_VARIANCE_FLOOR = 0.01  # as a share of the mean
+_FAR_SCORE = 0.4
+_ROWS = 512
+
+
+WEIGHTS = (8.19, 0.36, -0.57, -4.93)
+"""Of the `terms` of the log odds. They are fitted by `benchmarks.collection weights`."""
+
+
+@dataclass(eq=False)
+class Background(StoredArrays):
+    """The examples and the sample as unit vectors, called anchors, and a regression on them.
+
+    Attributes
+    ----------
+    held_out : each anchor's scores by the regression without it.
+    cohesion : the share of a category's members' nearest neighbours that are members too. It is low
+        where the features draw no line between the category and the rest.
+    abundance : the log of a category's members in the sample over its examples, up to 1.
+    outside : the log of the share of the sample that is far from every category.
+    weights : `WEIGHTS` as they were, so that a saved model keeps its answers.
+    """
+
+    centre: Floats = stored("features", dtype="float32")
+    axes: Floats = stored("features", "embedding", dtype="float32")
+    anchors: Floats = stored("anchors", "embedding", dtype="float32")
+    coefficients: Floats = stored("anchors", "categories", dtype="float32")
+    held_out: Floats = stored("anchors", "categories", dtype="float32")
+    cohesion: Doubles = stored("categories")
+    abundance: Doubles = stored("categories")
+    outside: Doubles = stored()
+    weights: Doubles = stored("terms")
+
+    def chances(self, points: Floats) -> Doubles:
+        """Return each image's chance of being in each category, from a scorer's points."""
+        return sigmoid(np.vecdot(self.terms(points), self.weights))
+
+    def terms(self, points: Floats) -> Doubles:
+        """Return (images, categories, terms) of which the log odds are a weighted sum."""
+        likeness = self.scores(points) * self.cohesion
+        return np.stack(np.broadcast_arrays(likeness, self.abundance, self.outside, 1), axis=-1)
+
+    def scores(self, points: Floats) -> Floats:
+        """Return the mean of an image's own scores and those of its neighbours.
+
+        An anchor, or a copy of one, is scored as if it had not been in the sample.
+        """
+        similarities = unit_length((points - self.centre) @ self.axes) @ self.anchors.T
+        nearest = _most_similar(similarities)
+        is_copy = similarities.max(axis=1, keepdims=True) > _COPY_SIMILARITY
+        own = np.where(
+            is_copy, self.held_out[nearest[:, 0]], _kernel(similarities) @ self.coefficients
+        )
+        neighbours = np.where(is_copy, nearest[:, 1:], nearest[:, :-1])
+        blended: Floats = (own + self.held_out[neighbours].mean(axis=1)) / 2
+        return blended
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return sizes["anchors"] > _NEIGHBOURS and sizes["terms"] == len(WEIGHTS)
+
+
+def fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Background | None:
+    """Learn from the scorer's examples and the features of at most `SAMPLE_SIZE` other images.
+
+    Returns nothing if the sample is too small. `is_taught` is 0 for the category `none`, else 1.
+    """
+    if len(sample) < LEAST_SAMPLE:
+        return None
+    points, labels, guesses = _gather(scorer, sample, is_taught)
+    centre = points.mean(axis=0)
+    points -= centre
+    gains = _evening_gains(points, labels)
+    points *= gains
+    axes = half_whitening_axes(points, min(_MOST_AXES, len(points) // _ROWS_PER_AXIS))
+    vectors = unit_length(points @ axes)
+    del points
+
+    kept = _without_copies(vectors, labels)
+    anchors, labels, guesses = vectors[kept], labels[kept], guesses[kept]
+    if np.count_nonzero(labels == UNLABELLED) < LEAST_SAMPLE:
+        return None
+    similarities = anchors @ anchors.T
+    pieces = slices(len(anchors), _ROWS)
+    neighbours = np.concatenate([_most_similar(similarities[rows])[:, 1:] for rows in pieces])
+    coefficients, held_out = self_train(
+        _kernel(similarities), neighbours, labels, guesses, is_taught
+    )
+
+    is_example = labels != UNLABELLED
+    rows = np.arange(len(labels))
+    scores = held_out[rows, guesses]
+    members = np.where(is_example | (scores > MEMBER_SCORE), guesses, UNLABELLED)
+    cohesion = _cohesion(members, neighbours, len(is_taught))
+    # Where a person has said what an image is, that outranks its held-out scores.
+    held_out[is_example] = np.diag(is_taught)[labels[is_example]] * scores[is_example, None].clip(1)
+
+    found = np.bincount(guesses[~is_example & (scores > MEMBER_SCORE)], minlength=len(is_taught))
+    given = np.bincount(labels[is_example], minlength=len(is_taught))
+    far = np.count_nonzero(scores[~is_example] < _FAR_SCORE)
+    return Background(
+        centre=centre,
+        axes=axes * gains[:, None],
+        anchors=anchors,
+        coefficients=np.ascontiguousarray(coefficients),
+        held_out=np.ascontiguousarray(held_out),
+        cohesion=cohesion,
+        abundance=np.log((found + 3) / given.clip(1)).clip(max=1),
+        outside=np.log(np.array((far + 1) / (np.count_nonzero(~is_example) + 2))),
+        weights=np.array(WEIGHTS),
+    )
+
+
+def _gather(scorer: Scorer, sample: Floats, is_taught: Floats) -> tuple[Floats, Integers, Integers]:
+    """Return the points of the examples and then of the sample, their labels, and the best taught
+    category of each. The points are averaged over the scorer's symmetries.
+    """
+    chosen = even_sample(scorer.labels, max(_MOST_EXAMPLES, 2 * len(is_taught)))
+    pieces = [_symmetric(scorer.examples()[0][chosen], scorer)]
+    guesses = [scorer.labels[chosen]]
+    for rows in slices(len(sample), _ROWS):
+        points = scorer.transform(sample[rows])
+        values = scorer.score_points(points).values
+        guesses.append(np.where(is_taught, values, -np.inf).argmax(axis=1))
+        pieces.append(_symmetric(points[0], scorer))
+    labels = np.concatenate([scorer.labels[chosen], np.full(len(sample), UNLABELLED)])
+    return np.concatenate(pieces), labels, np.concatenate(guesses)
+
+
+def _symmetric(points: Floats, scorer: Scorer) -> Floats:
+    """Axes found from such points are symmetric, so projecting on them averages too."""
+    orders = scorer.symmetries()
+    total = sum(points.take(order, axis=1) for order in orders)
+    return np.asarray(total / len(orders), np.float32)
+
+
+def _evening_gains(points: Floats, labels: Integers) -> Floats:
+    """Return factors that make centred points as if their scale had been fitted on them all.
+
+    It was fitted on the examples, whose luck would otherwise tell them from the collection.
+    """
+    of_examples = points[labels != UNLABELLED].var(axis=0)
+    of_all = np.einsum("ij,ij->j", points, points) / len(points)
+    floor = _VARIANCE_FLOOR * of_all.mean() + 1e-12
+    gains: Floats = ((of_examples + floor) / (of_all + floor)) ** 0.25
+    return gains
+
+
+def _without_copies(vectors: Floats, labels: Integers) -> Integers:
+    """Return the rows that repeat no earlier one, since a copy would vouch for its original.
+
+    A likeness that many images share is a kind of picture, and all of those stay.
+    """
+    is_kept = np.ones(len(vectors), bool)
+    for row, twins in enumerate(vectors @ vectors.T > _COPY_SIMILARITY):
+        if 1 < np.count_nonzero(twins) <= _NEIGHBOURS:
+            earlier = labels[:row][twins[:row] & is_kept[:row]]
+            is_copy = len(earlier) > 0 if labels[row] == UNLABELLED else labels[row] in earlier
+            is_kept[row] = not is_copy
+    return np.flatnonzero(is_kept)
+
+
+def _cohesion(members: Integers, neighbours: Integers, count: int) -> Doubles:
+    is_member = members != UNLABELLED
+    agreement = (members[neighbours] == members[:, None]).mean(axis=1)
+    totals = np.bincount(members[is_member], agreement[is_member], count)
+    cohesion: Doubles = totals / np.bincount(members[is_member], minlength=count).clip(1)
+    return cohesion
+
+
+def _most_similar(similarities: Floats) -> Integers:
+    """Return the columns of one more than `_NEIGHBOURS` for each row, the most similar first."""
+    columns = np.argpartition(similarities, -_NEIGHBOURS - 1, axis=1)[:, -_NEIGHBOURS - 1 :]
+    order = np.argsort(-np.take_along_axis(similarities, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
+
+
+def _kernel(similarities: Floats) -> Floats:
+    """Turn the cosines of unit vectors into a Gaussian kernel, in place."""
+    similarities -= 1
+    similarities *= _KERNEL_DECAY
+    return np.exp(similarities, out=similarities)

@@ -1,0 +1,94 @@
+"""Learning from examples and unlabelled images, most of which may be in no category.
+
+It is kernel ridge regression in which the unlabelled start as faint negatives. Every score is that
+of a fit without its own row, so a held-out example is just another member of the collection, and
+the examples' scores show what a member's should be.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from scenesig.arrays import Doubles, Floats, Integers
+
+UNLABELLED = -1
+MEMBER_SCORE = 0.75  # where a category's median example has 1
+
+_ROUNDS = 4
+_RIDGE = 0.03
+_FIRST_WEIGHT = 0.05  # of an unlabelled row, beside an example's 1
+_LATER_WEIGHT = 0.15
+_LATER_EXAMPLE_WEIGHT = 0.3  # less than at first, or their source would be learnt with them
+_UNDECIDED_WEIGHT = 0.002
+_OUTSIDER_SCORE = 0.55
+_OUTSIDER_SURROUNDINGS = 0.5
+_LEAST_FIRST_SPREAD = 0.4
+_LEAST_MEDIAN = 0.01
+
+
+class Regression(NamedTuple):
+    """Both are (rows, categories), and scaled so that each category's median example scores 1."""
+
+    coefficients: Floats
+    held_out: Floats
+
+
+def self_train(
+    kernel: Floats, neighbours: Integers, labels: Integers, guesses: Integers, is_taught: Floats
+) -> Regression:
+    """Fit, take the rows that score like examples as members of their category, and refit.
+
+    Parameters
+    ----------
+    neighbours : each row's nearest rows.
+    labels : each row's category, or `UNLABELLED`.
+    guesses : the only category that each row may join.
+    is_taught : for each category 1, or 0 for that of the examples which are in none.
+    """
+    rows = np.arange(len(labels))
+    is_example = labels != UNLABELLED
+    guesses = np.where(is_example, labels, guesses)
+    memberships = np.diag(is_taught)[guesses]
+    is_positive = is_example & memberships.any(axis=1)
+    targets = memberships * is_example[:, None]
+    weights = np.where(is_example, 1, _FIRST_WEIGHT)
+    for number in range(_ROUNDS + 1):
+        coefficients, held_out = _regress(kernel, targets, _RIDGE / weights)
+        medians = _medians(held_out, labels, is_taught)
+        scores = (held_out / medians)[rows, guesses]
+        if number == 0:
+            # Few images make weak negatives, and then all score much as the examples do.
+            spread = max(float(scores[is_positive].std()), 0.02)
+            scores = 1 + (scores - 1) * max(1, _LEAST_FIRST_SPREAD / spread)
+        is_member = scores > MEMBER_SCORE
+        targets = memberships * (is_example | is_member)[:, None]
+        # A low score among high ones is chance. Taken for an outsider, it would split the category.
+        around = (held_out / medians)[neighbours, guesses[:, None]].mean(axis=1)
+        is_outsider = (scores <= _OUTSIDER_SCORE) & (around <= _OUTSIDER_SURROUNDINGS)
+        weights = np.select(
+            [is_positive, is_example, is_member | is_outsider],
+            [_LATER_EXAMPLE_WEIGHT, 1, _LATER_WEIGHT],
+            _UNDECIDED_WEIGHT,
+        )
+    return Regression(coefficients / medians, held_out / medians)
+
+
+def _regress(kernel: Floats, targets: Floats, ridges: Doubles) -> Regression:
+    """Return the coefficients, and each row's scores by the fit without it, from one inverse."""
+    from scipy.linalg import cholesky, lapack
+
+    system = kernel.copy()
+    system[np.diag_indices_from(system)] += ridges
+    # It is symmetric, and transposed it has the order in which LAPACK works in place.
+    factor = cholesky(system.T, overwrite_a=True, check_finite=False)
+    root = lapack.strtri(factor, overwrite_c=True)[0]
+    coefficients = root @ (root.T @ targets)
+    inverse_diagonal = np.einsum("ij,ij->i", root, root)
+    return Regression(coefficients, targets - coefficients / inverse_diagonal[:, None])
+
+
+def _medians(held_out: Floats, labels: Integers, is_taught: Floats) -> Floats:
+    medians = np.ones(len(is_taught), np.float32)
+    for category in np.intersect1d(labels, np.flatnonzero(is_taught)):
+        medians[category] = max(np.median(held_out[labels == category, category]), _LEAST_MEDIAN)
+    return medians

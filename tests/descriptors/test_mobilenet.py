@@ -1,0 +1,201 @@
+"""The small network, its weights, and the default that is built on it."""
+
+import importlib.util
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file, save, save_file
+
+from scenesig import SceneClassifier, ScenesigError
+from scenesig.descriptors import Mobilenet
+from scenesig.descriptors.mobilenet import RELEASE
+from tests import tables
+from tests.fixtures.reference import reference_image
+from tests.shared import HAS_MOBILENET, needs_mobilenet
+
+WEIGHTS = Mobilenet().find_weights() / "model.safetensors" if HAS_MOBILENET else None
+FALLBACK = "Using the descriptor scene alone"
+
+
+@needs_mobilenet
+@pytest.mark.skipif(not importlib.util.find_spec("timm"), reason="needs timm, as the oracle")
+@pytest.mark.parametrize(("size", "detail"), [(224, 160), (128, 128)])
+def test_it_gives_timms_features(size, detail, photos):
+    import torch
+
+    from benchmarks.timm_peer import timm_layers
+
+    images = [Image.open(x) for x in sorted(photos.iterdir())[::4]]
+    images.append(Image.fromarray(reference_image()).convert("L"))
+    bands = [[band.convert("F") for band in image.convert("RGB").split()] for image in images]
+    for side in (detail, size):
+        bands = [[x.resize((side, side), Image.Resampling.BILINEAR) for x in row] for row in bands]
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    pixels = torch.tensor((np.array(bands) / 255 - mean) / deviation, dtype=torch.float32)
+    layers = timm_layers(RELEASE.name.removeprefix("timm/"), pixels)
+    expected = torch.cat([layer / layer.sum(dim=1, keepdim=True) for layer in layers], dim=1)
+    np.testing.assert_allclose(Mobilenet(size, detail).transform(images) ** 2, expected, atol=2e-6)
+
+
+@needs_mobilenet
+def test_its_values_are_those_that_stored_models_rely_on():
+    features = Mobilenet().transform([reference_image()])[0]
+    ramp = np.linspace(0, 1, 280)
+    frozen = [2.0583, 2.4415, 1.6253, 1.8066, 2.2676, 2.0428, 1.7597, 2.0662]
+    assert (features.reshape(8, -1) @ ramp).tolist() == pytest.approx(frozen, rel=1e-3)
+
+
+@needs_mobilenet
+def test_its_values_do_not_depend_on_the_batch(photos):
+    paths = sorted(photos.iterdir())[:7]
+    alone = [Mobilenet().transform([path])[0] for path in paths]
+    np.testing.assert_array_equal(Mobilenet().transform(paths), alone)
+
+
+@needs_mobilenet
+def test_a_folder_is_known_by_the_values_in_it(tmp_path):
+    weights = load_file(WEIGHTS)
+    for name, change in [("resaved", 0), ("changed", 1e-3)]:
+        (tmp_path / name).mkdir()
+        weights["bn1.bias"] = weights["bn1.bias"] + np.float32(change)
+        save_file(weights, tmp_path / name / "model.safetensors", {"saved by": "another program"})
+    resaved = Mobilenet(model=str(tmp_path / "resaved"))
+    assert resaved.spec() == Mobilenet().spec()
+    np.testing.assert_array_equal(*(x.transform([np.eye(30)]) for x in (resaved, Mobilenet())))
+    with pytest.raises(ScenesigError, match=r"lacks a whole model\.safetensors"):
+        Mobilenet(model=str(tmp_path / "changed")).transform([np.eye(30)])
+
+
+@needs_mobilenet
+def test_it_is_part_of_the_default_in_python(examples):
+    paths = sorted(examples.glob("*/*-0[01].jpg"))
+    model = SceneClassifier().fit(paths, [path.parent.name for path in paths])
+    assert model.measurement_.title == "scene+mobilenet"
+
+
+class Hub(ThreadingHTTPServer):
+    """Serves `content` as every file. It notes each request, and can stall."""
+
+    content = save({"weight": np.ones(3)})
+    stalls = ""  # in "HEAD" or in "GET"
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), HubHandler)
+        self.requests = []
+        self.closing = threading.Event()
+
+
+class HubHandler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.path, str(self.headers)))
+        if self.server.stalls == self.command:
+            self.server.closing.wait()
+            return
+        self.send_response(200)
+        self.send_header("ETag", '"abc"')
+        self.send_header("X-Repo-Commit", RELEASE.revision)
+        self.send_header("Content-Length", str(len(self.server.content)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(self.server.content)
+
+    do_GET = do_HEAD
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A stand-in for the Hub, and an empty cache, for the commands that the test starts."""
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_TOKEN", "hf_secret")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        for name in ("HF_HUB_OFFLINE", "SCENESIG_MOBILENET"):
+            monkeypatch.delenv(name, raising=False)
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+def deciders(done):
+    return {row["decided_by"] for row in tables.parse(done.stdout)}
+
+
+@needs_mobilenet
+def test_the_weights_are_fetched_once_and_again_if_damaged(
+    hub, scenesig, examples, photos, tmp_path
+):
+    hub.content = WEIGHTS.read_bytes()
+    command = "classify", photos, "--examples", examples, "--no-index"
+    done = scenesig(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert deciders(done) == {"scene+mobilenet"}
+    assert done.stderr.count(f"Fetching model.safetensors of {RELEASE.name} (15 MB)") == 1
+    assert " torch\n" not in done.stderr
+    for path, headers in hub.requests:
+        assert path == f"/{RELEASE.name}/resolve/{RELEASE.revision}/model.safetensors"
+        assert not any(word in headers for word in ("secret", "torch", "agent/"))
+
+    hub.requests.clear()
+    assert scenesig(*command).stdout == done.stdout
+    assert not hub.requests
+    (cached,) = (tmp_path / "cache").glob("*/blobs/*")
+    cached.write_bytes(hub.content[:-4] + b"spot")
+    assert scenesig(*command).stdout == done.stdout
+
+
+@pytest.mark.parametrize(
+    ("stalls", "reason"), [("", "wrong digest"), ("HEAD", "no answer"), ("GET", "no answer")]
+)
+def test_without_the_weights_the_default_is_scene_and_says_so_once(
+    stalls, reason, hub, scenesig, examples, photos, monkeypatch
+):
+    hub.stalls = stalls
+    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "900")
+    done = scenesig("classify", photos, "--examples", examples, "--exhaustive", "--quiet")
+    assert deciders(done) == {"scene"}
+    (line,) = done.stderr.splitlines()
+    assert FALLBACK in line
+    assert reason in line
+
+
+@needs_mobilenet
+def test_a_saved_model_and_a_named_descriptor_never_fall_back(
+    model_file, hub, scenesig, examples, photos, tmp_path
+):
+    for source in [("--model", model_file), ("--examples", examples, "--descriptor", "mobilenet")]:
+        done = scenesig("classify", photos, *source, "--no-index", status=1)
+        assert "set SCENESIG_MOBILENET" in done.stderr
+    shutil.copyfile(WEIGHTS, tmp_path / "model.safetensors")
+    hub.requests.clear()
+    folder = {"SCENESIG_MOBILENET": str(tmp_path)}
+    done = scenesig("classify", photos, "--model", model_file, "--no-index", env=folder)
+    assert (deciders(done), hub.requests) == ({"scene+mobilenet"}, [])
+
+
+def test_the_demo_and_the_weight_free_descriptors_ask_for_nothing(hub, scenesig, examples, photos):
+    scenesig("demo")
+    scenesig("classify", photos, "--examples", examples, "--descriptor", "scene")
+    scenesig("train", examples, "--descriptor", "ridgelet+high-order", "--out", "model")
+    scenesig("search", next(photos.iterdir()), "--in", photos, "--model", "model")
+    scenesig("index", "--info")
+    assert not hub.requests
+
+
+@needs_mobilenet
+def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    (home := tmp_path / "home").mkdir()
+    env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "TMPDIR"], str(home))
+    env["SCENESIG_MOBILENET"] = str(WEIGHTS.parent)
+    scenesig(
+        "extract", photos, "--descriptor", "mobilenet", "--no-index", "--out", "x.npz", env=env
+    )
+    assert [path for path in home.rglob("*") if path.is_file()] == []

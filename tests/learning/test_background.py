@@ -1,0 +1,180 @@
+"""Learning from a collection, on clusters whose truth is known."""
+
+import numpy as np
+import pytest
+
+from scenesig import SceneClassifier
+from scenesig.learning import self_training
+from scenesig.learning.blocks import Block
+from scenesig.learning.components import half_whitening_axes
+from scenesig.learning.kernel import squared_distances
+from scenesig.learning.tagging import Tagging, calibration_error
+from scenesig.learning.validation import Protocol, validate
+from scenesig.learning.verdicts import INDISTINCT, TOO_FEW, Verdict
+from scenesig.model.inputs import checked_features
+from tests.learning.test_classifiers import blobs, training_set
+
+WIDTH = 60
+
+
+def clusters(sizes, seed=0):
+    """As with real features, most of the variation within a category lies along a few axes."""
+    features, labels = blobs(sizes, seed, gap=0.8, width=WIDTH)
+    axes = np.random.default_rng(98).normal(0, 0.4, (6, WIDTH))
+    variation = np.random.default_rng([seed, 1]).normal(size=(len(labels), 6)) @ axes
+    return features + variation.astype("f4"), labels.tolist()
+
+
+def taught(count, name="default"):
+    return SceneClassifier("precomputed", name).fit(*clusters([20] * count))
+
+
+def having_seen(model, features):
+    return model.having_seen(checked_features(features, may_be_empty=False))
+
+
+def assert_same(verdicts, expected):
+    assert [(x.label, x.doubt) for x in verdicts] == [(x.label, x.doubt) for x in expected]
+    np.testing.assert_allclose(
+        *([x.confidence for x in y] for y in (verdicts, expected)), atol=1e-4
+    )
+
+
+def test_held_out_scores_equal_refitting_without_each_row():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(30, 4))
+    kernel = np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 8)
+    targets = rng.random((30, 2))
+    ridges = rng.uniform(0.03, 15, 30)
+    coefficients, held_out = self_training._regress(kernel.astype("f4"), targets, ridges)
+    system = kernel + np.diag(ridges)
+    np.testing.assert_allclose(coefficients, np.linalg.solve(system, targets), atol=1e-4)
+    for row in range(30):
+        rest = np.arange(30) != row
+        expected = kernel[row, rest] @ np.linalg.solve(system[np.ix_(rest, rest)], targets[rest])
+        np.testing.assert_allclose(held_out[row], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("rank", [3, 90])
+def test_the_axes_are_those_of_an_exact_decomposition(rank):
+    rng = np.random.default_rng(0)
+    points = (rng.normal(size=(200, rank)) * 0.9 ** np.arange(rank)) @ rng.normal(size=(rank, 120))
+    _, spreads, directions = np.linalg.svd(points)
+    expected = directions[:8].T / np.sqrt(spreads[:8]) * (np.arange(8) < rank)
+    np.testing.assert_allclose(abs(half_whitening_axes(points, 8)), abs(expected), atol=1e-6)
+
+
+def test_distances_equal_the_literal_ones_where_symmetries_move_only_some_features():
+    rng = np.random.default_rng(0)
+    first, second = ((rng.random((n, 6), "f4"), rng.random(n, "f4")) for n in (3, 4))
+    orders = np.array([[0, 1, 2, 3, 4, 5], [0, 3, 2, 1, 4, 5]])
+    for order, distances in zip(orders, squared_distances(first, second, orders), strict=True):
+        literal = ((first[0][:, None, order] - second[0]) ** 2).sum(axis=2)
+        np.testing.assert_allclose(distances, literal + first[1][:, None] + second[1], atol=1e-5)
+
+
+@pytest.mark.parametrize(("count", "name"), [(1, "default"), (3, "default"), (3, "paper")])
+def test_what_was_not_taught_gets_no_label(count, name):
+    model = taught(count, name)
+    features, truth = clusters([50] * 12, 1)
+    verdicts = model.judge(features)
+    figures = Tagging.of(verdicts, truth, range(count))
+    assert figures.precision > 0.9
+    assert figures.recall > 0.72
+    assert np.mean([x.status == "none" for x in verdicts[50 * count :]]) > 0.8
+    assert [verdict.label for verdict in verdicts] == model.predict(features).tolist()
+    assert "none" not in {x.status for x in model.judge(features, exhaustive=True)}
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(4, [80] * 4), (4, [200]), (1, [200]), (3, [0] + [60] * 7)]
+)
+def test_a_collection_may_hold_every_category_only_one_or_lack_one(count, sizes):
+    features, truth = clusters(sizes, 1)
+    figures = Tagging.of(taught(count).judge(features), truth, range(count))
+    assert figures.precision > 0.97
+    assert figures.recall > 0.72
+
+
+def test_a_category_without_a_border_is_never_ok(caplog):
+    examples, _ = clusters([20] * 2)
+    features, _ = clusters([60] * 10, 1)
+    anything = np.random.default_rng(0).normal(0, 1.3, (1020, WIDTH))
+    model = SceneClassifier("precomputed").fit(
+        np.vstack([examples, anything[:20]]), np.repeat(["a", "b", "vague"], 20)
+    )
+    verdicts = model.judge(np.vstack([features, anything[20:]]), min_confidence=0)
+    assert {x.label for x in verdicts if x.status == "ok"} == {"a", "b"}
+    assert INDISTINCT in {x.doubt for x in verdicts}
+    assert "vague cannot be told from the rest" in caplog.text
+
+
+def test_examples_of_none_rule_out_a_lookalike():
+    def with_lookalike(size, seed):
+        features, _ = clusters([2 * size, size, size, size], seed)
+        features[:size, :20] += 0.5
+        return features
+
+    examples = with_lookalike(20, 0)
+    labels = np.repeat(["None", "a", "b", "c", "d"], 20)
+    features = with_lookalike(100, 1)
+    plain = SceneClassifier("precomputed").fit(examples[20:], labels[20:])
+    told = SceneClassifier("precomputed").fit(examples, labels)
+    before, after = ([x.status == "ok" for x in model.judge(features)] for model in (plain, told))
+    assert sum(after[:100]) < sum(before[:100]) / 2 < sum(after[100:200])
+    assert {x.label for x in told.judge(features, exhaustive=True)} == set("abcd")
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_with_too_few_different_images_it_is_cautious_and_says_why(copies, caplog):
+    features, truth = clusters([4] * 10, 1)
+    noise = np.random.default_rng(0).normal(0, 1e-3, (40 * copies, WIDTH))
+    verdicts = taught(3).judge(np.tile(features, (copies, 1)) + noise)
+    assert all(x.label == y for x, y in zip(verdicts, truth, strict=False) if x.status == "ok")
+    assert np.mean([x.confidence for x in verdicts[12:40]]) < 0.3
+    assert TOO_FEW in {x.doubt for x in verdicts}
+    assert "too few images" in caplog.text
+
+
+def test_copies_and_the_order_of_the_collection_change_nothing():
+    features, _ = clusters([40] * 8, 1)
+    shuffled = np.vstack([features, features[:99]])[::-1]
+    assert_same(taught(3).judge(shuffled)[::-1][:320], taught(3).judge(features))
+
+
+def test_a_saved_model_gives_each_image_its_verdict_whatever_else_is_judged(tmp_path):
+    features, _ = clusters([40] * 8, 1)
+    others, _ = clusters([30] * 5, 2)
+    having_seen(taught(3), features).save(tmp_path / "model")
+    saved = SceneClassifier.load(tmp_path / "model")
+    together = saved.judge(np.vstack([others, features]))
+    assert_same(together[150:], taught(3).judge(features))
+    assert_same([saved.judge([row])[0] for row in others], together[:150])
+
+
+def test_the_sample_is_scored_no_higher_than_new_images():
+    seen, _ = clusters([100] * 6, 1)
+    model = having_seen(taught(3), seen)
+    means = [
+        np.reshape([x.confidence for x in model.judge(features)], (2, -1)).mean(axis=1)
+        for features in (seen, clusters([100] * 6, 2)[0])
+    ]
+    np.testing.assert_allclose(*means, atol=0.03)
+
+
+def test_the_figures_are_those_counted_by_hand():
+    verdicts = [Verdict("a", 0.9, ""), Verdict("a", 0.9, ""), Verdict("b", 0.5, "close call")]
+    verdicts += [Verdict("b", 0.1, "no category fits"), Verdict("b", 0.9, "")]
+    figures = Tagging.of(verdicts, list("axbbb"), ["a", "b"])
+    assert figures == pytest.approx((2 / 3, 2 / 4, 1 / 4, (0.7 + 0.5 + 0.9) / 5))
+    assert calibration_error(np.array([0.5, 0.5, 1]), np.array([True, False, True])) == 0
+
+
+def test_an_evaluation_leaves_other_categories_untaught_in_each_split():
+    examples = training_set(*blobs([50] * 8, gap=0.8, width=WIDTH))
+    protocol = Protocol(20, repeats=3, untaught=0.75)
+    names = list("abcdefgh")
+    assert len({tuple(protocol.taught(names, split)) for split in range(3)}) == 3
+    result = validate(examples, names, [Block([""] * WIDTH)], "default", protocol)
+    assert result.confusion.sum() == 3 * 2 * 30
+    assert min(result.as_json()[name]["mean"] for name in ("precision", "recall")) > 0.8
