@@ -179,6 +179,9 @@ def test_evaluate_measures_precision_and_recall_with_categories_untaught(scenesi
     (row,) = tables.parse(scenesig("evaluate", examples, *options).stdout)
     assert float(row["recall"]) == pytest.approx(result["recall"]["mean"], abs=1e-4)
     scenesig("evaluate", examples, "--untaught", "1", status=2)
+    once = json.loads(scenesig("evaluate", examples, *options[:-1], "1", "--json").stdout)
+    assert len(once["results"][0]["per_category"]) == 2  # the others would show as all wrong
+    assert once["results"][0]["descriptor"].startswith("scene")
 
 
 @needs_shared

@@ -19,6 +19,7 @@ LEAST_SAMPLE = 60
 LEAST_COHESION = 0.58
 """Below this, a category cannot be told from the rest."""
 
+_LEAST_EXAMPLE_COHESION = 0.53
 _MOST_EXAMPLES = 1000
 _MOST_AXES = 160
 _ROWS_PER_AXIS = 4
@@ -117,7 +118,11 @@ def fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Backgro
     rows = np.arange(len(labels))
     scores = held_out[rows, guesses]
     members = np.where(is_example | (scores > MEMBER_SCORE), guesses, UNLABELLED)
-    cohesion = _cohesion(members, neighbours, len(is_taught))
+    agreement = (members[neighbours] == members[:, None]).mean(axis=1)
+    of_members = _means(agreement, members, len(is_taught))
+    of_examples = _means(agreement, labels, len(is_taught))
+    # Members can drift to a tight group of other pictures, and leave the examples among outsiders.
+    cohesion = np.where(of_examples < _LEAST_EXAMPLE_COHESION, of_examples, of_members)
     # Where a person has said what an image is, that outranks its held-out scores.
     held_out[is_example] = np.diag(is_taught)[labels[is_example]] * scores[is_example, None].clip(1)
 
@@ -186,12 +191,12 @@ def _without_copies(vectors: Floats, labels: Integers) -> Integers:
     return np.flatnonzero(is_kept)
 
 
-def _cohesion(members: Integers, neighbours: Integers, count: int) -> Doubles:
-    is_member = members != UNLABELLED
-    agreement = (members[neighbours] == members[:, None]).mean(axis=1)
-    totals = np.bincount(members[is_member], agreement[is_member], count)
-    cohesion: Doubles = totals / np.bincount(members[is_member], minlength=count).clip(1)
-    return cohesion
+def _means(values: Doubles, categories: Integers, count: int) -> Doubles:
+    """Return the mean value in each category."""
+    is_labelled = categories != UNLABELLED
+    totals = np.bincount(categories[is_labelled], values[is_labelled], count)
+    means: Doubles = totals / np.bincount(categories[is_labelled], minlength=count).clip(1)
+    return means
 
 
 def _most_similar(similarities: Floats) -> Integers:

@@ -10,8 +10,10 @@ from scenesig.learning.scorer import Scores
 from scenesig.learning.splits import distinct_counts
 from scenesig.learning.training_set import TrainingSet
 
-EXPECTED_PRECISION = 0.94
-"""The share of `ok` labels that should be right, by the model's own confidence."""
+EXPECTED_PRECISION = 0.97
+"""The share of `ok` labels that should be right, by the model's own confidence, which is a little
+high for them.
+"""
 
 _THRESHOLDS = np.arange(0.6, 0.901, 0.01)
 _FAMILIAR_QUANTILE = 0.95

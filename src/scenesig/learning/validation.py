@@ -206,7 +206,13 @@ def validate(
     progress(f"Testing {title}", len(splits), len(splits))
     figures = Figure.of(np.array(accuracy)), Figure.of(np.array(balanced))
     images = np.bincount(examples.categories)
-    evaluation = Evaluation(title, classifier, protocol, names, images, *figures, total)
+    is_shown = (total.any(axis=0) | total.any(axis=1)) | (protocol.untaught is None)
+    shown = np.flatnonzero(is_shown)  # a category that no split taught has no figures
+    table = total[np.ix_(shown, shown)]
+    shown_names = [names[number] for number in shown]
+    evaluation = Evaluation(
+        title, classifier, protocol, shown_names, images[shown], *figures, table
+    )
     if taggings:
         if min(len(test) for _, test in splits) < LEAST_SAMPLE:
             log.warning("A split has too few test images to learn from, so its tags are cautious")

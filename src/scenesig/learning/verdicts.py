@@ -26,7 +26,6 @@ example, as a share of the limit for `UNFAMILIAR`. `benchmarks.collection weight
 """
 
 _LEAST_CONFIDENCE = 0.6
-_ALLOWANCE = 0.1  # in a collection, the same labels get lower confidences
 _CAUTIOUS_CONFIDENCE = 0.75
 _NO_FIT_CHANCE = 0.15
 _BATCH = 256
@@ -86,7 +85,8 @@ def _usual_threshold(head: Head, scope: Scope) -> float:
     if scope is not Scope.COLLECTION:
         return head.calibration.min_confidence
     least = _LEAST_CONFIDENCE if head.background else _CAUTIOUS_CONFIDENCE
-    return max(least, head.calibration.min_confidence - _ALLOWANCE)
+    # In a collection the same labels get lower confidences, so twice the doubt is allowed.
+    return max(least, 1 - 2 * (1 - head.calibration.min_confidence))
 
 
 def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -> list[Verdict]:

@@ -57,6 +57,8 @@ def evaluate(
         start = 0
         for spec, descriptor in zip(specs, resolved, strict=True):
             name = spec if isinstance(spec, str) else descriptor.spec()
+            if name == DEFAULT:
+                name = descriptor.title()
             training_set = described.training_set(slice(start, start + descriptor.width()))
             start += descriptor.width()
             evaluations += [
