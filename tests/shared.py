@@ -13,7 +13,8 @@ needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the outside data in ../shared, which is not ours to ship"
 )
 
-HAS_MOBILENET = "mobilenet" in as_descriptor(DEFAULT).title()
+DEFAULT_TITLE = as_descriptor(DEFAULT).title()
+HAS_MOBILENET = "mobilenet" in DEFAULT_TITLE
 needs_mobilenet = pytest.mark.skipif(
     not HAS_MOBILENET, reason="needs the weights of mobilenet, which cannot be fetched"
 )

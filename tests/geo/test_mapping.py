@@ -60,7 +60,7 @@ def test_each_tile_gets_classifys_answer_at_its_place(
     saving = "--resolution", "0.5", "--save-model", "saved"
     scenesig("map", "in.tif", "--model", model_file, "--out", "map.tif", "--geojson", *saving)
     assert SceneClassifier.load(tmp_path / "saved").measurement_.ground_resolution == (0.5, 0.5)
-    rows = list(classify(photos, SceneClassifier.load(model_file)))
+    rows = list(classify(photos, SceneClassifier.load(model_file), exhaustive=True))
     with (
         rasterio.open(tmp_path / "map.tif") as result,
         rasterio.open(tmp_path / "map.confidence.tif") as sure,

@@ -84,9 +84,11 @@ def _usual_threshold(head: Head, scope: Scope) -> float:
     """Return a threshold that is higher for features that make more mistakes on the examples."""
     if scope is not Scope.COLLECTION:
         return head.calibration.min_confidence
-    least = _LEAST_CONFIDENCE if head.background else _CAUTIOUS_CONFIDENCE
+    if head.background is None:
+        return _CAUTIOUS_CONFIDENCE
     # In a collection the same labels get lower confidences, so twice the doubt is allowed.
-    return max(least, 1 - 2 * (1 - head.calibration.min_confidence))
+    doubt = 2 * (1 - head.calibration.min_confidence)
+    return float(np.clip(1 - doubt, _LEAST_CONFIDENCE, _CAUTIOUS_CONFIDENCE))
 
 
 def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -> list[Verdict]:
