@@ -120,7 +120,8 @@ def test_examples_of_none_rule_out_a_lookalike():
     features = with_lookalike(100, 1)
     plain = SceneClassifier("precomputed").fit(examples[20:], labels[20:])
     told = SceneClassifier("precomputed").fit(examples, labels)
-    before, after = ([x.status == "ok" for x in model.judge(features)] for model in (plain, told))
+    at_one_threshold = (model.judge(features, min_confidence=0.6) for model in (plain, told))
+    before, after = ([x.status == "ok" for x in verdicts] for verdicts in at_one_threshold)
     assert sum(after[:100]) < sum(before[:100]) / 2 < sum(after[100:200])
     assert {x.label for x in told.judge(features, exhaustive=True)} == set("abcd")
 
