@@ -158,7 +158,9 @@ def default() -> None:
     print_table(["", *SETS.values()], zip(draws[0], *columns, strict=True))
 
 
-def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[float]:
+def uneven_draw(
+    examples: TrainingSet, grey: np.ndarray, seen_grey: np.ndarray, seed: int
+) -> list[float]:
     truth = examples.categories
     rng = np.random.default_rng(seed)
     pool, test = few_shot_split(truth, examples.groups, 100, rng)
@@ -174,7 +176,7 @@ def uneven_draw(examples: TrainingSet, grey: np.ndarray, seed: int) -> list[floa
     colour, plain = (
         fit(x.subset(taking(np.full(8, 20)))) for x in (examples, examples._replace(features=grey))
     )
-    mixed = [(plain, examples.features), (colour, grey)]
+    mixed = [(plain, seen_grey), (colour, grey)]
     return [
         right[is_small].mean(),
         right[~is_small].mean(),
@@ -187,8 +189,9 @@ def uneven() -> None:
     examples = training_set("scene8", BOTH)
     paths = [image.key for image in described("scene8", BOTH).batch.images]
     grey = as_descriptor(BOTH).transform([Image.open(path).convert("L") for path in paths])
+    seen_grey = training_set("scene8", as_descriptor(BOTH).in_grey().spec()).features
     means = 100 * np.mean(
-        in_parallel(uneven_draw, [(examples, grey, seed) for seed in range(10)]), axis=0
+        in_parallel(uneven_draw, [(examples, grey, seen_grey, seed) for seed in range(10)]), axis=0
     )
     titles = ["Recall of four categories of 5 examples", "Recall of the four of 100 beside them"]
     titles += ["Grey examples, colour photos", "Colour examples, grey photos"]

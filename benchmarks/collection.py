@@ -36,7 +36,7 @@ def measure(task: Task, seed: int) -> list[float]:
 def print_tasks(tasks: dict[str, Task], draws: int = DRAWS) -> None:
     for task in tasks.values():  # here, so that the workers find all features in the index
         for name in ["everyday", "scene8"] if task.data == "archive" else [task.data]:
-            described(name, task.spec)
+            described(name, task.descriptor().spec())
     rows = []
     for title, task in tasks.items():
         results = 100 * np.array(in_parallel(measure, product([task], range(draws))))

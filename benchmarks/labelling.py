@@ -23,7 +23,9 @@ def one_user(seed: int) -> list[float]:
     shuffled = rng.permutation(paths).tolist()  # so that each seed opens on another sample
     with (
         tempfile.TemporaryDirectory() as folder,
-        LabellingPage(shuffled, Path(folder, "labels.csv"), index=default_index_path()) as page,
+        LabellingPage(
+            shuffled, Path(folder, "labels.csv"), "scene", index=default_index_path()
+        ) as page,
     ):
         session = page.session
         while session.indexer.done < session.indexer.size:

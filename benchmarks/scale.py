@@ -31,12 +31,12 @@ from scenesig.workflows import Collection
 
 
 def collection() -> None:
-    """Different 256 x 256 JPEGs, and 20 examples of each of 15 categories, on all cores."""
+    """Different 256 x 256 JPEGs, and 15 examples of each of 21 categories, on all cores."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = []
         photos = crops(folder / "photos", 100_000)
-        examples = link_examples("scene15", folder / "examples")
+        examples = link_examples("ucmerced", folder / "examples", 15)
         query = photos / "0" / "1.jpg"
         for count, source in [(10_000, photos / "0"), (100_000, photos)]:
             index = folder / f"index-{count}"
@@ -84,7 +84,7 @@ def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> N
             page.session.store.assign(dict([label]))
             page.session.suggestions()
             times.append(time.perf_counter() - start)
-    print("At 300 labels, seconds to save one and suggest more:", np.round(times, 2))
+    print("At 315 labels, seconds to save one and suggest more:", np.round(times, 2))
 
 
 def million() -> None:
@@ -151,10 +151,13 @@ def raster() -> None:
             link_examples("ucmerced", folder / "examples"),
             "--out",
             folder / "model",
+            "--descriptor",
+            "scene",
             "--quiet",
         )
         options = "--model", folder / "model", "--quiet", "--no-index"
-        rows = [["`classify`", *measure("classify", crops(folder / "tiles", count), *options)]]
+        files = crops(folder / "tiles", count)
+        rows = [["`classify`", *measure("classify", files, "--exhaustive", *options)]]
         grid = {"crs": "EPSG:32611", "transform": rasterio.Affine(0.3, 0, 5e5, 0, -0.3, 4.1e6)}
         layouts = {
             "in strips": {},

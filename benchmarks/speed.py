@@ -179,7 +179,7 @@ def cores() -> None:
     """The whole command on 20,000 small JPEGs from a cold index, held to one core and to two."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        model = trained_model(Path(name))
+        model = trained_model(Path(name), "scene")
         photos = crops(folder / "photos", 20_000)
         usable = sorted(os.sched_getaffinity(0))
 
@@ -236,9 +236,9 @@ def gpu() -> None:
 
 
 def trained_model(folder: Path, spec: str = BOTH) -> Path:
-    examples = link_examples("scene15", folder / "examples")
+    examples = link_examples("ucmerced", folder / "examples", 15)
     options = "--descriptor", spec, "--save-model", folder / "model", "--quiet"
-    run("classify", DATA / "scene15", "--examples", examples, *options)
+    run("classify", DATA / "ucmerced", "--examples", examples, *options)
     return folder / "model"
 
 

@@ -12,7 +12,7 @@ from benchmarks.common import (
     described,
     design_rows,
 )
-from scenesig.descriptors import as_descriptor
+from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.learning.head import NONE, Head, fit_head
 from scenesig.learning.training_set import TrainingSet
 
@@ -35,6 +35,11 @@ class Task(NamedTuple):
     kept: float = 1  # the share of the taught categories' images that stay in it
     holds: str = "all"  # or "one" taught category alone, or "all but one"
     is_grey: bool = False  # the examples are
+
+    def descriptor(self) -> Descriptor:
+        """Return the one that training takes for these examples."""
+        descriptor = as_descriptor(self.spec)
+        return descriptor.in_grey() if self.is_grey else descriptor
 
 
 class Draw(NamedTuple):
@@ -66,10 +71,11 @@ def pool_of(name: str, spec: str) -> Pool:
 
 
 def images_of(task: Task, rng: np.random.Generator, for_design: bool) -> Pool:
+    spec = task.descriptor().spec()
     if task.data != "archive":
-        pool = pool_of(task.data, task.spec)
+        pool = pool_of(task.data, spec)
         return Pool(*(column[pool.is_for_design] for column in pool)) if for_design else pool
-    everyday, scenes = pool_of("everyday", task.spec), pool_of("scene8", task.spec)
+    everyday, scenes = pool_of("everyday", spec), pool_of("scene8", spec)
     # Highway has only 80 images that took no part in the design, so the others follow those.
     order = rng.permutation(len(scenes.paths))
     order = order[np.argsort(scenes.is_for_design[order] != for_design, kind="stable")]
@@ -81,6 +87,7 @@ def images_of(task: Task, rng: np.random.Generator, for_design: bool) -> Pool:
 def draw(task: Task, seed: int) -> Draw:
     """Seeds from `FIRST_DESIGN_SEED` take only the images that are set aside for design."""
     rng = np.random.default_rng(seed)
+    descriptor = task.descriptor()
     pool = images_of(task, rng, seed >= FIRST_DESIGN_SEED)
     taught = task.taught
     if isinstance(taught, int):
@@ -90,7 +97,6 @@ def draw(task: Task, seed: int) -> Draw:
     chosen = [order[pool.labels[order] == name][: task.examples] for name in taught]
     chosen += [order[~is_taught[order]][: task.of_none]] if task.of_none else []
     train = np.concatenate(chosen)
-    descriptor = as_descriptor(task.spec)
     features = pool.features[train]
     if task.is_grey:
         features = descriptor.transform([Image.open(x).convert("L") for x in pool.paths[train]])

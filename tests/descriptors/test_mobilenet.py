@@ -199,3 +199,19 @@ def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path
         "extract", photos, "--descriptor", "mobilenet", "--no-index", "--out", "x.npz", env=env
     )
     assert [path for path in home.rglob("*") if path.is_file()] == []
+
+
+@needs_mobilenet
+@pytest.mark.parametrize("in_colour", [0, 2, 20])
+def test_with_grey_examples_colour_makes_no_difference(in_colour, examples, photos, tmp_path):
+    paths = sorted(examples.glob("*/*"))
+
+    def grey(path):
+        return np.asarray(Image.open(path)).mean(axis=2) / 255
+
+    images = [*paths[:in_colour], *map(grey, paths[in_colour:])]
+    SceneClassifier().fit(images, [path.parent.name for path in paths]).save(tmp_path / "model")
+    model = SceneClassifier.load(tmp_path / "model")
+    tests = sorted(photos.iterdir())
+    change = abs(model.predict_proba(tests) - model.predict_proba(list(map(grey, tests)))).max()
+    assert (change < 2e-3) == (in_colour < len(paths) / 4)

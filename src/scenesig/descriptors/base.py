@@ -84,6 +84,13 @@ class Descriptor(Parameters):
         """Return the single descriptors that this one is made of."""
         return [self]
 
+    def in_grey(self) -> "Descriptor":
+        """Return what to use where the examples are grey, so that colour does not set them apart.
+
+        It must give a grey picture the same features as this one.
+        """
+        return self
+
     def spec(self) -> str:
         """Return the text that rebuilds this descriptor, and under which its features are kept."""
         kind = type(self)
@@ -237,6 +244,9 @@ class Joined(Recipe):
 
     def parts(self) -> list[Descriptor]:
         return [part for member in self.members for part in member.parts()]
+
+    def in_grey(self) -> Descriptor:
+        return Joined([member.in_grey() for member in self.members])
 
     def title(self) -> str:
         return "+".join(member.title() for member in self.members)

@@ -1,7 +1,7 @@
 """Features of MobileNetV4 (Qin and others), a small pretrained convolutional network."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ class Mobilenet(Descriptor):
     size : the side of the network's input.
     detail : the side to which the picture is reduced before that. Finer texture mostly tells how a
         file was compressed.
+    grey : whether the network sees the picture without its colours.
     model : a folder with ``model.safetensors``. By default it is ``SCENESIG_MOBILENET``, or else
         the file is fetched from the Hugging Face Hub on first use.
     weights : the start of the digest of the weights, by which stored features know them.
@@ -53,12 +54,14 @@ class Mobilenet(Descriptor):
 
     size: int = 224
     detail: int = 160
+    grey: bool = False
     model: str = ""
     weights: str = RELEASE.digest[:16]
 
     def blocks(self) -> list[Block]:
         self.require("size", _SIDES)
         self.require("detail", _SIDES)
+        self.require("grey", [False, True])
         self.require("weights", [RELEASE.digest[:16]])
         return [
             Block([f"mobilenet_{layer}_{at}" for at in range(width)], _BLOCK_WEIGHT, one_unit=True)
@@ -66,7 +69,11 @@ class Mobilenet(Descriptor):
         ]
 
     def stored_settings(self) -> dict[str, Any]:
-        return {"size": self.size, "detail": self.detail, "weights": self.weights}
+        settings = {"size": self.size, "detail": self.detail, "weights": self.weights}
+        return settings | {"grey": True} if self.grey else settings
+
+    def in_grey(self) -> Descriptor:
+        return replace(self, grey=True)
 
     def check_stored(self) -> None:
         if self.model:  # a model from a stranger may not choose what is read
@@ -76,7 +83,8 @@ class Mobilenet(Descriptor):
         return _find(os.fspath(self.model) or os.environ.get(FOLDER_VARIABLE, ""))
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
-        return np.asarray((picture.rgb_view(self.detail) - _MEAN) / _DEVIATION)
+        view = picture.grey_view if self.grey else picture.rgb_view
+        return np.asarray((view(self.detail) - _MEAN) / _DEVIATION)
 
     def compute(self, batch: Array) -> Array:
         session = _session(self.find_weights(), self.size)

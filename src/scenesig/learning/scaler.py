@@ -11,7 +11,7 @@ from scenesig.learning.scorer import stored
 
 _LOG_FLOOR = 1e-2  # as a share of a feature's mean
 _SPREAD_FLOOR = 1e-2  # as a share of the block's mean variance
-_LEAST_COLOURED = 0.25
+LEAST_COLOURED = 0.25
 _FARTHEST = 1e6  # keeps squares within float32
 
 
@@ -65,7 +65,7 @@ def fit_scaler(features: Floats, weights: Doubles, blocks: Sequence[Block]) -> S
         orbit = orders[:, span] - span.start
         if block.needs_colour:
             coloured = values[:, 0] != 0
-            if np.average(coloured, weights=weights) < _LEAST_COLOURED:
+            if np.average(coloured, weights=weights) < LEAST_COLOURED:
                 continue
             values = values[coloured]
             shares = weights[coloured]

@@ -20,9 +20,10 @@ from scenesig.geo.resolution import Resolution, ground_resolution
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource, Source
 from scenesig.labels.examples import read_examples
-from scenesig.learning.blocks import Block
+from scenesig.learning.blocks import Block, spans
 from scenesig.learning.duplicates import duplicate_groups, merged_groups
 from scenesig.learning.head import check_example_count
+from scenesig.learning.scaler import LEAST_COLOURED
 from scenesig.learning.training_set import TrainingSet
 from scenesig.paths import Paths
 
@@ -119,8 +120,23 @@ def describe_examples(
     """Describe labelled sources, with one value range for all. Unreadable ones keep their rows."""
     title = "Describing examples"
     batch, reading = describe_fitting_range(sources, descriptor, reading, extractor, title)
+    share = _share_in_colour(batch, descriptor)
+    if share < LEAST_COLOURED:
+        descriptor = descriptor.in_grey()
+        if share > 0:
+            batch, reading = describe_fitting_range(sources, descriptor, reading, extractor, title)
     paths = [source.path for source in sources if isinstance(source, FileSource)]
     return Examples(batch, list(labels), descriptor, reading, ground_resolution(paths))
+
+
+def _share_in_colour(batch: Batch, descriptor: Descriptor) -> float:
+    """Return 1 if the features do not tell."""
+    blocks = descriptor.blocks()
+    features = batch.readable().features
+    for block, span in zip(blocks, spans(blocks), strict=True):
+        if block.needs_colour and len(features):
+            return float(np.mean(features[:, span.start] != 0))
+    return 1
 
 
 def describe_example_files(
