@@ -40,8 +40,9 @@ def collection() -> None:
         query = photos / "0" / "1.jpg"
         for count, source in [(10_000, photos / "0"), (100_000, photos)]:
             index = folder / f"index-{count}"
-            options = "--quiet", "--index", index, "--out", folder / "out.csv"
+            options = "--quiet", "--index", index
             classify = "classify", source, "--examples", examples, *options
+            classify += "--out", folder / "out.csv"
             search = "search", query, "--in", source, *options
             commands = {
                 "first `classify`": classify,
