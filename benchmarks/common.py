@@ -20,6 +20,7 @@ from scenesig import Extractor
 from scenesig.collection.database import default_index_path
 from scenesig.descriptors import as_descriptor
 from scenesig.images.options import AS_STORED
+from scenesig.labels.examples import read_examples
 from scenesig.learning.training_set import TrainingSet
 from scenesig.model.examples import Examples, describe_example_files
 
@@ -49,7 +50,9 @@ def indexed(jobs: int | None = None) -> Extractor:
 
 def described(name: str, spec: str, jobs: int | None = None) -> Examples:
     with indexed(jobs) as extractor:
-        return describe_example_files(DATA / name, as_descriptor(spec), AS_STORED, extractor)
+        return describe_example_files(
+            read_examples(DATA / name).labels, as_descriptor(spec), AS_STORED, extractor
+        )
 
 
 @cache

@@ -10,7 +10,7 @@ def parse(text):
 
 
 def read(path):
-    return parse(Path(path).read_bytes().decode())
+    return parse(Path(path).read_bytes().decode("utf-8-sig"))
 
 
 def write(path, rows, encoding="utf-8", **dialect):

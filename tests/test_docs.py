@@ -4,17 +4,23 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
+from scenesig.catalogues.xmp_packet import Packet
 from tests.geo.test_mapping import LEFT, NAMES, TOP, save
 from tests.processes import started
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("docs/guides/*.md")), ROOT / "docs/commands.md"]
+PAGES = [
+    *sorted(ROOT.glob("docs/guides/*.md")),
+    ROOT / "docs/commands.md",
+    ROOT / "docs/corrections.md",
+]
 
 
 def make_area(folder):
@@ -34,12 +40,27 @@ def make_area(folder):
     )
 
 
+def make_later_years(folder):
+    (folder / "disk").mkdir()
+    (folder / "card").mkdir()
+    for season, kind in [("summer", "open"), ("winter", "city")]:
+        shutil.copytree(folder / "examples" / kind, folder / "seasons" / season)
+        keyword = Packet()
+        keyword.add("dc:subject", [season])
+        for path in sorted(folder.glob(f"photos/{kind}*"))[:3]:
+            ImageOps.mirror(Image.open(path)).save(
+                folder / "card" / path.name, xmp=keyword.to_bytes()
+            )
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
     for folder in collection:
         shutil.copytree(folder, tmp_path / folder.name)
     if page.stem == "gis":
         make_area(tmp_path)
+    if page.stem == "archivist":
+        make_later_years(tmp_path)
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
     assert blocks
@@ -48,8 +69,9 @@ def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
             exec(code, {})
             continue
         for program, *arguments in map(shlex.split, code.splitlines()):
-            assert program == "scenesig"
-            if arguments[0] == "label":
+            if program != "scenesig":
+                subprocess.run([program, *arguments], check=True)
+            elif arguments[0] == "label":
                 with started(*arguments, "--no-browser") as process:
                     assert process.stdout.readline().startswith("http://127.0.0.1:")
             else:

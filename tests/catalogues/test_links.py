@@ -284,10 +284,9 @@ def test_our_own_links_are_neither_sources_nor_examples_until_they_are_moved(ori
     link_into([row(a, "sea"), row(b, "wood"), row(d, "sea", "unsure")], out)
     with pytest.raises(ScenesigError, match="classify the originals"):
         link_into([row(out / "unsure/b.jpg", "sea")], out)
-    with pytest.raises(ScenesigError, match="only scenesig's own guesses"):
-        read_examples(out)
+    assert read_examples(out).labels == {}
     (out / "unsure/b.jpg").rename(out / "wood/b.jpg")
-    assert read_examples(out).labels == {str(out / "wood/b.jpg"): "wood"}
+    assert read_examples(out).labels == {str(d): "wood"}
 
 
 def test_no_category_leads_outside_the_folder(originals, tmp_path):
@@ -310,7 +309,7 @@ def install_record(version, tmp_path):
     return path
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_the_record_of_every_format_is_used(version, originals, tmp_path):
     install_record(version, tmp_path)
     assert link_into([row(originals[0], "sea")], tmp_path / "out") == []

@@ -167,7 +167,7 @@ def test_a_sidecar_that_is_read_only_or_newer_is_left_alone(photo):
     assert actions(write_sidecars([row(photo, "wood")]) + remove_tags(photo)) == ["skip", "skip"]
     assert sidecar(photo).read_text() == text
     sidecar(photo).chmod(0o644)
-    sidecar(photo).write_text(text.replace(">2</scenesig:Version>", ">3</scenesig:Version>"))
+    sidecar(photo).write_text(text.replace(">3</scenesig:Version>", ">4</scenesig:Version>"))
     assert "newer scenesig" in remove_tags(photo)[0].note
 
 
@@ -234,7 +234,7 @@ def test_a_sidecar_is_no_more_readable_than_what_it_copies(private, photo):
     assert sidecar(photo).stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("name", ["sidecar-1.xmp", "sidecar-1-copied.xmp", "sidecar-2.xmp"])
+@pytest.mark.parametrize("name", sorted(x.name for x in FIXTURES.glob("sidecar-*.xmp")))
 def test_a_sidecar_of_every_format_can_be_untagged(name, photo):
     shutil.copyfile(FIXTURES / name, sidecar(photo))
     shutil.copyfile(FIXTURES / "lightroom.xmp", photo.with_suffix(".xmp"))

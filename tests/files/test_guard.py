@@ -22,8 +22,12 @@ def guess(path, label="sea"):
     return Row(path, label, label, 0.9, "ok", "scene", "")
 
 
-def decision(path, label):
-    return Row(path, label, "sea", 0.9, "ok", "user", "")
+def decision(path, label, revision=2):
+    return Row(path, label, "sea", 0.9, "ok", "user", "", content_id="f" * 17, revision=revision)
+
+
+def example(path, label):
+    return Row(path, label, "sea", 0.9, "ok", "example", "")
 
 
 @pytest.fixture
@@ -92,28 +96,26 @@ def test_not_even_force_writes_inside_a_catalogues_package(writers, tmp_path):
 
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 @pytest.mark.parametrize(
-    ("rows", "examples", "is_allowed"),
+    ("row", "is_allowed"),
     [
-        ([decision("/a", "=wood"), guess("/b")], [], True),
-        ([guess("/a", "=wood")], ["folder", "labels.csv"], False),
-        ([guess("/b")], ["folder", "labels.csv"], False),
-        ([decision("/a", "town")], ["folder"], False),
-        ([decision("/a", "town")], ["folder", "labels.csv"], True),
+        pytest.param(decision("/a", "=wood"), True, id="kept"),
+        pytest.param(decision("/moved", "=wood"), True, id="moved"),
+        pytest.param(decision("/a", "town"), True, id="corrected again"),
+        pytest.param(guess("/a", "=wood"), False, id="guessed"),
+        pytest.param(guess("/b"), False, id="left out"),
+        pytest.param(example("/a", "town"), False, id="overruled by a folder"),
+        pytest.param(decision("/a", "town", 1), False, id="overruled by an older word"),
     ],
-    ids=["kept", "guessed", "left out", "overruled by a folder", "corrected again"],
 )
-def test_a_table_never_loses_a_correction(name, rows, examples, is_allowed, tmp_path, monkeypatch):
+def test_a_table_never_loses_a_correction(name, row, is_allowed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "folder").mkdir()
-    (tmp_path / "labels.csv").write_text("path,label\n/a,=wood\n")
-    first = [decision("/a", "=wood"), decision("/only/an/example", "sea")]
-    write_table(first, name, examples=["folder", "labels.csv"])
+    write_table([decision("/a", "=wood"), example("/only/an/example", "sea")], name)
     before = (tmp_path / name).read_bytes()
     if not is_allowed:
         with pytest.raises(ScenesigError, match="holds a person's label for /a"):
-            write_table(rows, name, examples=examples)
+            write_table([row], name)
         assert (tmp_path / name).read_bytes() == before
-    write_table(rows, name, examples=examples, force=not is_allowed)
+    write_table([row], name, force=not is_allowed)
     assert (tmp_path / name).read_bytes() != before
 
 

@@ -108,7 +108,7 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9
     )
     deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-2-results.csv"))
-    assert deciders == {"user": 15, DEFAULT_TITLE: 25}
+    assert deciders == {"example": 15, DEFAULT_TITLE: 25}
 
 
 def test_hostile_names_stay_text_through_renaming_and_merging(page, photos, tmp_path):

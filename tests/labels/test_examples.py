@@ -1,3 +1,4 @@
+import itertools
 import os
 import unicodedata
 
@@ -5,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenesig import ScenesigError
+from scenesig import Extractor, ScenesigError
 from scenesig.labels.csv_escaping import from_cell, to_cell
 from scenesig.labels.examples import read_examples
 from scenesig.labels.table import MAX_TABLE_BYTES
 from scenesig.outputs import write_table
+from scenesig.workflows import gather_decisions
 
 ROWS = {"in/a.jpg": "forêt", "in/é b.jpg": "forêt", "in/c.jpg": "NA", "in/d.jpg": "null"}
 ROWS["in/e.jpg"] = "01"
@@ -71,6 +73,52 @@ def test_labels_in_a_windows_code_page_are_read(read, labels, encoding, caplog):
     assert f"is read as {encoding}" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", "wybrzeże łąka las góry plaża"),
+        ("cp1252", "côte forêt Küste río città rivière sjø café"),
+        ("cp1253", "ακτή δάσος πόλη"),
+        ("cp1254", "kıyı dağ göl şehir"),  # noqa: RUF001
+        ("cp932", "海岸 森 うみ ペット"),
+        ("cp949", "해안 숲 도시 산"),
+        ("cp950", "海岸 森林 城市 山"),
+        ("mac_roman", "côte forêt Küste"),
+    ],
+)
+def test_a_code_page_is_read_right_or_refused_until_it_is_named(encoding, words, tmp_path):
+    table = tmp_path / "table.csv"
+    for pair in itertools.combinations(words.split(), 2):
+        table.write_bytes("path;label\r\na.jpg;{}\r\nb.jpg;{}".format(*pair).encode(encoding))
+        assert tuple(read_examples(table, encoding).labels.values()) == pair
+        try:
+            outcome = tuple(read_examples(table).labels.values())
+        except ScenesigError as error:
+            outcome = str(error)
+        assert outcome == pair or "--encoding" in outcome
+
+
+def test_a_named_code_page_leaves_unicode_tables_alone(tmp_path):
+    (tmp_path / "table.csv").write_text("path,label\na.jpg,łąka", "utf-8")
+    assert [*read_examples(tmp_path / "table.csv", "cp1252").labels.values()] == ["łąka"]
+    with pytest.raises(ScenesigError, match="no encoding 'polish'"):
+        read_examples(tmp_path / "table.csv", "polish")
+
+
+def test_a_path_may_mix_composed_and_decomposed_accents(read, tmp_path):
+    stored = "St\u00e4dte/e\u0301.jpg"
+    (tmp_path / stored).parent.mkdir()
+    (tmp_path / stored).touch()
+    assert read("path,label\nSt\u00e4dte/\u00e9.jpg,x") == {stored: "x"}
+
+
+def test_a_missing_file_is_named_with_its_line(read, tmp_path, caplog):
+    read(CLEAN + '"in/two\nlines.jpg",\nin/gone.jpg,x\n')
+    decisions = gather_decisions(tmp_path / "table.csv", extractor=Extractor(jobs=0))
+    assert (len(decisions.found), len(decisions.missing)) == (5, 1)
+    assert f"line 9: {tmp_path}/in/gone.jpg (x) is gone" in caplog.text
+
+
 def test_only_rows_that_a_person_decided_count(read):
     table = """path,label,predicted,decided_by
 in/a.jpg,coast,coast,scene
@@ -85,13 +133,14 @@ in/gone.jpg,coast,coast,scene
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN + '"in/two\nlines.jpg",\nin/gone.jpg,x\n', r"line 9: there is no file .*gone\.jpg"),
         (CLEAN + ",x\n", "line 7: the label x has no path"),
         (CLEAN + "in/a.jpg,sea, cliffs\n", "line 7: more cells than the header"),
         (CLEAN + 'in/a.jpg,"sea\n', "line 7: .*check its quotes"),
         ("file,class\nin/a.jpg,x\n", "no header row with the columns path and label"),
         ("path,label,label\n", "two columns called label"),
         ("path,label,decided_by\nin/a.jpg,x,scene\n", "lost its predicted column"),
+        ("path,label,predicted,decided_by\nin/a.jpg,x,y,example\n", "lost its label_was column"),
+        ("path,label,predicted\nin/a.jpg,,y\n", "lost its status column"),
         ("PK\3\4 a workbook", "save it as CSV"),
     ],
 )

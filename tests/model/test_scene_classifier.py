@@ -152,9 +152,12 @@ def test_a_model_of_an_older_format_gets_its_examples_labels_back(name, data, tm
     np.testing.assert_array_equal(old.head_.scorer.labels, model.head_.scorer.labels)
 
 
-def test_a_model_that_has_seen_a_collection_still_gives_its_verdicts():
+@pytest.mark.parametrize(("version", "group"), [(3, "Scene"), (4, "Place")])
+def test_a_model_that_has_seen_a_collection_still_gives_its_verdicts(version, group):
     expected = json.loads((FIXTURES / "format-3-answers.json").read_text())
-    verdicts = SceneClassifier.load(FIXTURES / "format-3.model").judge(expected["features"])
+    model = SceneClassifier.load(FIXTURES / f"format-{version}.model")
+    verdicts = model.judge(expected["features"])
+    assert model.group == group
     assert [[x.label, x.status] for x in verdicts] == expected["verdicts"]
     assert [x.confidence for x in verdicts] == pytest.approx(expected["confidence"], abs=2e-3)
 

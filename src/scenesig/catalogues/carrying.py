@@ -5,7 +5,7 @@ changed in the sidecar stands, and a copy goes only when they have taken it out 
 """
 
 from scenesig.catalogues.hidden import Hidden
-from scenesig.catalogues.keywords import PARENT, Keyword, carried, keywords_in, spell
+from scenesig.catalogues.keywords import Keyword, carried, keywords_in, spell
 from scenesig.catalogues.xmp_packet import Packet, Property
 from scenesig.catalogues.xmp_record import (
     KEYWORD_DIGEST,
@@ -20,7 +20,7 @@ from scenesig.catalogues.xmp_record import (
 )
 
 
-def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> None:
+def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden], group: str) -> None:
     """Update an untagged packet and its record. Of `sources`, the later outranks the earlier."""
     offered: dict[str, Copy] = {}
     values: dict[str, Property] = {}
@@ -29,7 +29,7 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden]) -> 
         for tag, value in source.properties.items():
             outranked = offered[tag].digest if tag in offered else NO_VALUE
             offered[tag] = Copy(origin, value.digest, outranked)
-    keywords = {Origin.OWN_LIST: _own_keywords(packet, record)}
+    keywords = {Origin.OWN_LIST: _own_keywords(packet, record, group)}
     keywords |= {origin: source.keywords for origin, source in sources.items()}
     offered |= _offered_keywords(keywords, record.started)
 
@@ -69,14 +69,15 @@ def _keep_if_stripped(record: XmpRecord) -> None:
         record.copied |= {x: record.copied[x]._replace(origin=Origin.GONE) for x in items}
 
 
-def _own_keywords(packet: Packet, record: XmpRecord) -> list[Keyword]:
+def _own_keywords(packet: Packet, record: XmpRecord, group: str) -> list[Keyword]:
     own = Packet()
     for item in items_of(packet):
         name, entry = split_item(item)
         if entry is not None and item not in record.copied:
             own.add(name, [entry])
     # darktable lists each level of a hierarchy as a flat keyword too, ours among them.
-    return [keyword for keyword in keywords_in(own) if keyword != (PARENT,)]
+    parents = {(group,), *((tag.group,) for tag in record.tags.values())}
+    return [keyword for keyword in keywords_in(own) if keyword not in parents]
 
 
 def _offered_keywords(keywords: dict[Origin, list[Keyword]], lists: list[str]) -> dict[str, Copy]:

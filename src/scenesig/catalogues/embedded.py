@@ -28,6 +28,12 @@ _JP2_IPTC = (
     bytes.fromhex("09a14e97c0b442e0bebf36df6f0ce36f"),
 )
 _CANON_OWNER = 9
+_IPTC_CHARACTER_SET = 1, 90
+# By the escape sequences of ISO 2022, in which a letter stands for a part of ISO 8859.
+_IPTC_ENCODINGS = [(b"\x1b%/?[GHI]", "utf-8"), (b"\x1b[-./]A", "cp1252")] + [
+    (b"\x1b[-./]" + letter.encode(), f"iso8859-{part}")
+    for letter, part in zip("BCDLGFHMb", [*range(2, 10), 15], strict=True)
+]
 
 
 @dataclass
@@ -35,7 +41,7 @@ class Embedded:
     """What a photo says of itself. If it is not `is_whole`, some part could not be parsed."""
 
     xmp: bytes = b""
-    iptc: dict[int, list[bytes]] = field(default_factory=dict)  # by number, of the second record
+    iptc: dict[int, list[str]] = field(default_factory=dict)  # by number, of the second record
     exif: dict[int, Any] = field(default_factory=dict)
     is_big_endian: bool = False  # of the EXIF block
     owner: bytes = b""  # as a Canon camera records it
@@ -162,11 +168,23 @@ def _scan(stream: IO[bytes], found: Embedded) -> None:
             _read_exif(_exif_from(data[start : start + _LONGEST_EXIF]), found)
 
 
-def _iptc_datasets(block: bytes) -> dict[int, list[bytes]]:
+def undeclared_text(data: bytes) -> str:
+    """The Metadata Working Group's rule for text that names no character set."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def _iptc_datasets(block: bytes) -> dict[int, list[str]]:
     datasets = defaultdict(list)
+    encoding = None
     for record, number, value in _iptc_entries(block):
-        if record == 2:
-            datasets[number].append(value)
+        if (record, number) == _IPTC_CHARACTER_SET:
+            encoding = next((x for mark, x in _IPTC_ENCODINGS if re.search(mark, value)), None)
+        elif record == 2:
+            text = value.decode(encoding, "replace") if encoding else undeclared_text(value)
+            datasets[number].append(text)
     return dict(datasets)
 
 

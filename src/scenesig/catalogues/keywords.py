@@ -1,12 +1,12 @@
 """Keywords, and the three lists in which catalogues look for them."""
 
 from scenesig.catalogues.xmp_packet import Packet
+from scenesig.labels.names import is_same_label, label_key
 from scenesig.text import as_xml_text
 
 Keyword = tuple[str, ...]  # from the top of a hierarchy to the keyword itself
 
 LISTS = {"dc:subject": "", "lr:hierarchicalSubject": "|", "digiKam:TagsList": "/"}
-PARENT = "Scene"  # the keyword under which our labels stand
 
 
 def spell(keyword: Keyword, name: str) -> str:
@@ -25,10 +25,23 @@ def keywords_in(packet: Packet) -> list[Keyword]:
     ]
 
 
+def labels_under(group: str, keywords: list[Keyword]) -> list[str]:
+    """Return the keywords that stand directly under a group's, each once."""
+    children = (x[1] for x in keywords if len(x) > 1 and is_same_label(x[0], group))
+    # A separator within a name is spelt differently in each list.
+    return list(
+        {label_key(name.replace("|", "/")): name for name in reversed([*children])}.values()
+    )
+
+
+def unplaced(keywords: list[Keyword]) -> list[str]:
+    """Return the keywords that are in no hierarchy, each once."""
+    placed = {part for keyword in keywords if len(keyword) > 1 for part in keyword}
+    return list(dict.fromkeys(x[0] for x in keywords if len(x) == 1 and x[0] not in placed))
+
+
 def carried(keywords: list[Keyword], name: str) -> list[str]:
     """Return the entries by which a new list shows all of these keywords, each once."""
     if LISTS[name]:
-        placed = {part for keyword in keywords if len(keyword) > 1 for part in keyword}
-        flat = (keyword for keyword in keywords if len(keyword) == 1 and keyword[0] not in placed)
-        keywords = [*(keyword for keyword in keywords if len(keyword) > 1), *flat]
+        keywords = [x for x in keywords if len(x) > 1] + [(x,) for x in unplaced(keywords)]
     return list(dict.fromkeys(spell(keyword, name) for keyword in keywords))

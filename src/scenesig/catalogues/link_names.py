@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from scenesig.files.link_record import UNSURE, LinkEntry
+from scenesig.files.link_record import UNSURE, LinkEntry, LinkRecord
 from scenesig.files.packages import is_package
 
 # What some file system forbids, hides or strips, and the device names of Windows.
@@ -14,10 +14,17 @@ _UNSAFE = re.compile(
 _LONGEST_STEM_BYTES = 200
 
 
-def folder_names(root: Path, labels: set[str]) -> dict[str | None, str]:
-    """Give each label, and `None` for unsure, a folder of its own that lies inside `root`."""
-    names: dict[str | None, str] = {}
-    for label in [None, *sorted(labels)]:
+def folder_names(root: Path, labels: set[str], record: LinkRecord) -> dict[str, str]:
+    """Give each label, and the empty one for unsure, a folder of its own inside `root`.
+
+    A folder keeps its category under whatever name a person has given it.
+    """
+    names = {
+        label: folder
+        for folder, label in record.labels.items()
+        if (label in labels or folder not in labels) and is_real_folder(root, folder)
+    }
+    for label in sorted({"", *labels} - names.keys()):
         safe = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", label) if label else UNSURE
         name = _shorten(safe)
         number = 1
@@ -32,6 +39,12 @@ def folder_names(root: Path, labels: set[str]) -> dict[str | None, str]:
             name = f"{_shorten(safe)} ({mark})"
         names[label] = name
     return names
+
+
+def is_real_folder(root: Path, folder: str) -> bool:
+    """Tell whether it is there, and is not reached through a link that could lead outside."""
+    path = root / folder
+    return path.is_dir() and path.resolve() == root.resolve() / folder
 
 
 def with_free_names(

@@ -4,17 +4,20 @@ import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from scenesig.catalogues.changes import Change
-from scenesig.catalogues.link_names import folder_names, with_free_names
+from scenesig.catalogues.link_names import folder_names, is_real_folder, with_free_names
 from scenesig.files.guard import file_digest
 from scenesig.files.link_record import LinkEntry, LinkRecord
 from scenesig.files.locks import open_for_reading
 from scenesig.files.stamps import stamp_of
 from scenesig.images.walk import has_visible_entries
-from scenesig.workflows import Row
+from scenesig.labels.identity import file_part, is_same_picture
+from scenesig.labels.names import USER, is_same_label
+from scenesig.labels.results import Row
+from scenesig.learning.head import NONE
 
 _SAMPLE_BYTES = 32 * 1024
 
@@ -27,6 +30,7 @@ class LinkPlan:
     current : entries that are right as they are.
     left : entries that stay although they are not, or of which this run knows nothing.
     stale, new : entries to remove, and to make.
+    folders : each label's folder.
     notes : what the user should know of the photos and entries that are left.
     """
 
@@ -39,14 +43,24 @@ class LinkPlan:
         self._root = root
         self._record = record
         self._real_folder = cache(os.path.realpath)
+        self._is_real_folder = cache(partial(is_real_folder, root))
         self._digest_at = cache(lambda path, stamp: file_digest(path))
 
+        labels = {row.label for row in rows if row.status != "none"}
+        self.folders = folder_names(root, labels, record)
+        self._rows = {self._located(os.path.abspath(row.path)): row for row in rows}
         self._wanted = self._wanted_entries(rows)
         self._lacking = {key: entry for key, entry in self._wanted.items() if entry.folder}
         seen = {photo for _, photo in self._wanted}
         self._outdated: list[LinkEntry] = []
         orphans = []
-        for entry in filter(self._looks_as_made, record.files):
+        entries = list(filter(self._looks_as_made, record.files))
+        for entry in entries:
+            if entry.is_moved:
+                self._review_moved(entry, copy)
+        for entry in entries:
+            if entry.is_moved:
+                continue
             if self._located(entry.source) in seen:
                 self._review(entry, copy)
             elif _is_missing(entry.source):
@@ -109,7 +123,6 @@ class LinkPlan:
 
         A photo in no category has no folder. It gets no link, but may be a copy's original.
         """
-        folders = folder_names(self._root, {row.label for row in rows if row.status != "none"})
         samples = {(entry.source, entry.stamp): entry.sample for entry in self._record.files}
         wanted = {}
         for row in rows:
@@ -121,27 +134,61 @@ class LinkPlan:
             except OSError as error:
                 self.notes.append(Change("skip", source, f"cannot read it now: {error.strerror}"))
                 continue
-            label = row.label if row.status == "ok" else None
-            folder = "" if row.status == "none" else folders[label]
-            entry = LinkEntry(folder, os.path.basename(source), source, sample=sample, stamp=stamp)
+            label = row.label if row.status == "ok" else ""
+            folder = "" if row.status == "none" else self.folders[label]
+            name = os.path.basename(source)
+            entry = LinkEntry(folder, name, source, "", sample, stamp, row.content_id, row.revision)
             wanted[folder, self._located(source)] = entry
         return wanted
 
     def _review(self, entry: LinkEntry, copy: bool) -> None:
         """Sort an entry whose photo has a row."""
-        key = entry.folder, self._located(entry.source)
-        if key not in self._lacking:
-            is_current = False
-        elif entry.digest:
-            path = entry.path(self._root)
-            is_current = self.digest(entry.source) == self.digest(path) == entry.digest
-        else:
-            is_current = not copy
-        if is_current:
+        key = self._record.home_of(entry.folder), self._located(entry.source)
+        if key in self._lacking and self._is_up_to_date(entry, copy):
             wanted = self._lacking.pop(key)
-            self.current.append(entry._replace(sample=wanted.sample, stamp=wanted.stamp))
+            self.current.append(
+                wanted._replace(
+                    folder=entry.folder, name=entry.name, source=entry.source, digest=entry.digest
+                )
+            )
         else:
             self._outdated.append(entry)
+
+    def _review_moved(self, entry: LinkEntry, copy: bool) -> None:
+        """Sort an entry that a person has placed. Only a later decision takes it from there."""
+        key = self._key_of_picture(entry)
+        if key is None:
+            self.left.append(entry)
+            return
+        row = self._rows[key[1]]
+        is_decided = row.decided_by == USER and row.revision >= entry.revision
+        is_agreed = is_same_label(row.label or NONE, self._record.label_of(entry.folder))
+        if is_decided and not is_agreed and key[0] != self._record.home_of(entry.folder):
+            self._outdated.append(entry)
+            return
+        self._lacking.pop(key, None)
+        revision = row.revision if is_decided else entry.revision
+        placed = self._wanted[key]._replace(folder=entry.folder, revision=revision, is_moved=True)
+        if key[1] == self._located(entry.source) and self._is_up_to_date(entry, copy):
+            self.current.append(
+                placed._replace(name=entry.name, source=entry.source, digest=entry.digest)
+            )
+        else:
+            self._outdated.append(entry)
+            self._lacking[key] = placed
+
+    def _key_of_picture(self, entry: LinkEntry) -> tuple[str, str] | None:
+        """Return the key of the wanted entry for the same picture, at the same path or another."""
+        if key := self._keys.get(self._located(entry.source)):
+            present = self._wanted[key].content_id
+            if not (present and entry.content_id) or is_same_picture(present, entry.content_id):
+                return key
+        return self._keys.get(file_part(entry.content_id) or entry.sample)
+
+    def _is_up_to_date(self, entry: LinkEntry, copy: bool) -> bool:
+        if not entry.digest:
+            return not copy
+        return self.digest(entry.source) == self.digest(entry.path(self._root)) == entry.digest
 
     def _review_orphans(self, orphans: list[LinkEntry], searched: list[str]) -> None:
         """Sort the entries whose photo is not there.
@@ -186,8 +233,8 @@ class LinkPlan:
             path = entry.path(self._root)
             is_linked = entry.digest and outdated and os.path.realpath(path) in outdated
             if is_linked and os.path.realpath(entry.source) not in outdated:
-                key = entry.folder, self._located(entry.source)
-                self._lacking[key] = self._wanted[key]
+                key = self._keys[self._located(entry.source)]
+                self._lacking[key] = entry._replace(name=self._wanted[key].name, digest="")
                 self._outdated.append(entry)
             else:
                 current.append(entry)
@@ -196,7 +243,7 @@ class LinkPlan:
     def _looks_as_made(self, entry: LinkEntry) -> bool:
         """Check what can be checked without reading the file."""
         path = entry.path(self._root)
-        if os.path.islink(os.path.dirname(path)):
+        if not self._is_real_folder(entry.folder):
             return False
         if entry.digest:  # a de-duplicator may have put a link in its place
             return os.path.islink(path) or os.path.isfile(path)
@@ -217,6 +264,15 @@ class LinkPlan:
 
     def _photos_like(self, path: str) -> Iterable[str]:
         return self._photos_by_sample.get(_sample_if_any(path), ())
+
+    @cached_property
+    def _keys(self) -> dict[str, tuple[str, str]]:
+        """The keys of the wanted entries, by their photos' paths, ids and samples."""
+        return {
+            name: key
+            for key, entry in self._wanted.items()
+            for name in filter(None, (key[1], file_part(entry.content_id), entry.sample))
+        }
 
     @cached_property
     def _photos_by_sample(self) -> dict[str, list[str]]:

@@ -14,11 +14,13 @@ from scenesig.errors import OutputError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.guard import file_digest
-from scenesig.files.link_record import LinkEntry, LinkRecord, read_record, write_record
+from scenesig.files.link_moves import current_record
+from scenesig.files.link_record import LinkEntry, LinkRecord, write_record
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
+from scenesig.labels.names import DEFAULT_GROUP, is_same_label
+from scenesig.labels.results import Row
 from scenesig.paths import Paths, StrPath, path_list
-from scenesig.workflows import Row
 
 log = logging.getLogger(__name__)
 
@@ -57,21 +59,26 @@ def link_into(
     def say_waiting() -> None:
         log.warning("Waiting for another run to finish with %s", root)
 
-    check_link_folder(root, photos, copy=copy)
+    group = labelled[0].group if labelled else None
+    check_link_folder(root, photos, copy=copy, group=group)
     try:
         if dry_run:
-            plan = LinkPlan(root, read_record(root), labelled, searched_folders, copy)
+            plan = LinkPlan(root, current_record(root), labelled, searched_folders, copy)
             return _changes(root, plan.notes, plan.stale, plan.new)
         root.mkdir(parents=True, exist_ok=True)
         with locked(root / _LOCK_NAME, say_waiting):
-            record = read_record(root)
+            record = current_record(root)
             plan = LinkPlan(root, record, labelled, searched_folders, copy)
-            return _apply(root, plan, record.folders, copy)
+            labels = record.labels | {name: label for label, name in plan.folders.items()}
+            record = record._replace(labels=labels, group=group or record.group)
+            return _apply(root, plan, record, copy)
     except OSError as error:
         raise OutputError(f"cannot update {root}: {error}") from error
 
 
-def check_link_folder(folder: StrPath, images: Iterable[str], *, copy: bool) -> None:
+def check_link_folder(
+    folder: StrPath, images: Iterable[str], *, copy: bool, group: str | None
+) -> None:
     """Find out before the work whether links to these images, or copies, can go here."""
     check_outside_packages(folder)
     nearest = next(x for x in [Path(folder), *Path(folder).absolute().parents] if x.exists())
@@ -79,7 +86,13 @@ def check_link_folder(folder: StrPath, images: Iterable[str], *, copy: bool) -> 
         raise OutputError(f"cannot make links in {folder}: {nearest} is not a writable folder")
     if not copy:
         _check_can_link(nearest, folder)
-    ours = read_record(folder).paths(os.path.realpath(folder))
+    record = current_record(folder)
+    if group and record.files and not is_same_label(group, record.group or DEFAULT_GROUP):
+        raise OutputError(
+            f"{folder} holds the links of the group {record.group or DEFAULT_GROUP}; "
+            f"give {group} a folder of its own"
+        )
+    ours = record.paths(os.path.realpath(folder))
     real_folder = cache(os.path.realpath)
     for path in images if ours else ():
         if os.path.join(real_folder(os.path.dirname(path)), os.path.basename(path)) in ours:
@@ -101,7 +114,8 @@ def _check_can_link(existing: Path, folder: StrPath) -> None:
         ) from error
 
 
-def _apply(root: Path, plan: LinkPlan, folders: list[str], copy: bool) -> list[Change]:
+def _apply(root: Path, plan: LinkPlan, record: LinkRecord, copy: bool) -> list[Change]:
+    folders = record.folders
     notes = list(plan.notes)
     kept = plan.current + plan.left
     in_use = {entry.folder for entry in kept + plan.stale + plan.new}
@@ -123,7 +137,7 @@ def _apply(root: Path, plan: LinkPlan, folders: list[str], copy: bool) -> list[C
     new = [x._replace(digest=plan.digest(x.source)) for x in plan.new] if copy else plan.new
     folders = sorted({*folders, *(x.folder for x in new if not (root / x.folder).exists())})
     # Recorded first, so that a run which is killed leaves nothing that the next would disown.
-    write_record(root, LinkRecord(kept + new, folders))
+    write_record(root, record._replace(files=kept + new, folders=folders))
     added = []
     for entry in new:
         try:
@@ -136,7 +150,9 @@ def _apply(root: Path, plan: LinkPlan, folders: list[str], copy: bool) -> list[C
     for name in folders:
         with suppress(OSError):  # it still holds something
             (root / name).rmdir()
-    write_record(root, LinkRecord(kept + added, [x for x in folders if (root / x).exists()]))
+    folders = [name for name in folders if (root / name).exists()]
+    labels = {name: label for name, label in record.labels.items() if (root / name).exists()}
+    write_record(root, LinkRecord(kept + added, folders, labels, record.group))
     return _changes(root, notes, removed, added)
 
 

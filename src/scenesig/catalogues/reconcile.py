@@ -9,9 +9,9 @@ from typing import Any
 
 from PIL.ExifTags import Base as Exif
 
-from scenesig.catalogues.embedded import Embedded
+from scenesig.catalogues.embedded import Embedded, undeclared_text
 from scenesig.catalogues.xmp_packet import Packet
-from scenesig.text import as_xml_text, decode_text
+from scenesig.text import as_xml_text
 
 # Urgency is left out: in XMP, digiKam would show it as a colour label.
 _IPTC_TEXT = {
@@ -44,7 +44,7 @@ def as_xmp(embedded: Embedded) -> Packet:
     """Return the photo's EXIF and IPTC as XMP. Where both have a field, IPTC's is taken."""
     packet = Packet()
     exif = embedded.exif
-    iptc = {number: list(filter(None, map(_text, x))) for number, x in embedded.iptc.items()}
+    iptc = {number: list(filter(None, map(_tidy, x))) for number, x in embedded.iptc.items()}
     comment = _user_comment(exif.get(Exif.UserComment), embedded.is_big_endian)
     caption = _text(exif.get(Exif.ImageDescription))
     texts = {
@@ -82,8 +82,7 @@ def _stars(exif: dict[int, Any]) -> str:
 def _text(value: Any) -> str:
     if not isinstance(value, bytes):
         return ""
-    data = value.partition(b"\0")[0]
-    return _tidy(data.decode() if data.isascii() else decode_text(data, ["utf_8", "cp1252"])[0])
+    return _tidy(undeclared_text(value.partition(b"\0")[0]))
 
 
 def _windows_text(value: Any) -> str:

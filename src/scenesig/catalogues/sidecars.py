@@ -2,11 +2,15 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from scenesig.catalogues.carrying import follow
 from scenesig.catalogues.changes import Change
+from scenesig.catalogues.corrections import corrected_label
 from scenesig.catalogues.hidden import (
     BOOKKEEPING,
     Hidden,
@@ -14,10 +18,11 @@ from scenesig.catalogues.hidden import (
     hidden_in_photo,
     read_sidecar,
 )
-from scenesig.catalogues.keywords import LISTS, PARENT, Keyword, keywords_in, spell
+from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in, labels_under, spell
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import (
     Origin,
+    Tag,
     XmpRecord,
     items_of,
     keyword_item,
@@ -29,33 +34,44 @@ from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.packages import check_outside_packages
 from scenesig.images.walk import find_sidecars
+from scenesig.labels.identity import is_same_picture
+from scenesig.labels.names import DEFAULT_GROUP, USER, checked_group, is_same_label, label_key
+from scenesig.labels.results import Row
+from scenesig.learning.head import NONE
 from scenesig.paths import Paths
-from scenesig.workflows import Row
+
+_Update = Callable[["_Sidecar"], list[Change]]
 
 
 def write_sidecars(rows: Iterable[Row], *, dry_run: bool = False) -> list[Change]:
-    """Tag the `ok` rows, untag the `unsure` and `none` ones, and return what changed, or would."""
-    labels = ((x.path, x.label if x.status == "ok" else "") for x in rows if x.status != "skipped")
-    return _update_all(labels, dry_run)
+    """Tag the `ok` rows, untag the `unsure` and `none` ones, and return what changed, or would.
+
+    Only the tags of each row's own group change, and none that a person has since corrected.
+    """
+    labelled = (row for row in rows if row.status != "skipped")
+    return _update_all([(row.path, partial(_Sidecar.tag, row=row)) for row in labelled], dry_run)
 
 
-def remove_tags(paths: Paths, *, dry_run: bool = False) -> list[Change]:
-    """Take out all that `write_sidecars` put under these folders, or beside these photos."""
-    return _update_all(((x.removesuffix(".xmp"), None) for x in find_sidecars(paths)), dry_run)
+def remove_tags(paths: Paths, *, group: str | None = None, dry_run: bool = False) -> list[Change]:
+    """Take out what `write_sidecars` put under these folders, or beside these photos.
+
+    With `group`, the tags of other groups stay. So does the record of a person's correction.
+    """
+    untag = partial(_Sidecar.untag, group=group if group is None else checked_group(group))
+    return _update_all([(x.removesuffix(".xmp"), untag) for x in find_sidecars(paths)], dry_run)
 
 
-def _update_all(labels: Iterable[tuple[str, str | None]], dry_run: bool) -> list[Change]:
-    labels = list(labels)
-    shared = _separate([Path(f"{photo}.xmp") for photo, _ in labels], dry_run)
+def _update_all(updates: list[tuple[str, _Update]], dry_run: bool) -> list[Change]:
+    shared = _separate([Path(f"{photo}.xmp") for photo, _ in updates], dry_run)
     changes = []
     cleared = set()
-    for photo, label in labels:
+    for photo, update in updates:
         folder = os.path.dirname(os.path.abspath(photo))
         if not dry_run and folder not in cleared:
             clear_leftovers(folder, shared.__contains__)
             cleared.add(folder)
         try:
-            changes += _Sidecar(photo, shared).update(label, dry_run)
+            changes += update(_Sidecar(photo, shared, dry_run))
         except (ValueError, OSError, ScenesigError) as error:
             changes.append(Change("skip", f"{photo}.xmp", f"left as it is: {error}"))
     return changes
@@ -85,62 +101,152 @@ def _separate(sidecars: list[Path], dry_run: bool) -> set[str]:
 class _Sidecar:
     """One reading of a photo's sidecar, which may not exist yet."""
 
-    def __init__(self, photo: str, shared: set[str]) -> None:
+    def __init__(self, photo: str, shared: set[str], dry_run: bool) -> None:
         self._photo = photo
+        self._dry_run = dry_run
         self._shared = shared
         self._path = Path(f"{photo}.xmp")
         self._before = read_sidecar(self._path)
         self._packet = Packet(self._before)
         self._items_before = items_of(self._packet)
-        self._record = take_record(self._packet)
+        record = take_record(self._packet)
+        self._has_record = record is not None
+        self._record = record or XmpRecord(is_created=self._before is None)
 
-    def update(self, label: str | None, dry_run: bool) -> list[Change]:
-        """Give it a label, or an empty one. With `None`, also stop following what it hides."""
-        if self._record is None and not label:
-            strays = self._stray_tags() if label is None else []
+    def tag(self, row: Row) -> list[Change]:
+        """Give it the row's label, or take the tag of the row's group out."""
+        label = row.label if row.status == "ok" else ""
+        if not (self._has_record or label):
+            return []
+        tags = self._record.tags
+        key = label_key(row.group)
+        self._detach_from_another_picture(row)
+        old = tags.get(key)
+        if row.decided_by != USER and self._was_rejected(row.group, label):
+            label = ""
+        sources = self._sources()
+        notes = []
+        if label and old is None and (strays := self._stray_tags(row.group, sources.values())):
+            if not any(is_same_label(stray[1], label) for stray in strays):
+                notes.append(self._stray_note(strays))
+            if any(map(self._is_in_every_list, strays)):  # as we write it: never add a second
+                return notes + (self._save(sources, row.group, "") if self._has_record else [])
+
+        new = Tag(row.group, label or NONE, content_id=row.content_id, revision=row.revision)
+        if old and (old.gone or old.is_theirs):
+            keywords = keywords_in(self._packet)
+            shown = corrected_label(old, keywords, [new.label, old.label])
+            revision = old.revision_of(shown) if shown else old.revision + 1
+            if row.decided_by != USER or row.revision < revision:
+                return self._save(sources, row.group, "")  # a person's later word stands
+            if shown and is_same_label(shown, new.label):
+                new = replace(new, is_theirs=True, rejected=old.rejected_by(shown))
+            elif rivals := labels_under(row.group, keywords):
+                note = f"your keyword {rivals[0]} stays, though you have since said {new.label}"
+                notes.append(Change("keep", str(self._path), note))
+        tags.pop(key, None)
+        if label or new.is_theirs:
+            tags[key] = new
+        if label:
+            started = self._record.started
+            self._record.started = [x for x in LISTS if x in started or not self._packet.items(x)]
+        return notes + self._save(sources, row.group, label, new if label else None, old)
+
+    def untag(self, group: str | None) -> list[Change]:
+        """Take out the tags of one group, or all. With the last, stop following what it hides."""
+        if not self._has_record:
+            strays = self._stray_tags(group or DEFAULT_GROUP)
             return [self._stray_note(strays)] if strays else []
-        sources = {
+        tags = self._record.tags
+        group_of_any = next((tag.group for tag in tags.values()), DEFAULT_GROUP)
+        for key, tag in list(tags.items()):
+            if group and not is_same_label(tag.group, group):
+                continue
+            if corrected_label(tag, keywords_in(self._packet), [tag.label]) is None:
+                del tags[key]
+            elif tag.gone:
+                tag.gone = tag.added
+            else:
+                tag.added = []
+        return self._save(self._sources(), group or group_of_any, None)
+
+    def _detach_from_another_picture(self, row: Row) -> None:
+        """A correction stays with the picture for which it was made, even if the file changes."""
+        tags = self._record.tags
+        old = tags.get(label_key(row.group))
+        if not (old and old.content_id and row.content_id):
+            return
+        shown = corrected_label(old, keywords_in(self._packet), [row.label, old.label])
+        if shown and not is_same_picture(old.content_id, row.content_id):
+            detached = Tag(old.group, shown, [], old.content_id, old.revision_of(shown))
+            detached.rejected = old.rejected_by(shown)
+            detached.is_theirs = detached.is_detached = True
+            del tags[old.key()]
+            tags[detached.key()] = detached
+
+    def _was_rejected(self, group: str, label: str) -> bool:
+        """The other picture may be the same photo before a crop, so its removed tag stays out."""
+        return any(
+            tag.is_detached
+            and is_same_label(tag.group, group)
+            and is_same_label(tag.rejected, label)
+            for tag in self._record.tags.values()
+        )
+
+    def _sources(self) -> dict[Origin, Hidden]:
+        return {
             Origin.PHOTO: hidden_in_photo(self._photo),
             Origin.OTHER_SIDECAR: hidden_in_other_sidecar(self._photo),
         }
-        notes = []
-        if self._record is None and (strays := self._stray_tags(sources.values())):
-            if (PARENT, label) not in strays:
-                notes.append(self._stray_note(strays))
-            if any(map(self._is_in_every_list, strays)):  # as we write it: never add a second
-                return notes
 
-        record = self._record or XmpRecord(is_created=self._before is None)
-        if label:
-            record.started = [x for x in LISTS if x in record.started or not self._packet.items(x)]
-        follow(self._packet, record, sources)
+    def _save(
+        self,
+        sources: dict[Origin, Hidden],
+        group: str,
+        label: str | None,
+        new: Tag | None = None,
+        old: Tag | None = None,
+    ) -> list[Change]:
+        """Bring the copies up to date, state the `new` tag, and write what has changed."""
+        record = self._record
+        follow(self._packet, record, sources, group)
         origins = {copy.origin for copy in record.copied.values()}
         if record.is_created:
             origins.add(Origin.PHOTO)
         carried_from = [source.path for origin, source in sources.items() if origin in origins]
         carried_from = list(filter(os.path.exists, carried_from))
 
-        if not label and record.is_created and not self._has_own_content(record):
-            self._remove(dry_run)
+        if not record.tags and record.is_created and not self._has_own_content(record):
+            self._remove()
             return [Change("remove", str(self._path), "it held nothing of its own")]
-        self._finish(record, label)
+        if new:
+            self._state(new, old)
+        self._finish(record, is_following=label is not None)
         if items_of(self._packet) == self._items_before:
-            if not dry_run:
+            if not self._dry_run:
                 restrict(self._path, carried_from)
-            return notes
-        self._write(carried_from, dry_run)
-        note = label or "our tags taken out"
-        return [*notes, Change("add" if self._before is None else "update", str(self._path), note)]
+            return []
+        self._write(carried_from)
+        action: Literal["add", "update"] = "add" if self._before is None else "update"
+        return [Change(action, str(self._path), label or "no tag of ours")]
 
-    def _finish(self, record: XmpRecord, label: str | None) -> None:
-        """Put in the label and the record, or withdraw what is no longer needed."""
-        record.added = []
-        for name in LISTS if label else ():
-            entry = spell((PARENT, str(label)), name)
+    def _state(self, tag: Tag, old: Tag | None) -> None:
+        """Settle which entries a tag needs beside the person's own."""
+        for name in LISTS:
+            entry = spell((tag.group, tag.label), name)
             if entry not in self._packet.items(name):
-                self._packet.add(name, [entry])
-                record.added.append(keyword_item(name, entry))
-        if label or (label is not None and record.is_created):
+                tag.added.append(keyword_item(name, entry))
+        if tag.revision and not tag.added:  # their decision, in their own keywords
+            tag.is_theirs = True
+        if old and is_same_label(old.label, tag.label):  # a catalogue may have copied ours since
+            tag.is_ours_alone = old.is_ours_alone
+        else:
+            keywords = keywords_in(self._packet)
+            tag.is_ours_alone = not any(is_same_label(x[-1], tag.label) for x in keywords)
+
+    def _finish(self, record: XmpRecord, *, is_following: bool) -> None:
+        """Put in the tags and the record, or withdraw what is no longer needed."""
+        if record.tags or (is_following and record.is_created):
             put_record(self._packet, record, os.path.basename(self._photo))
             return
         # A file that we made goes on hiding the photo's keywords, so there they must stay.
@@ -156,11 +262,11 @@ class _Sidecar:
         copies = {item: x.digest for item, x in record.copied.items() if x.origin != Origin.GONE}
         return items != copies
 
-    def _stray_tags(self, sources: Iterable[Hidden] = ()) -> list[Keyword]:
-        """Return the keywords under our parent that no record, and no other file, accounts for."""
+    def _stray_tags(self, group: str, sources: Iterable[Hidden] = ()) -> list[Keyword]:
+        """Return the keywords under a group that no record, and no other file, accounts for."""
         elsewhere = {keyword for source in sources for keyword in source.keywords}
         found = dict.fromkeys(keywords_in(self._packet))
-        return [x for x in found if len(x) == 2 and x[0] == PARENT and x not in elsewhere]
+        return [x for x in found if len(x) == 2 and x[0] == group and x not in elsewhere]
 
     def _is_in_every_list(self, keyword: Keyword) -> bool:
         return all(spell(keyword, name) in self._packet.items(name) for name in LISTS)
@@ -173,16 +279,16 @@ class _Sidecar:
         )
         return Change("keep", str(self._path), note)
 
-    def _remove(self, dry_run: bool) -> None:
+    def _remove(self) -> None:
         self._check_changeable()
-        if not dry_run:
+        if not self._dry_run:
             self._check_unchanged()
             self._path.unlink()
 
-    def _write(self, carried_from: list[str], dry_run: bool) -> None:
+    def _write(self, carried_from: list[str]) -> None:
         check_outside_packages(self._path)
         self._check_changeable()
-        if not dry_run:
+        if not self._dry_run:
             with replacing(self._path, sources=carried_from, owned_like=self._photo) as draft:
                 draft.write_bytes(self._packet.to_bytes())
                 self._check_unchanged()

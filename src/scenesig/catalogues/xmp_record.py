@@ -1,24 +1,28 @@
 """The record, inside a sidecar, of exactly what scenesig put there."""
 
 import hashlib
-from dataclasses import dataclass, field
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from scenesig.catalogues.keywords import LISTS
 from scenesig.catalogues.xmp_packet import Packet, tag_of
+from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
 from scenesig.text import as_xml_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _VERSION = "scenesig:Version"
 _PHOTO = "scenesig:Photo"
 _CREATED = "scenesig:Created"
-_ADDED = "scenesig:Added"
+_TAGS = "scenesig:Tags"
 _STARTED = "scenesig:Started"
 _COPIED = "scenesig:Copied"
+_ADDED_2 = "scenesig:Added"
 _CARRIED_1 = "scenesig:Carried"
-_PROPERTIES = (_VERSION, _PHOTO, _CREATED, _ADDED, _STARTED, _COPIED, _CARRIED_1)
+_PROPERTIES = (_VERSION, _PHOTO, _CREATED, _TAGS, _STARTED, _COPIED, _ADDED_2, _CARRIED_1)
 
 KEYWORD_DIGEST = "-"  # a keyword is its own value
 NO_VALUE = "none"
@@ -41,11 +45,48 @@ class Copy(NamedTuple):
 
 
 @dataclass
+class Tag:
+    """One group's label, as it stood when we last wrote it.
+
+    Attributes
+    ----------
+    added : the items by which we stated it.
+    is_ours_alone : the photo had no such keyword before.
+    is_theirs : a person gave it in their catalogue, in place of the tag that is `rejected`.
+    is_detached : it is a person's label for a picture that the file no longer holds.
+    gone : those of `added` that a person has taken out since. It is not stored.
+    """
+
+    group: str
+    label: str
+    added: list[str] = field(default_factory=list)
+    content_id: str = ""
+    revision: int = 0
+    is_ours_alone: bool = True
+    is_theirs: bool = False
+    rejected: str = ""
+    is_detached: bool = False
+    gone: list[str] = field(default_factory=list)
+
+    def key(self) -> str:
+        """Return what no two tags of a sidecar share."""
+        return label_key(self.group) + f"/{self.content_id}" * self.is_detached
+
+    def revision_of(self, label: str) -> int:
+        """Return the revision of the label that the catalogue now shows."""
+        return self.revision + (not is_same_label(label, self.label))
+
+    def rejected_by(self, label: str) -> str:
+        """Return the label that this one, in the catalogue, has taken the place of."""
+        return self.rejected if is_same_label(label, self.label) else self.label
+
+
+@dataclass
 class XmpRecord:
     """An item is a property's tag, or a keyword written as ``list=entry``."""
 
     is_created: bool = False  # whether we made the file
-    added: list[str] = field(default_factory=list)  # the items that state our label
+    tags: dict[str, Tag] = field(default_factory=dict)  # by their keys
     started: list[str] = field(default_factory=list)  # the keyword lists that we began
     copied: dict[str, Copy] = field(
         default_factory=dict
@@ -72,18 +113,17 @@ def items_of(packet: Packet) -> dict[str, str]:
 
 
 def take_record(packet: Packet) -> XmpRecord | None:
-    """Take our record and our label out of a packet, and return the record if it had one."""
+    """Take our record and our tags out of a packet, and return the record if it had one."""
     stored = {name: packet.items(name) for name in _PROPERTIES}
     if not any(stored.values()):
         return None
-    if stored[_VERSION] not in ([], [str(FORMAT_VERSION)]):
+    if stored[_VERSION] not in ([], ["2"], [str(FORMAT_VERSION)]):
         raise ValueError("it was tagged by a newer scenesig; upgrade scenesig")
     for name in _PROPERTIES:
         packet.delete(name)
-    for name, entry in map(split_item, stored[_ADDED]):
-        if entry is not None:
-            packet.remove(name, entry)
-    record = XmpRecord(bool(stored[_CREATED]), stored[_ADDED])
+    tags = [*map(_parse_tag, stored[_TAGS]), *_tags_of_format_2(stored[_ADDED_2])]
+    _take_tags(packet, tags)
+    record = XmpRecord(bool(stored[_CREATED]), {tag.key(): tag for tag in tags})
     if not stored[_VERSION]:
         _migrate_format_1(record, packet, stored[_CARRIED_1], stored[_CREATED])
         return record
@@ -95,16 +135,56 @@ def take_record(packet: Packet) -> XmpRecord | None:
 
 
 def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
-    """Write a record into a packet that has none."""
+    """Write a record and its tags into a packet that has none."""
+    tags = [tag for _, tag in sorted(record.tags.items())]
+    shown = (item for tag in tags for item in tag.added if item not in tag.gone)
+    for name, entry in map(split_item, shown):
+        if entry is not None and entry not in packet.items(name):
+            packet.add(name, [entry])
     packet.set_text(_VERSION, str(FORMAT_VERSION))
     # Without it many sidecars would be equal, and de-duplicators would merge or delete them.
     packet.set_text(_PHOTO, as_xml_text(photo_name))
     if record.is_created:
         packet.set_text(_CREATED, "True")
     copies = [" ".join([*copy, item]) for item, copy in record.copied.items()]
-    for name, entries in [(_ADDED, record.added), (_STARTED, record.started), (_COPIED, copies)]:
+    lines = [json.dumps({x: y for x, y in asdict(tag).items() if x != "gone"}) for tag in tags]
+    for name, entries in [(_TAGS, lines), (_STARTED, record.started), (_COPIED, copies)]:
         if entries:
             packet.add(name, entries)
+
+
+def _parse_tag(line: str) -> Tag:
+    try:
+        tag = Tag(**json.loads(line))
+        texts = [tag.group, tag.label, tag.content_id, tag.rejected, *tag.added]
+        if isinstance(tag.revision, int) and all(isinstance(text, str) for text in texts):
+            return tag
+    except TypeError:
+        pass
+    raise ValueError("our record in it is damaged")
+
+
+def _take_tags(packet: Packet, tags: list[Tag]) -> None:
+    present = {keyword_item(name, entry) for name in LISTS for entry in packet.items(name)}
+    claims = Counter(item for tag in tags for item in tag.added)
+    for tag in tags:
+        tag.gone = [item for item in tag.added if item not in present]
+        # Two groups can share a plain keyword, such as yes. It may have gone with the other's tag.
+        if all(claims[item] > 1 for item in tag.gone):
+            tag.gone = []
+    for name, entry in map(split_item, claims):
+        if entry is not None:
+            packet.remove(name, entry)
+
+
+def _tags_of_format_2(added: list[str]) -> list[Tag]:
+    """Formats 1 and 2 have one group, and list its items without the label."""
+    entries = {name: entry for name, entry in map(split_item, added) if entry is not None}
+    for name, separator in LISTS.items():
+        if name in entries:
+            label = entries[name].partition(separator)[2] if separator else entries[name]
+            return [Tag(DEFAULT_GROUP, label, added, is_ours_alone=not separator)]
+    return []
 
 
 def _migrate_format_1(

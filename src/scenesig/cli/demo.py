@@ -26,7 +26,9 @@ def command(
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)
         run.check_outputs([(table, Kind.RESULTS), (report, Kind.REPORT)], common)
-        training = run.learn([examples], "scene", None, common, extractor)
+        training = run.learn(
+            run.gather([examples], common, extractor), "scene", None, common, extractor
+        )
         page = ClassificationReport()
         rows = list(page.watch(classify(photos, training, exhaustive=True, extractor=extractor)))
         write_table(rows, table, force=common.force)

@@ -49,6 +49,7 @@ def command(
     ] = None,
     descriptors: options.Descriptors = None,
     classifier: options.Classifier = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Measure accuracy on repeated, seeded splits of the examples."""
     from scenesig.cli import run
@@ -69,9 +70,14 @@ def command(
         if sizes is None:
             raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:
-        run.check_outputs([(report, Kind.REPORT), (plot, Kind.FIGURE)], common, examples=examples)
+        run.check_outputs(
+            [(report, Kind.REPORT), (plot, Kind.FIGURE)],
+            common,
+            examples=examples,
+            encoding=encoding,
+        )
         evaluations = evaluate(
-            examples,
+            run.gather(examples, common, extractor, encoding=encoding),
             descriptors or DEFAULT,
             classifier=classifier or "default",
             train_per_class=sizes,

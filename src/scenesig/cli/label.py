@@ -23,6 +23,7 @@ def command(
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Label a collection in the browser, while the model learns and suggests."""
     from scenesig.cli.terminal import log, show_messages
@@ -38,6 +39,7 @@ def command(
         descriptor or DEFAULT,
         classifier=classifier or "default",
         reading=common.reading(),
+        encoding=encoding,
         port=port,
         **common.extraction(),
     ) as page:

@@ -33,6 +33,7 @@ def command(
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Map a large raster, window by window.
 
@@ -49,7 +50,9 @@ def command(
     from scenesig.outputs import write_model
     from scenesig.workflows.mapping import map_raster, train_on_raster
 
-    run.check_model_source(examples, model, descriptor, classifier)
+    if examples and model:
+        raise UsageError("give either --examples, to learn from, or --model, a file from train")
+    run.check_model_source(bool(examples), model, descriptor, classifier)
     are_annotations = {path.suffix.lower() in ENDINGS for path in examples or ()}
     if len(are_annotations) > 1:
         raise UsageError("give GeoJSON examples, or folders and tables, but not both")
@@ -57,7 +60,13 @@ def command(
     with run.running(common) as extractor:
         with open_raster(raster) as dataset:
             outputs = [*files.with_kinds(), (save_model, Kind.MODEL)]
-            run.check_outputs(outputs, common, inputs=[model, *dataset.files], examples=examples)
+            run.check_outputs(
+                outputs,
+                common,
+                inputs=[model, *dataset.files],
+                examples=examples,
+                encoding=encoding,
+            )
         if not common.force:
             files.check_companions()
         if examples and are_annotations == {True}:
@@ -79,7 +88,8 @@ def command(
         elif model:
             fitted = SceneClassifier.load(model)
         else:
-            fitted = run.learn(examples or (), descriptor, classifier, common, extractor).classifier
+            decisions = run.gather(examples or (), common, extractor, encoding=encoding)
+            fitted = run.learn(decisions, descriptor, classifier, common, extractor).classifier
         land_use = map_raster(
             raster,
             fitted,

@@ -43,6 +43,26 @@ Classifier = Annotated[
         help="default, paper (the ridgelet paper's SVM, one against one) or paper-one-against-all.",
     ),
 ]
+Encoding = Annotated[
+    str | None,
+    Option("--encoding", metavar="NAME", help="Of tables that are not Unicode, such as cp1250."),
+]
+Group = Annotated[
+    str | None,
+    Option(
+        "--group",
+        metavar="NAME",
+        help="The question that the labels answer, and their parent keyword. [default: Scene]",
+    ),
+]
+Dropped = Annotated[
+    list[str] | None,
+    Option(
+        "--drop-category",
+        metavar="NAME",
+        help="A category of a results table that is no longer taught. May be repeated.",
+    ),
+]
 SaveModel = Annotated[
     Path | None, Option("--save-model", metavar="FILE", help="Also save the model that was used.")
 ]

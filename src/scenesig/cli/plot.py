@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from scenesig.cli.options import Common
+from scenesig.cli.options import Common, Encoding
 from scenesig.errors import UsageError
 
 
@@ -22,6 +22,7 @@ def command(
     kind: Annotated[Figure, Argument(metavar="KIND", help=", ".join(Figure))],
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="An image, or categories.")],
     out: Annotated[Path, Option("--out", metavar="FILE", help="A .png, .svg or .pdf file.")],
+    encoding: Encoding = None,
 ) -> None:
     """Draw a figure from one of the two papers.
 
@@ -61,10 +62,9 @@ def command(
             run.check_outputs([(out, Kind.FIGURE)], common, inputs=paths)
             figure = of_image[kind](load_picture(paths[0], reading, extractor))
         else:
-            run.check_outputs(
-                [(out, Kind.FIGURE)], common, inputs=[*paths, *averages.labelled_files(paths)]
-            )
+            labels = averages.labelled_files(paths, encoding)
+            run.check_outputs([(out, Kind.FIGURE)], common, inputs=[*paths, *labels])
             average, draw = of_categories[kind]
-            figure = draw(average(paths, reading=reading, extractor=extractor))
+            figure = draw(average(labels, reading=reading, extractor=extractor))
         shown = paths if kind in of_image else []
         plots.write_figure(figure, out, force=common.force, sources=shown)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -20,7 +21,7 @@ from scenesig.files.guard import check_replaceable, check_writable
 from scenesig.files.kinds import Kind
 from scenesig.images.walk import OWN_OUTPUT
 from scenesig.labels.examples import read_examples
-from scenesig.workflows import Training, train
+from scenesig.workflows import Decisions, Training, gather_decisions, train
 
 SOME_SKIPPED = 3
 _MOST_NAMED = 10
@@ -49,6 +50,7 @@ def check_outputs(
     inputs: Iterable[str | Path | None] = (),
     examples: Sequence[Path] | None = None,
     images: Sequence[str] = (),
+    encoding: str | None = None,
     size: int = 1,
 ) -> None:
     """Refuse now whatever could not be written at the end."""
@@ -61,7 +63,7 @@ def check_outputs(
         if common.force:  # otherwise none could be replaced, as we did not write them
             yield from images
             with suppress(InputError):  # reported when the examples are read for the job
-                yield from read_examples(examples).labels if examples else ()
+                yield from (x.path for x in read_examples(examples or (), encoding).decisions)
 
     for target, kind in targets:
         files = chain(named, examples or (), filter(None, [common.index_path()]), originals())
@@ -70,27 +72,39 @@ def check_outputs(
             check_replaceable(target, kind)
 
 
-def check_model_source(
-    examples: Sequence[Path] | None, model: Path | None, *training_options: object
-) -> None:
+def check_model_source(has_examples: bool, model: Path | None, *training_options: object) -> None:
     """Require examples or a model, and no training option beside a model."""
-    if bool(examples) == bool(model):
+    if not (has_examples or model):
         raise UsageError("give either --examples, to learn from, or --model, a file from train")
     if model and any(training_options):
         raise UsageError("--descriptor, --classifier and --refine need --examples, not --model")
 
 
+def gather(
+    examples: Sequence[Path], common: Common, extractor: Extractor, **options: Any
+) -> Decisions:
+    """Read examples for a command that has no collection."""
+    return gather_decisions(examples, reading=common.reading(), extractor=extractor, **options)
+
+
 def learn(
-    examples: Sequence[Path],
+    decisions: Decisions,
     descriptor: str | None,
     classifier: str | None,
     common: Common,
     extractor: Extractor,
+    *,
+    dropped: Sequence[str] | None = None,
 ) -> Training:
     """Train with a command's options."""
-    spec = descriptor or DEFAULT
-    name = classifier or "default"
-    training = train(examples, spec, classifier=name, reading=common.reading(), extractor=extractor)
+    training = train(
+        decisions,
+        descriptor or DEFAULT,
+        classifier=classifier or "default",
+        dropped=dropped or (),
+        reading=common.reading(),
+        extractor=extractor,
+    )
     log.info("Learnt %s.", training)
     return training
 

@@ -79,15 +79,15 @@ def emit_table(
     out: Path | None = None,
     *,
     force: bool = False,
-    examples: Sequence[Path] = (),
+    shown: int | None = None,
 ) -> None:
-    """Write rows to a file; or aligned to a terminal; or as CSV to a pipe."""
+    """Write rows to a file; or as CSV to a pipe; or their first `shown` columns to a terminal."""
     from scenesig.outputs.tables import as_text, write_csv, write_table
 
     if out is not None:
-        write_table(rows, out, columns, force=force, examples=examples)
+        write_table(rows, out, columns, force=force)
     elif sys.stdout.isatty():
-        print_aligned([columns, *([as_text(value) for value in row] for row in rows)])
+        print_aligned([columns[:shown], *(list(map(as_text, row[:shown])) for row in rows)])
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")

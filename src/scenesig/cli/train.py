@@ -12,10 +12,14 @@ _MOST_SUSPECTS = 20
 
 def command(
     common: Common,
+    *,
     examples: options.ExamplesArgument,
     out: Annotated[Path, Option("--out", metavar="FILE", help="Write the model here.")],
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
+    encoding: options.Encoding = None,
+    group: options.Group = None,
+    dropped: options.Dropped = None,
 ) -> None:
     """Learn from examples, save the model, and say what accuracy to expect."""
     from scenesig.cli import run
@@ -24,8 +28,9 @@ def command(
     from scenesig.outputs import write_model
 
     with run.running(common) as extractor:
-        run.check_outputs([(out, Kind.MODEL)], common, examples=examples)
-        training = run.learn(examples, descriptor, classifier, common, extractor)
+        run.check_outputs([(out, Kind.MODEL)], common, examples=examples, encoding=encoding)
+        decisions = run.gather(examples, common, extractor, group=group, encoding=encoding)
+        training = run.learn(decisions, descriptor, classifier, common, extractor, dropped=dropped)
         write_model(training.classifier, out, force=common.force)
         lines = [f"Saved the model as {out}."]
         if expected := training.expected_accuracy(extractor.progress):

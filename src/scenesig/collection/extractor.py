@@ -1,7 +1,7 @@
 """Where a job's images are described: its workers, its device and its index."""
 
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import chain
 from typing import Self, TypeVar
 
@@ -87,6 +87,15 @@ class Extractor:
             done += len(batch)
             self.progress(title, done, count)
             yield batch
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Keep files out of the statistics that are only glanced at."""
+        statistics, self.statistics = self.statistics, RunStatistics()
+        try:
+            yield
+        finally:
+            self.statistics = statistics
 
     def problem_of_lost(self, source: Source, seconds: float) -> UnreadableImage:
         """Say why a source is skipped that has killed its worker after so many seconds."""

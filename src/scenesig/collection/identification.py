@@ -1,6 +1,6 @@
 """Which content each file has. Only new or changed files are read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +30,15 @@ def identified(
             extractor.index.remember(hashed)
         known = {file.path: file for file in job.recalled + hashed}
         yield [known.get(source.key, source) for source in job.batch]  # type: ignore[misc]
+
+
+def file_digests(paths: Sequence[str], extractor: Extractor) -> dict[str, bytes]:
+    """Return the SHA-256 of each image file that can be opened."""
+    if not paths:
+        return {}
+    batches = identified(extractor.batches(map(FileSource, paths), len(paths)), extractor)
+    tracked = extractor.tracked(batches, len(paths), "Identifying")
+    return {file.path: file.digest for batch in tracked for file in batch if file.digest}
 
 
 def _hashing(batch: list[AnySource], extractor: Extractor) -> _Hashing:

@@ -69,6 +69,13 @@ class Index:
             files.append(FileSource(path, digest, stamp) if is_unchanged else FileSource(path))
         return files
 
+    def last_digest(self, path: str) -> bytes:
+        """Return the digest that a file had when it was last seen, or nothing."""
+        with self.database.transaction() as connection:
+            query = "SELECT digest FROM files WHERE path = ?"
+            row = connection.execute(query, [os.fsencode(path)]).fetchone()
+        return bytes(row[0]) if row else b""
+
     def remember(self, files: Iterable[FileSource]) -> None:
         """Record which content these files have."""
         with self.database.transaction() as connection:

@@ -60,11 +60,11 @@ def check_replaceable(target: StrPath, kind: Kind) -> None:
 
 @contextmanager
 def guarded(
-    target: StrPath, kind: Kind, *, force: bool, sources: Iterable[StrPath] = (), note: str = ""
+    target: StrPath, kind: Kind, *, force: bool, sources: Iterable[StrPath] = ()
 ) -> Iterator[Path]:
     """Yield a temporary file that becomes `target`, unless that would lose someone's work.
 
-    It is no more readable than `sources`. `note` is kept in its receipt.
+    It is no more readable than `sources`.
     """
     check_writable(target)
     if not force:
@@ -77,15 +77,6 @@ def guarded(
             receipt = _receipt(draft)
             receipt.parent.mkdir(0o700, parents=True, exist_ok=True)
             receipt.touch(0o600)
-            receipt.write_text(note, "utf-8")
-
-
-def receipt_note(path: StrPath) -> str:
-    """Return the note that was given when this file was written, if any."""
-    try:
-        return _receipt(path).read_text("utf-8")
-    except OSError:
-        return ""
 
 
 def file_digest(path: StrPath) -> str:

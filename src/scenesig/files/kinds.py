@@ -27,7 +27,7 @@ class Kind(Enum):
 
 _STARTS = {
     Kind.MODEL: rb'.{8}\{"__metadata__":\{"scenesig"',
-    Kind.RESULTS: rb'path,label,predicted,|\{"path": "[^\n]*", "predicted": ',
+    Kind.RESULTS: rb'(\xef\xbb\xbf)?path,label,predicted,|\{"path": "[^\n]*", "predicted": ',
     Kind.REPORT: rb"(?i:<!doctype html)",
     Kind.FEATURES: rb"PK\x03\x04",
     Kind.FIGURE: rb"\x89PNG|%PDF|<\?xml",

@@ -2,20 +2,21 @@
 
 import json
 import os
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
 from scenesig.paths import StrPath
 
 RECORD_NAME = ".scenesig-links.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 UNSURE = "unsure"
 
 
 class LinkEntry(NamedTuple):
-    """One link or copy, at ``folder/name``. Format 1 lacks the last two fields."""
+    """One link or copy, at ``folder/name``. Earlier formats lack the later fields."""
 
     folder: str
     name: str
@@ -23,14 +24,28 @@ class LinkEntry(NamedTuple):
     digest: str = ""  # of a copy; nothing for a link
     sample: str = ""  # a digest of part of the photo, by which it is known after a move
     stamp: str = ""  # the photo's size and time when `sample` was taken
+    content_id: str = ""
+    revision: int = 0  # of its label
+    is_moved: bool = False  # by a person, to another category's folder
 
     def path(self, root: StrPath) -> str:
-        return os.path.join(root, self.folder, self.name)
+        return os.path.join(root, *self.folder.split("/"), self.name)
 
 
 class LinkRecord(NamedTuple):
     files: list[LinkEntry]
-    folders: list[str]
+    folders: list[str]  # those that we made
+    labels: dict[str, str]  # the category of each folder; nothing for the unsure
+    group: str = ""
+
+    def home_of(self, folder: str) -> str:
+        """Return the category's folder that holds this one."""
+        path = PurePosixPath(folder)
+        return next((x for x in map(str, [path, *path.parents]) if x in self.labels), path.parts[0])
+
+    def label_of(self, folder: str) -> str:
+        home = self.home_of(folder)
+        return self.labels.get(home, home)
 
     def paths(self, root: StrPath) -> set[str]:
         return {entry.path(root) for entry in self.files}
@@ -42,12 +57,14 @@ def read_record(root: StrPath) -> LinkRecord:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] <= FORMAT_VERSION:
-            return _checked(LinkRecord([LinkEntry(*x) for x in data["files"]], data["folders"]))
+            files = [LinkEntry(*fields) for fields in data["files"]]
+            labels = data["labels"] if data["format"] > 2 else _labels_by_name(files)
+            return _checked(LinkRecord(files, data["folders"], labels, data.get("group", "")))
     except FileNotFoundError:
-        return LinkRecord([], [])
+        return LinkRecord([], [], {})
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged ({error}); move its folder away from the photos, and link into a "
             "new one. Look through it before you delete it: a copy there may be a photo's last"
@@ -60,11 +77,21 @@ def write_record(root: StrPath, record: LinkRecord) -> None:
         draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))
 
 
+def _labels_by_name(files: list[LinkEntry]) -> dict[str, str]:
+    """Formats 1 and 2 have only the folders' names."""
+    folders = {entry.folder for entry in files}
+    return {x: "" if x == UNSURE else unquote(x).removesuffix(" (category)") for x in folders}
+
+
 def _checked(record: LinkRecord) -> LinkRecord:
-    if not all(isinstance(value, str) for entry in record.files for value in entry):
-        raise ValueError("an entry is not text")
-    names = [name for entry in record.files for name in (entry.folder, entry.name)]
-    for name in [*record.folders, *names]:
+    kinds = list(LinkEntry.__annotations__.values())
+    if any(list(map(type, entry)) != kinds for entry in record.files):
+        raise ValueError("an entry has a value of the wrong kind")
+    if not all(isinstance(text, str) for text in [record.group, *record.labels.values()]):
+        raise ValueError("a label is not text")
+    folders = {*record.folders, *record.labels, *(entry.folder for entry in record.files)}
+    names = [name for folder in folders for name in folder.split("/")]
+    for name in [*names, *(entry.name for entry in record.files)]:
         if name in ("", ".", "..") or os.path.basename(name) != name:
             raise ValueError(f"{name!r} leads outside the folder")
     return record

@@ -10,7 +10,7 @@ import numpy as np
 from scenesig.errors import InputError, import_extra
 from scenesig.geo.raster import Raster, Window
 from scenesig.labels.names import label_key, tidy_label
-from scenesig.labels.table import read_text
+from scenesig.labels.table import read_bytes
 from scenesig.paths import StrPath
 
 log = logging.getLogger(__name__)
@@ -64,9 +64,9 @@ def read_annotations(
 
 
 def _read_features(source: StrPath) -> tuple[list[Any], str | None]:
-    text, _ = read_text(source)
+    content = read_bytes(source)
     try:
-        data = json.loads(text)
+        data = json.loads(content)
         features = [data] if data["type"] == "Feature" else list(data["features"])
         return features, data["crs"]["properties"]["name"] if data.get("crs") else None
     except (ValueError, KeyError, TypeError) as error:

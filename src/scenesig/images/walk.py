@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
+from scenesig.files.link_moves import current_record
 from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
@@ -103,7 +104,7 @@ def walk_folder(root: str, found: FileListing, visited: set[tuple[int, int]]) ->
             continue
         if any(entry.name == RECORD_NAME for entry in entries):
             link_folders.append(folder)
-            found.ours |= read_record(folder).paths(folder)
+            found.ours |= current_record(folder).paths(folder)
         below = []
         for entry in entries:
             if is_litter(entry.name):

@@ -20,6 +20,7 @@ from scenesig.images.sources import FileSource
 from scenesig.learning.head import Head
 from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
+from scenesig.workflows.locating import picture_ids
 
 POOL_SIZE = 5000
 """Suggestions come from a random sample of this size, so their cost does not grow with the rest."""
@@ -95,6 +96,12 @@ class BackgroundIndexer:
             self._example_rows = {x.key: row for row, x in enumerate(self._examples.images)}
         rows = [self._example_rows[path] for path in paths if path in self._example_rows]
         return self._examples.take(rows).readable()
+
+    def content_ids(self, paths: list[str]) -> dict[str, str]:
+        if not paths:
+            return {}
+        with self.new_extractor() as extractor:
+            return picture_ids(paths, self.descriptor, self.reading(), extractor)
 
     def judge_all(self, head: Head) -> bool:
         """Have `verdicts` brought up to date with a head, and tell whether they already are."""

@@ -24,6 +24,7 @@ from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import LabelStore
 from scenesig.learning.head import check_learner
 from scenesig.paths import Paths, StrPath
+from scenesig.workflows.locating import locate
 
 
 class LabellingPage:
@@ -45,24 +46,27 @@ class LabellingPage:
         *,
         classifier: str = "default",
         reading: Reading = AS_STORED,
+        encoding: str | None = None,
         port: int = 0,
         **extraction: Any,
     ) -> None:
         check_learner(classifier)
         check_writable(labels)
         paths = find_images(folder).paths
-        store = LabelStore(labels)
+        store = LabelStore(labels, encoding)
         token = secrets.token_urlsafe(18)
         self._ticket = secrets.token_urlsafe(18)
         with ExitStack() as stack:
             if extraction.get("index") is None:
                 extraction["index"] = stack.enter_context(temporary_index_path())
             new_extractor = partial(Extractor, **extraction)
-            with new_extractor():  # a bad index or device is found now, not in the background
+            with new_extractor() as extractor:  # a bad index or device is found now
+                store.follow_moves(lambda rows: locate(rows, paths, reading, extractor))
                 indexer = BackgroundIndexer(
                     paths, as_descriptor(descriptor), reading, new_extractor
                 )
             stack.callback(indexer.close)
+            store.identify = indexer.content_ids
             self.session = LabellingSession(indexer, store, classifier)
             logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts
             try:

@@ -20,7 +20,7 @@ from scenesig.learning.active import most_informative, varied_groups
 from scenesig.model.examples import Examples
 from scenesig.outputs import write_table
 from scenesig.search.embedding import nearest
-from scenesig.workflows import Row, Training
+from scenesig.workflows import Row, Training, gather_decisions
 from scenesig.workflows.classification import rows_of
 from scenesig.workflows.survey import Survey
 
@@ -173,14 +173,17 @@ class LabellingSession:
         files = self.indexer.paths[: self.indexer.size]
         with self.indexer.new_extractor() as extractor:
             survey = Survey.of(files, training.classifier, extractor, exhaustive=False)
-            # The labels of categories that were too small to learn are kept too.
-            rows = [
-                row.as_given(labels.by_path.get(row.path, ""))
-                for row in rows_of(survey, training, extractor)
-            ]
+            decisions = gather_decisions(
+                table,
+                categories=training.examples.categories,
+                encoding=self.store.encoding,
+                reading=training.examples.reading,
+                extractor=extractor,
+            )
+            rows = list(rows_of(survey, decisions, extractor))
         model = _write_beside(table, ".model", survey.classifier.save)
         results = _write_beside(
-            table, "-results.csv", lambda path: write_table(rows, path, Row._fields, examples=table)
+            table, "-results.csv", lambda path: write_table(rows, path, Row._fields)
         )
         left_out = sorted(labels.counts().keys() - set(training.examples.categories))
         return {"model": str(model), "results": str(results), "leftOut": left_out}

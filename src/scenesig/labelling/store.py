@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from scenesig.errors import InputError
 from scenesig.files.stamps import stamp_of
+from scenesig.labels.decisions import Decision
 from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.names import label_key, tidy_label
 from scenesig.paths import StrPath
@@ -46,9 +47,11 @@ class Action:
 
 
 class LabelStore:
-    """Each action is on disk when its method returns."""
+    """Each action is on disk when its method returns. `identify` gives files' content ids."""
 
-    def __init__(self, path: StrPath) -> None:
+    def __init__(self, path: StrPath, encoding: str | None = None) -> None:
+        self.encoding = encoding
+        self.identify: Callable[[list[str]], dict[str, str]] = lambda paths: {}
         self.path = Path(os.path.realpath(path))
         self.restored = 0  # labels that a spreadsheet overwrote, and that were put back
         locks = platformdirs.user_state_path("scenesig", ensure_exists=True)
@@ -112,6 +115,22 @@ class LabelStore:
 
         return self._change(plan)
 
+    def follow_moves(self, locate: Callable[[list[Decision]], list[Decision | None]]) -> None:
+        """Correct the paths of rows whose pictures have moved, or have been replaced."""
+        with self._up_to_date():
+            table = EditableTable(self.path, self.encoding)
+            decisions = table.identified()
+            taken = set(filter(os.path.isfile, table.labels()))
+            places = {
+                (old.path, old.content_id): new
+                for old, new in zip(decisions, locate(decisions), strict=True)
+                if new != old and (new or os.path.realpath(old.path) in taken)
+            }
+            if places:
+                table.repoint(places)
+                table.save(table.unused, table.revision + 1)
+                self._load()
+
     def _change(self, plan: Callable[[Labels], "_Plan"]) -> Action:
         with self._up_to_date():
             before = self._labels
@@ -129,9 +148,10 @@ class LabelStore:
             return Action(changes, tuple(new.keys() - old), tuple(old.keys() - new))
 
     def _write(self, changes: Changes, categories: list[str]) -> None:
-        table = EditableTable(self.path)
+        table = EditableTable(self.path, self.encoding)
+        ids = self.identify([path for path, (_, label) in changes.items() if label])
         for path, (_, label) in changes.items():
-            table.set_label(path, label)
+            table.set_label(path, label, ids.get(path, ""))
         after = self._labels.by_path | {path: label for path, (_, label) in changes.items()}
         used = set(map(label_key, set(after.values())))
         revision = max([table.revision, *self._history]) + 1
@@ -154,13 +174,14 @@ class LabelStore:
 
     def _load(self) -> None:
         stamp = self._stamp_now()
-        table = EditableTable(self.path)
+        table = EditableTable(self.path, self.encoding)
         spellings: dict[str, str] = {}
         rows = {path: spellings.setdefault(label_key(x), x) for path, x in table.labels().items()}
         unused = tuple(
             dict.fromkeys(name for name in table.unused if label_key(name) not in spellings)
         )
         self._stamp = stamp
+        self.encoding = table.code_page
         self._labels = Labels({p: x for p, x in rows.items() if x}, unused)
         self._revision = table.revision
 

@@ -8,7 +8,10 @@ from pathlib import Path
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
+from scenesig.labels.decisions import Decision
+from scenesig.labels.identity import file_part, is_same_picture
 from scenesig.labels.names import USER, tidy_label
+from scenesig.labels.results import REPLACED
 from scenesig.labels.table import LabelTable, read_label_table
 
 # A category with no image yet has a row of its own, with its name in this column.
@@ -20,19 +23,20 @@ _REVISION = re.compile(r"scenesig_revision_([0-9]{1,12})")
 class EditableTable:
     """One reading of the table. Files are known by their real paths."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         if path.exists() and path.stat().st_size > len("\ufeff\r\n".encode()):
-            self._table = read_label_table(path)
+            self._table = read_label_table(path, encoding)
         else:
             self._table = LabelTable(
                 str(path), ",", [["path", "label"]], [1], 0, {"path": 0, "label": 1}
             )
         table = self._table
         marks = filter(None, map(_REVISION.fullmatch, table.columns))
+        self.code_page = table.encoding if table.is_in_code_page() else encoding
         self.revision = next((int(mark[1]) for mark in marks), 0)
         self._rows: dict[str, list[list[str]]] = {}
         self.unused: list[str] = []
-        for row in table.rows[table.header + 1 :]:
+        for row, _ in table.entries():
             if table.cell(row, "path").strip():
                 self._rows.setdefault(os.path.realpath(table.file_of(row)), []).append(row)
             elif name := tidy_label(table.cell(row, _UNUSED)):
@@ -40,24 +44,51 @@ class EditableTable:
 
     def labels(self) -> dict[str, str]:
         """Return the label of every file that has a row; it is empty where nobody decided one."""
-        decided = {
-            path: map(self._table.decided_label, rows[::-1]) for path, rows in self._rows.items()
-        }
-        return {path: next(filter(None, labels), "") for path, labels in decided.items()}
+        labels = dict.fromkeys(self._rows, "")
+        for path, rows in self._rows.items():
+            for decision in filter(None, map(self._table.decision, rows)):
+                labels[path] = decision.label
+        return labels
 
-    def set_label(self, path: str, label: str) -> None:
+    def identified(self) -> list[Decision]:
+        """Return the decisions that know their picture by its content."""
+        decisions = (self._table.decision(row) for row, _ in self._table.entries())
+        return [decision for decision in decisions if decision and decision.content_id]
+
+    def set_label(self, path: str, label: str, content_id: str = "") -> None:
         """Label a file, or with an empty label, withdraw the decision."""
         table = self._table
         if label and path not in self._rows:
             self._rows[path] = [[]]
             table.rows += self._rows[path]
-            self._put(table.rows[-1], "path", _portable(path, os.path.dirname(table.path)))
+            self._put_path(table.rows[-1], path)
         for row in self._rows.get(path, []):
             self._put(row, "label", label or table.guess(row))
-            if "predicted" in table.columns or "decided_by" in table.columns:
+            if table.is_of_results() or "decided_by" in table.columns:
                 self._put(row, "decided_by", USER if label else "")
-            if not label and sum(map(bool, row)) == 1:  # nothing but the path is left
-                row.clear()
+            if content_id:
+                self._put(row, "content_id", content_id)
+            if not label and "label_was" in table.columns:
+                self._put(row, "label_was", table.guess(row))
+            if not label and sum(map(bool, row)) == 1 + bool(table.id_of(row)):
+                row.clear()  # it no longer says anything of the file
+
+    def repoint(self, places: dict[tuple[str, str], Decision | None]) -> None:
+        """Give rows, known by their paths and ids, the new ones of their pictures.
+
+        A row whose picture is gone gives up its path, which another picture has taken.
+        """
+        for row, _ in self._table.entries():
+            key = self._table.file_of(row), self._table.id_of(row)
+            if place := places.get(key):
+                self._put_path(row, place.path)
+                if not is_same_picture(file_part(place.content_id), key[1]):
+                    self._put(row, "content_id", place.content_id)
+            elif key in places:
+                self._put(row, "path", "")
+                self._put(
+                    row, "note", f"{self._table.cell(row, 'note')} {REPLACED}{key[0]}".strip()
+                )
 
     def save(self, unused: list[str], revision: int) -> None:
         """Write the table whole, with a row for each of these categories that have no image."""
@@ -86,7 +117,7 @@ class EditableTable:
     def _encode(self, text: str) -> bytes:
         if not self._table.is_in_code_page():
             # A spreadsheet takes UTF-8 for its own code page unless the file starts with a mark.
-            return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+            return text.encode("utf-8-sig")
         try:  # the page is a guess, and only writing it back is sure to keep the user's bytes
             return text.encode(self._table.encoding)
         except UnicodeEncodeError as error:
@@ -94,6 +125,9 @@ class EditableTable:
                 f"{self._table.path} is not Unicode, and cannot hold {text[error.start]!r}; "
                 "save it as CSV UTF-8 in a spreadsheet first"
             ) from error
+
+    def _put_path(self, row: list[str], path: str) -> None:
+        self._put(row, "path", _portable(path, os.path.dirname(self._table.path)))
 
     def _put(self, row: list[str], column: str, text: str) -> None:
         table = self._table

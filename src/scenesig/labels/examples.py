@@ -3,15 +3,19 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
-from scenesig.files.link_record import RECORD_NAME, UNSURE, read_record
+from scenesig.files.link_moves import current_record
+from scenesig.files.link_record import RECORD_NAME, LinkRecord, read_record
 from scenesig.files.packages import is_package
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
-from scenesig.labels.names import label_key, tidy_label
+from scenesig.labels.decisions import Decision, Decisions, Medium, settle
+from scenesig.labels.identity import content_id
+from scenesig.labels.names import EXAMPLE, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
+from scenesig.learning.head import NONE
 from scenesig.paths import Paths, StrPath, path_list
 from scenesig.text import readable
 
@@ -20,49 +24,78 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class ExampleList:
-    """The label that a person gave each file, by absolute path."""
+    """What some sources say, in their order, with one spelling for each category.
 
-    labels: dict[str, str] = field(default_factory=dict)
+    Attributes
+    ----------
+    shown : for each results table, the categories of the run that wrote it.
+    groups : the group of each source that names one.
+    """
+
+    decisions: list[Decision] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
+    shown: dict[str, set[str]] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The label of each path, without a look at the files."""
+        return Decisions(settle(self.decisions)).to_learn()
+
+    def add(self, decisions: Sequence[Decision], names: Iterable[str] = ()) -> None:
+        """Add decisions. A category keeps its first spelling, for which `names` come first."""
+        for name in [*names, *_commonest_first(decision.label for decision in decisions)]:
+            self.spellings.setdefault(label_key(name), name)
+        self.decisions += [x._replace(label=self.spellings[label_key(x.label)]) for x in decisions]
 
 
-def read_examples(sources: Paths) -> ExampleList:
-    """Merge folders that hold a folder per category, and CSV files with `path` and `label`.
+def read_examples(
+    sources: Paths, encoding: str | None = None, categories: Iterable[str] = ()
+) -> ExampleList:
+    """Read folders that hold a folder per category, and CSV files with `path` and `label`.
 
-    Labels that differ only in case or spacing are one category. Where sources disagree about a
-    file, a table corrects a folder, and a later table an earlier one.
+    Labels that differ only in case or spacing are one category, also with those of `categories`.
     """
     examples = ExampleList()
-    spellings = dict[str, str]()
-    by_real_path: dict[str, tuple[str, str]] = {}
-    for source in sorted(path_list(sources), key=lambda source: not os.path.isdir(source)):
-        if os.path.isdir(source):
-            pairs = _from_folder(source, examples.left_out)
-            names = [label for _, label in pairs]
-        else:
-            table = read_label_table(source)
-            pairs = _with_zeros_restored(_from_table(table), list(spellings.values()))
-            guesses = {tidy_label(table.cell(row, "predicted")) for row in table.rows}
-            names = [*sorted(guesses), *_commonest_first(label for _, label in pairs)]
-        for name in names:
-            spellings.setdefault(label_key(name), name)
-        for path, label in pairs:
-            real = os.path.realpath(path)
-            name = spellings[label_key(label)]
-            if real in by_real_path and (earlier := by_real_path[real][1]) != name:
-                log.warning("%s is given as %s and as %s; using %s", path, earlier, name, name)
-            by_real_path[real] = path, name
-    examples.labels = dict(sorted(by_real_path.values()))
+    examples.add([], [NONE, *categories])
+    folders = [os.path.abspath(x) for x in path_list(sources) if os.path.isdir(x)]
+    for folder in sorted(folders, key=lambda x: os.path.exists(os.path.join(x, RECORD_NAME))):
+        _add_folder(folder, examples)
+    for source in path_list(sources):
+        if not os.path.isdir(source):
+            _add_table(read_label_table(source, encoding), examples)
     return examples
 
 
-def _with_zeros_restored(pairs: list[tuple[str, str]], known: list[str]) -> list[tuple[str, str]]:
+def moved_links(root: StrPath, categories: Collection[str]) -> list[Decision]:
+    """Return a correction for each link or copy that was moved to another category's folder."""
+    root = os.path.abspath(root)
+    record = current_record(root)
+    decisions = []
+    for entry in record.files:
+        label = _label_of(entry.folder, record, categories) if entry.is_moved else ""
+        if label and os.path.lexists(entry.path(root)):
+            is_last_copy = entry.digest and not os.path.exists(entry.source)
+            path = entry.path(root) if is_last_copy else entry.source
+            identifier = entry.content_id or content_id(bytes.fromhex(entry.digest))
+            decisions.append(Decision(path, label, Medium.LINK, identifier, entry.revision, root))
+    return decisions
+
+
+def _label_of(folder: str, record: LinkRecord, categories: Collection[str]) -> str:
+    """A renamed folder of links keeps its category, unless that has been renamed likewise."""
+    name, label = (tidy_label(readable(x)) or x for x in (folder, record.label_of(folder)))
+    keys = set(map(label_key, categories))
+    return name if label and label_key(label) not in keys and label_key(name) in keys else label
+
+
+def _unshortened(label: str, typed: set[str], known: Collection[str]) -> str:
     """A spreadsheet saves the label 01 as 1, which is still the category that is known as 01."""
-    spelled = {label for _, label in pairs}
-    padded = {
-        name.lstrip("0") or "0": name for name in known if name.isdecimal() and name not in spelled
-    }
-    return [(path, label if label in known else padded.get(label, label)) for path, label in pairs]
+    if not label.isdecimal() or label in known:
+        return label
+    padded = (x for x in known if x.isdecimal() and x not in typed and int(x) == int(label))
+    return next(padded, label)
 
 
 def _commonest_first(labels: Iterable[str]) -> list[str]:
@@ -70,76 +103,74 @@ def _commonest_first(labels: Iterable[str]) -> list[str]:
     return sorted(counts, key=lambda label: (-counts[label], label.swapcase()))
 
 
-def _from_folder(root: StrPath, left_out: Counter[str]) -> list[tuple[str, str]]:
-    pairs = []
-    loose = 0
+def _add_folder(root: str, examples: ExampleList) -> None:
+    """In a folder of links, only what a person put or moved there counts."""
     try:
         names = sorted(name for name in os.listdir(root) if not is_litter(name))
     except OSError as error:
         raise InputError(f"cannot read {root}: {error.strerror}") from error
-    # In a folder that --link-into filled, only what a person put or moved there is an example.
     status = os.stat(root)
-    record = read_record(root)
-    guesses = record.paths(os.path.abspath(root))
+    record = current_record(root)
+    ours = record.paths(root)
+    known = list(examples.spellings.values())
+    decisions = []
     for name in names:
-        folder = os.path.join(os.path.abspath(root), name)
+        folder = os.path.join(root, name)
+        label = _label_of(name, record, known)
         if not os.path.isdir(folder):
-            loose += 1
+            examples.left_out["in no category folder"] += 1
         elif is_package(name):
-            left_out[PACKAGE] += 1
-        elif os.path.exists(os.path.join(folder, RECORD_NAME)) or (name == UNSURE and guesses):
-            left_out[OWN_OUTPUT] += 1
+            examples.left_out[PACKAGE] += 1
+        elif os.path.exists(os.path.join(folder, RECORD_NAME)) or not label:
+            examples.left_out[OWN_OUTPUT] += 1
         else:
-            found = FileListing(left_out=left_out, ours=guesses)
+            found = FileListing(left_out=examples.left_out, ours=ours)
             walk_folder(folder, found, {(status.st_dev, status.st_ino)})
-            if not found.paths and name not in record.folders:
+            if not found.paths and not record.files:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
-            pairs += [(path, tidy_label(readable(name)) or name) for path in found.paths]
-    guesses |= read_record(root).paths(os.path.abspath(root))  # another run may have added some
-    pairs = [(path, label) for path, label in pairs if path not in guesses]
-    if not pairs and guesses:
-        raise InputError(f"{root} holds only scenesig's own guesses; move some to correct them")
-    if not pairs:
+            decisions += [Decision(x, label, Medium.FOLDER, source=root) for x in found.paths]
+    ours |= read_record(root).paths(root)  # another run may have added some
+    decisions = [x for x in decisions if x.path not in ours] + moved_links(root, known)
+    if record.group:
+        examples.groups[root] = record.group
+    if not decisions and ours:
+        log.warning("%s holds only scenesig's own guesses; move some to correct them", root)
+    elif not decisions:
         raise InputError(f"{root} holds no category folders; put each category's images in one")
-    if loose:
-        left_out["in no category folder"] += loose
-    return pairs
+    examples.add(decisions, (decision.label for decision in decisions))
 
 
-def _from_table(table: LabelTable) -> list[tuple[str, str]]:
-    pairs = []
-    missing = []
-    header = table.rows[table.header]
-    if table.is_in_code_page():
-        log.warning(
-            "%s is not Unicode, and is read as %s; if names look wrong, save it as CSV UTF-8",
-            table.path,
-            table.encoding,
-        )
-    for row, line in list(zip(table.rows, table.lines, strict=True))[table.header + 1 :]:
-        label = table.decided_label(row)
-        if not label or row == header:
+def _add_table(table: LabelTable, examples: ExampleList) -> None:
+    decisions = []
+    shown = set()
+    for row, line in table.entries():
+        shown.add(table.cell(row, "predicted"))
+        if label_key(table.cell(row, "decided_by")) == EXAMPLE and not table.cell(row, "note"):
+            shown.add(table.cell(row, "label_was"))
+        if table.is_of_results() and (group := tidy_label(table.cell(row, "group"))):
+            examples.groups[table.path] = group
+        decision = table.decision(row)
+        if decision is None:
             continue
-        if any(cell.strip() for cell in row[len(header) :]):
+        if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
             raise InputError(
                 f"{table.path}, line {line}: more cells than the header has; "
                 f"put quotes around text that holds {table.delimiter!r}"
             )
-        path = table.file_of(row)
-        if not table.cell(row, "path").strip():
-            missing.append(f"line {line}: the label {label} has no path")
-        elif not os.path.isfile(path):
-            missing.append(f"line {line}: there is no file {path}")
-        pairs.append((path, label))
-    if missing:
-        more = f"; and {len(missing) - 5:,} more" if len(missing) > 5 else ""
-        raise InputError(
-            f"{table.path}, {'; '.join(missing[:5])}{more}. Correct or delete such rows; "
-            "relative paths start from the table's own folder"
-        )
-    if not pairs:
+        if not (decision.path or decision.content_id):
+            raise InputError(f"{table.path}, line {line}: the label {decision.label} has no path")
+        decisions.append(decision._replace(line=line))
+    if not decisions:
         log.warning(
             "%s has no row that a person decided: change a label, or set decided_by to user",
             table.path,
         )
-    return pairs
+
+    known = list(examples.spellings.values())
+    shown = set(map(tidy_label, shown)) - {""}
+    typed = shown.union(decision.label for decision in decisions)
+    spelt = {label: _unshortened(label, typed, known) for label in typed}
+    shown = {spelt[name] for name in shown}
+    if table.is_of_results():
+        examples.shown[table.path] = shown
+    examples.add([x._replace(label=spelt[x.label]) for x in decisions], sorted(shown))

@@ -3,23 +3,25 @@
 import csv
 import io
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from scenesig.errors import InputError
 from scenesig.files.locks import open_for_reading
 from scenesig.labels.csv_escaping import from_cell, path_from_text
-from scenesig.labels.names import USER, label_key, tidy_label
+from scenesig.labels.decisions import Decision, Medium
+from scenesig.labels.encoding import decode_table
+from scenesig.labels.identity import parse_id
+from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
+from scenesig.labels.results import REPLACED
 from scenesig.learning.head import NONE
 from scenesig.paths import StrPath
-from scenesig.text import decode_text
 
 MAX_TABLE_BYTES = 512 * 2**20
 
 _HEADER_SEARCH_ROWS = 50
-# What spreadsheets write. Among all known encodings, short Western text is often mistaken.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "cp932", "gb18030"]
 
 
 @dataclass
@@ -35,49 +37,100 @@ class LabelTable:
     encoding: str = "utf_8"
 
     def is_in_code_page(self) -> bool:
-        """Tell whether the encoding is a guess among those that are not Unicode."""
-        return not self.encoding.startswith(("utf", "ascii"))
+        """Tell whether the encoding is other than Unicode."""
+        return not self.encoding.startswith("utf")
 
     def cell(self, row: list[str], column: str) -> str:
         """Return a cell's text; a missing cell or column is empty."""
         position = self.columns.get(column, len(row))
         return from_cell(row[position]) if position < len(row) else ""
 
-    def decided_label(self, row: list[str]) -> str:
-        """Return the row's label if a person decided it, and never one that we guessed."""
+    def entries(self) -> list[tuple[list[str], int]]:
+        """Return the rows of images, and their lines. Sorting can put some above the header."""
+        return [
+            (row, line)
+            for at, (row, line) in enumerate(zip(self.rows, self.lines, strict=True))
+            if row != self.rows[self.header] and (at > self.header or self.id_of(row))
+        ]
+
+    def is_of_results(self) -> bool:
+        """Tell whether it holds our guesses too."""
+        return "predicted" in self.columns or "label_was" in self.columns
+
+    def decision(self, row: list[str]) -> Decision | None:
+        """Return what a person has decided in a row, and never a guess or a repeated example."""
         label = tidy_label(self.cell(row, "label"))
         decided_by = label_key(self.cell(row, "decided_by"))
-        if "predicted" in self.columns:
-            if decided_by == USER:
-                return label or (NONE if self._says_none(row) else "")
-            return label if label_key(label) != label_key(self.guess(row)) else ""
-        if label and decided_by not in ("", USER):
-            raise InputError(
-                f"{self.path} has lost its predicted column, so corrections cannot be told from "
-                "guesses; restore it, or delete decided_by too to use every row"
-            )
-        return label
+        if not self.is_of_results():
+            if label and decided_by not in ("", USER):
+                raise self._lost("predicted", "corrections cannot be told from guesses")
+            revision = 0
+        elif not is_same_label(label or NONE, self._written(row) or NONE):
+            revision = self._revision(row) + 1
+        elif decided_by == USER or ("decided_by" not in self.columns and self._revision(row)):
+            revision = max(self._revision(row), 1)
+        else:
+            return None
+        if not (label or revision):
+            return None
+        return Decision(
+            self.file_of(row),
+            label or NONE,
+            Medium.TABLE,
+            self.id_of(row),
+            revision,
+            self.path,
+            may_be_example=revision > 0 and decided_by == USER and "revision" not in self.columns,
+        )
 
     def guess(self, row: list[str]) -> str:
-        """Return the label that we gave a row of results."""
-        return "" if self._says_none(row) else self.cell(row, "predicted")
+        """Return the label that the model gave a row of results."""
+        return "" if label_key(self.cell(row, "status")) == NONE else self.cell(row, "predicted")
 
-    def _says_none(self, row: list[str]) -> bool:
-        return label_key(self.cell(row, "status")) == NONE
+    def id_of(self, row: list[str]) -> str:
+        return parse_id(self.cell(row, "content_id"))
 
     def file_of(self, row: list[str]) -> str:
         """Return the absolute path that a row names; an existing one, if any reading gives it."""
-        text = path_from_text(self.cell(row, "path"))
+        text = self.cell(row, "path")
+        if not text.strip():
+            _, is_replaced, path = self.cell(row, "note").rpartition(REPLACED)
+            return path if is_replaced else ""
+        text = path_from_text(text)
         tidy = text.strip().strip('"').replace("\\", "/")
-        spellings = [text, tidy, *(unicodedata.normalize(form, tidy) for form in ("NFC", "NFD"))]
         folder = os.path.dirname(self.path)
-        paths = [os.path.abspath(os.path.join(folder, spelling)) for spelling in spellings]
-        return next((path for path in paths if os.path.lexists(path)), paths[1])
+        literal, usual = (os.path.abspath(os.path.join(folder, x)) for x in (text, tidy))
+        return literal if os.path.lexists(literal) else _with_stored_accents(usual)
+
+    def _written(self, row: list[str]) -> str:
+        """Return the label that we wrote. Formats 1 and 2 do not repeat it in `label_was`."""
+        if "label_was" in self.columns:
+            return self.cell(row, "label_was")
+        guess = self.guess(row)
+        label = self.cell(row, "label")
+        if label_key(self.cell(row, "decided_by")) == EXAMPLE and not is_same_label(label, guess):
+            raise self._lost("label_was", "corrections cannot be told from repeated examples")
+        if guess and not label.strip() and "status" not in self.columns:
+            raise self._lost("status", "a label that you emptied cannot be told from none")
+        return guess
+
+    def _revision(self, row: list[str]) -> int:
+        digits = re.match(r"\s*([0-9]{1,9})", self.cell(row, "revision"))
+        return int(digits[1]) if digits else 0
+
+    def _lost(self, column: str, consequence: str) -> InputError:
+        return InputError(
+            f"{self.path} has lost its {column} column, so {consequence}; restore it, or keep only "
+            "path and label to use every row"
+        )
 
 
-def read_label_table(path: StrPath) -> LabelTable:
+def read_label_table(path: StrPath, encoding: str | None = None) -> LabelTable:
     """Parse a table in any common encoding and delimiter, with or without a title above it."""
-    text, encoding = read_text(path)
+    data = read_bytes(path)
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\xff\xd8\xff", b"\x89PNG")):
+        raise InputError(f"{path} is not a text table; in a spreadsheet, save it as CSV UTF-8")
+    text, encoding = decode_table(data, os.fspath(path), encoding)
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True
@@ -104,8 +157,8 @@ def read_label_table(path: StrPath) -> LabelTable:
     raise InputError(f"{path} has no header row with the columns path and label")
 
 
-def read_text(source: StrPath) -> tuple[str, str]:
-    """Return the text of a table and its encoding, within the limit on its size."""
+def read_bytes(source: StrPath) -> bytes:
+    """Return the content of a table, within the limit on its size."""
     path = Path(source)
     try:
         if not path.is_file():
@@ -113,13 +166,21 @@ def read_text(source: StrPath) -> tuple[str, str]:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path} is over {MAX_TABLE_BYTES >> 20} MB, the limit for a table")
         with open_for_reading(path) as stream:
-            data = stream.read()
+            return stream.read()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    text, encoding = decode_text(data, _ENCODINGS)
-    if not encoding or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is not a text table; in a spreadsheet, save it as CSV UTF-8")
-    return text, encoding
+
+
+def _with_stored_accents(path: str) -> str:
+    """Each folder and file may have its accents composed, or apart as macOS stores them."""
+    if path.isascii():
+        return path
+    found = ""
+    for part in PurePath(path).parts:
+        spellings = [part, *(unicodedata.normalize(form, part) for form in ("NFC", "NFD"))]
+        paths = [os.path.join(found, spelling) for spelling in spellings]
+        found = next(filter(os.path.lexists, paths), paths[0])
+    return found
 
 
 def _header_columns(row: list[str], path: StrPath) -> dict[str, int]:

@@ -42,17 +42,30 @@ class TemperatureFit(NamedTuple):
 
 def calibrate(held_out: Scores, examples: TrainingSet) -> Calibration:
     """Fit the confidence, and draw the thresholds for close calls and for unfamiliar images."""
-    factor = fit_temperature(held_out.values, examples, offsets=False).factor
-    confidence = softmax(factor * held_out.values).max(axis=1)
-    weights = examples.fair_weights()
+    scores, typical = _typical(held_out.values, examples)
+    factor = fit_temperature(scores, typical, offsets=False).factor
+    confidence = softmax(factor * scores).max(axis=1)
+    weights = typical.fair_weights()
     margins = ((confidence >= _THRESHOLDS[:, None]) * weights) @ (confidence - EXPECTED_PRECISION)
     threshold = _THRESHOLDS[np.argmax(margins >= 0)] if (margins >= 0).any() else _THRESHOLDS[-1]
+    weights = examples.fair_weights()
     usual = np.quantile(
         held_out.distance, _FAMILIAR_QUANTILE, method="inverted_cdf", weights=weights
     )
     # With few examples, the farthest of them says little about how far the next may be.
     margin = _FAMILIAR_MARGIN + 4 / len(weights)
     return Calibration(factor, round(float(threshold), 2), float(margin * usual))
+
+
+def _typical(scores: Doubles, examples: TrainingSet) -> tuple[Doubles, TrainingSet]:
+    """Leave out the hard examples if enough others remain, or every image would seem as hard."""
+    if examples.is_hard is None or not examples.is_hard.any():
+        return scores, examples
+    typical = examples.subset(~examples.is_hard)
+    present, numbers = np.unique(typical.categories, return_inverse=True)
+    if len(present) < 2:
+        return scores, examples
+    return scores[~examples.is_hard][:, present], typical._replace(categories=numbers)
 
 
 def fit_temperature(scores: Doubles, examples: TrainingSet, offsets: bool = True) -> TemperatureFit:

@@ -15,10 +15,10 @@ class TrainingSet(NamedTuple):
     categories: Integers  # 0, 1, ...; every one occurs
     groups: Integers
     weights: Doubles | None = None  # above 0; by default, all alike
+    is_hard: NDArray[np.bool_] | None = None  # picked because a model was wrong or unsure of them
 
     def subset(self, rows: NDArray[Any]) -> "TrainingSet":
-        weights = None if self.weights is None else self.weights[rows]
-        return TrainingSet(self.features[rows], self.categories[rows], self.groups[rows], weights)
+        return self._make(None if column is None else column[rows] for column in self)
 
     def shared_groups(self) -> list[Integers]:
         """Return the rows of each group that has more than one."""

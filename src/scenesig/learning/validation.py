@@ -209,7 +209,7 @@ def validate(
     is_shown = (total.any(axis=0) | total.any(axis=1)) | (protocol.untaught is None)
     shown = np.flatnonzero(is_shown)  # a category that no split taught has no figures
     table = total[np.ix_(shown, shown)]
-    shown_names = [names[number] for number in shown]
+    shown_names = [names[number] for number in shown.tolist()]
     evaluation = Evaluation(
         title, classifier, protocol, shown_names, images[shown], *figures, table
     )

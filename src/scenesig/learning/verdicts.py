@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scenesig.arrays import Doubles, Floats
 from scenesig.batching import slices
 from scenesig.errors import UsageError
-from scenesig.learning.confidence import sigmoid
+from scenesig.learning.confidence import sigmoid, softmax
 from scenesig.learning.head import Head
 
 CLOSE_CALL = "close call"
@@ -100,6 +100,9 @@ def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -
     best = np.where(is_choice, chances, -1).argmax(axis=1)
     fits, is_none = _fits(head, points[0], remoteness, scope)
     is_none |= chances @ is_choice < _NO_FIT_CHANCE
+    if scope is Scope.COLLECTION and head.background:
+        # The background has learnt from the examples of none, which must not count twice.
+        chances = softmax(np.where(is_choice, np.log(chances + 1e-300), -np.inf))
     indistinct = head.indistinct() if scope is Scope.COLLECTION else []
     doubt_of_fit = MAY_BE_NONE if head.background else TOO_FEW
 

@@ -16,6 +16,7 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.inputs import Images
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
+from scenesig.labels.names import DEFAULT_GROUP, checked_group
 from scenesig.learning.head import Head, check_example_count, check_learner, fit_head
 from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.model.examples import Examples, describe_examples
@@ -50,6 +51,7 @@ class SceneClassifier(Parameters):
         ``"paper"`` (one against one) or ``"paper-one-against-all"``.
     bands, value_range : how to read files of high bit depth or many bands; see
         `scenesig.read_image`. Without a range, one is fitted on the examples if they need it.
+    group : the question that the categories answer, and the parent keyword of their tags.
 
     Attributes
     ----------
@@ -69,6 +71,7 @@ class SceneClassifier(Parameters):
     classifier: str = "default"
     bands: tuple[int, ...] | None = None
     value_range: tuple[float, float] | None = None
+    group: str = DEFAULT_GROUP
 
     _kept_by_clone = ("_requests",)
 
@@ -177,14 +180,15 @@ class SceneClassifier(Parameters):
         Without `force`, it replaces only a model that scenesig saved and nobody has changed.
         """
         self.check_fitted()
-        save_model(self.measurement_, self.head_, path, force=force)
+        save_model(self.measurement_, self.head_, checked_group(self.group), path, force=force)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a model file. It holds only numbers and text, so nothing in it is ever run."""
-        measurement, head = load_model(path)
+        measurement, head, group = load_model(path)
         spec = measurement.descriptor.spec() if measurement.descriptor else PRECOMPUTED
-        model = cls(spec, head.learner, measurement.reading.bands, measurement.reading.value_range)
+        reading = measurement.reading
+        model = cls(spec, head.learner, reading.bands, reading.value_range, group)
         model._set_fitted(measurement, head)
         return model
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,13 +19,11 @@ from scenesig.errors import InputError
 from scenesig.geo.resolution import Resolution, ground_resolution
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource, Source
-from scenesig.labels.examples import read_examples
 from scenesig.learning.blocks import Block, spans
 from scenesig.learning.duplicates import duplicate_groups, merged_groups
-from scenesig.learning.head import check_example_count
+from scenesig.learning.head import check_example_count, is_none
 from scenesig.learning.scaler import LEAST_COLOURED
 from scenesig.learning.training_set import TrainingSet
-from scenesig.paths import Paths
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +37,7 @@ class Examples:
     descriptor : none for features that were computed elsewhere.
     given_groups : equal for examples that must be held out together, besides duplicates.
     weights : how much each counts; by default, all alike.
+    corrected : the keys of those that a person labelled because a model was wrong or unsure.
     """
 
     batch: Batch
@@ -48,6 +47,7 @@ class Examples:
     resolution: Resolution | None = None
     given_groups: list[Hashable] | None = None
     weights: Doubles | None = None
+    corrected: Collection[str] = frozenset()
 
     @cached_property
     def categories(self) -> list[Any]:
@@ -80,7 +80,8 @@ class Examples:
 
     def training_set(self, columns: slice = slice(None)) -> TrainingSet:
         features = np.ascontiguousarray(self.batch.features[:, columns])
-        return TrainingSet(features, self.numbers, self.groups, self.weights)
+        is_hard = np.array([image.key in self.corrected for image in self.batch.images])
+        return TrainingSet(features, self.numbers, self.groups, self.weights, is_hard)
 
     def usual_size(self) -> tuple[int, int] | None:
         """Return the median rows and columns of the images."""
@@ -107,6 +108,7 @@ class Examples:
             self.resolution,
             self.given_groups and [self.given_groups[row] for row in rows],
             None if self.weights is None else self.weights[rows],
+            self.corrected,
         )
 
 
@@ -140,31 +142,41 @@ def _share_in_colour(batch: Batch, descriptor: Descriptor) -> float:
 
 
 def describe_example_files(
-    examples: Paths | Mapping[str, str],
+    labels: Mapping[str, str],
     descriptor: Descriptor,
     reading: Reading,
     extractor: Extractor,
+    optional: Collection[str] = (),
 ) -> Examples:
-    """Describe example folders and label tables, or labels by path, skipping unreadable files."""
-    if not isinstance(examples, Mapping):
-        listed = read_examples(examples)
-        extractor.statistics.left_out.update(listed.left_out)
-        examples = listed.labels
-    labels = list(examples.values())
-    check_example_count(labels)
-    sources = [FileSource(path) for path in examples]
-    everything = describe_examples(sources, labels, descriptor, reading, extractor)
-    images = everything.batch.images
-    usable = everything.where([not (image.problem or image.is_own_output) for image in images])
-    counts = Counter(usable.labels)
-    for image, label in zip(images, labels, strict=True):
-        if image.problem and counts[label] < 2:
+    """Describe files with labels, skipping the unreadable.
+
+    The categories in `optional` are left out if they have too few examples; others are an error.
+    """
+    counts = Counter(labels.values())
+    check_example_count([x for x in labels.values() if counts[x] > 1 or x not in optional])
+    sources = [FileSource(path) for path in labels]
+    everything = describe_examples(sources, list(labels.values()), descriptor, reading, extractor)
+    pairs = list(zip(everything.batch.images, everything.labels, strict=True))
+    counts = Counter(label for x, label in pairs if not (x.problem or x.is_own_output))
+    too_small = {
+        label for label in everything.categories if counts[label] < 2 and not is_none(label)
+    }
+    for image, label in pairs:
+        if image.problem and label in too_small and label not in optional:
             raise InputError(
                 f"the category {label} has fewer than two examples that can be read; "
                 f"{image.key}: {image.problem}"
             )
+    if waiting := too_small.intersection(optional):
+        log.warning(
+            "%s cannot be learnt yet: a category needs two examples, and about twenty is good",
+            ", ".join(sorted(waiting)),
+        )
+    usable = everything.where(
+        [not (x.problem or x.is_own_output or label in waiting) for x, label in pairs]
+    )
     check_example_count(usable.labels)
-    for pairs in usable.conflicts():
-        places = "; ".join(f"{path} ({label})" for path, label in pairs)
+    for copies in usable.conflicts():
+        places = "; ".join(f"{path} ({label})" for path, label in copies)
         log.warning("The same picture is under different categories: %s", places)
     return usable

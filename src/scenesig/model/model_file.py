@@ -18,6 +18,7 @@ from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.files.locks import open_for_reading
 from scenesig.images.options import Reading
+from scenesig.labels.names import DEFAULT_GROUP, checked_group
 from scenesig.learning.background import Background
 from scenesig.learning.confidence import Calibration
 from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head
@@ -27,7 +28,7 @@ from scenesig.learning.scorer import Scorer, StoredArrays
 from scenesig.model.measurement import Measurement
 from scenesig.paths import StrPath
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
@@ -44,13 +45,16 @@ class _Unknown(Exception):
     """The file is whole, but needs something that is not here."""
 
 
-def save_model(measurement: Measurement, head: Head, path: StrPath, *, force: bool = False) -> None:
+def save_model(
+    measurement: Measurement, head: Head, group: str, path: StrPath, *, force: bool = False
+) -> None:
     """Write a model. Without `force`, it replaces only an unedited model of ours."""
     arrays = _renamed(_arrays_of(head.scorer), _STORED_NAMES)
     if head.background:
         arrays |= {_BACKGROUND + name: x for name, x in _arrays_of(head.background).items()}
     header = {
         "format": FORMAT_VERSION,
+        "group": group,
         "categories": head.categories,
         "descriptor": measurement.descriptor and measurement.descriptor.spec(),
         "title": measurement.title,
@@ -67,8 +71,8 @@ def save_model(measurement: Measurement, head: Head, path: StrPath, *, force: bo
         draft.write_bytes(save(arrays, {_KEY: json.dumps(header)}))
 
 
-def load_model(path: StrPath) -> tuple[Measurement, Head]:
-    """Read a model, or say whether the file is missing, foreign, damaged or too new."""
+def load_model(path: StrPath) -> tuple[Measurement, Head, str]:
+    """Read a model and its group, or say whether it is missing, foreign, damaged or too new."""
     _check_is_model(path)
     try:
         with safe_open(os.fspath(path), "numpy") as file:
@@ -82,7 +86,8 @@ def load_model(path: StrPath) -> tuple[Measurement, Head]:
         if header["checksum"] != _checksum(header, arrays):
             raise ValueError("it has changed since it was saved")
         head = _head(header, _renamed(arrays, _FIELD_NAMES))
-        return _measurement(header), head
+        group = checked_group(header["group"]) if header["format"] > 3 else DEFAULT_GROUP
+        return _measurement(header), head, group
     except _Unknown as error:
         raise InputError(
             f"cannot use {path}: {error}. If a later release made it, upgrade scenesig"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.arrays import Doubles
+from scenesig.labels.decisions import Decisions
 from scenesig.learning.splits import distinct_counts, even_sample
 from scenesig.learning.validation import Evaluation, Protocol, validate
 from scenesig.model.classifier import SceneClassifier
@@ -38,14 +39,18 @@ class Training:
     classifier: SceneClassifier
     examples: Examples
     held_out: Doubles  # each example's probabilities, by a model that did not see it
+    decisions: Decisions  # from which the examples came, with those that could not be learnt
 
     @classmethod
-    def on(cls, examples: Examples, learner: str) -> "Training":
+    def on(cls, examples: Examples, learner: str, decisions: Decisions | None = None) -> "Training":
         """Fit a new classifier, and keep what is needed to judge it."""
+        decisions = decisions or Decisions()
         reading = examples.reading
         descriptor = examples.descriptor or PRECOMPUTED
-        classifier = SceneClassifier(descriptor, learner, reading.bands, reading.value_range)
-        return cls(classifier, examples, classifier.learn(examples))
+        classifier = SceneClassifier(
+            descriptor, learner, reading.bands, reading.value_range, decisions.group
+        )
+        return cls(classifier, examples, classifier.learn(examples), decisions)
 
     def __str__(self) -> str:
         count = int(self.classifier.head_.is_taught().sum())
@@ -94,3 +99,8 @@ class Training:
 def classifier_of(model: Training | SceneClassifier) -> SceneClassifier:
     """Return the fitted classifier that a job is to use."""
     return model.classifier if isinstance(model, Training) else model.check_fitted()
+
+
+def decisions_of(model: Training | SceneClassifier) -> Decisions:
+    """Return the labels that a person gave; a bare classifier no longer knows any."""
+    return model.decisions if isinstance(model, Training) else Decisions(group=model.group)

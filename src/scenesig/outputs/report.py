@@ -14,7 +14,7 @@ from scenesig.collection.pictures import thumbnails
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.labels.names import USER
+from scenesig.labels.names import EXAMPLE, USER
 from scenesig.learning.verdicts import certainty
 from scenesig.paths import StrPath
 from scenesig.text import readable
@@ -43,19 +43,20 @@ class ClassificationReport:
         """Yield the rows unchanged, so that a table can be written from the same pass."""
         for row in rows:
             self._counts[row.label, row.status] += 1
+            is_given = row.decided_by in (USER, EXAMPLE)
             if row.confidence is None:
                 if len(self._skipped) < MOST_SKIPPED:
                     self._skipped.append(row)
             elif row.status == "none":
-                if row.decided_by != USER:
+                if not is_given:
                     _keep_largest(self._nearest_none, row.confidence, row, MOST_OF_NONE)
             else:
-                if row.decided_by != USER:
+                if not is_given:
                     doubt = (row.status == "unsure") - certainty(row.confidence, row.note)
                     _keep_largest(self._doubtful, doubt, row, MOST_DOUBTFUL)
                 if row.status == "ok":
                     # Drawn by a hash of the name: as fair as chance, and the same on every run.
-                    lot = zlib.crc32(os.fsencode(row.path)) - (row.decided_by == USER) * 2**32
+                    lot = zlib.crc32(os.fsencode(row.path)) - is_given * 2**32
                     _keep_largest(self._samples[row.label], lot, row, MOST_PER_CATEGORY)
             yield row
 
@@ -72,10 +73,15 @@ class ClassificationReport:
         reading: Reading = AS_STORED,
         *,
         title: str = "Scene categories",
+        next_step: str = "",
+        next_command: str = "",
         extractor: Extractor | None = None,
         force: bool = False,
     ) -> None:
-        """Write the page; `reading` is the model's, so that it shows what the model saw."""
+        """Write the page; `reading` is the model's, so that it shows what the model saw.
+
+        `next_step` and `next_command` tell the reader how to teach it more.
+        """
         labels = sorted({label for label, status in self._counts if status in ("ok", "unsure")})
         each = max(1, MOST_IN_CATEGORIES // max(1, len(labels)))
         categories: list[dict[str, Any]] = [
@@ -98,6 +104,8 @@ class ClassificationReport:
             "classification.html",
             force,
             title=title,
+            next_step=next_step,
+            next_command=next_command,
             totals=self.totals(),
             categories=categories,
             doubtful=doubtful,

@@ -9,8 +9,8 @@ from typing import IO, Any
 from scenesig.files.guard import check_replaceable, guarded
 from scenesig.files.kinds import Kind
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
-from scenesig.outputs.decisions import check_decisions_kept, examples_note
-from scenesig.paths import Paths, StrPath
+from scenesig.outputs.decisions import check_decisions_kept
+from scenesig.paths import StrPath
 from scenesig.text import readable
 from scenesig.workflows import Row
 
@@ -24,29 +24,30 @@ def write_table(
     columns: Sequence[str] | None = None,
     *,
     force: bool = False,
-    examples: Paths = (),
 ) -> None:
     """Write rows to a CSV file, or to JSON Lines if its name ends in ``.jsonl``.
 
     `columns` are by default the fields of the rows, which are then named tuples.
 
-    Without `force`, it replaces only an unedited table of ours, and none with a person's label
-    that these rows lack. Given the `examples` from which the rows' labels came, it allows for
-    labels that the person has since changed there.
+    Without `force`, it replaces only an unedited table of ours, and none with a person's correction
+    that these rows lack.
     """
     if columns is None:
         rest = iter(rows)
         first = next(rest, None)
         columns = getattr(first, "_fields", ())
         rows = [] if first is None else chain([first], rest)
-    write = write_json_lines if Path(path).suffix.lower() == ".jsonl" else write_csv
+    is_json = Path(path).suffix.lower() == ".jsonl"
+    write = write_json_lines if is_json else write_csv
+    # Without a byte-order mark, Excel takes a CSV file to be in the system's code page.
+    encoding = "utf-8" if is_json else "utf-8-sig"
     kind = Kind.RESULTS if tuple(columns[:3]) == Row._fields[:3] else Kind.TABLE
-    with guarded(path, kind, force=force, note=examples_note(examples)) as draft:
-        with draft.open("w", encoding="utf-8", newline="") as stream:
+    with guarded(path, kind, force=force) as draft:
+        with draft.open("w", encoding=encoding, newline="") as stream:
             write(rows, columns, stream)
         if kind is Kind.RESULTS and not force:
             check_replaceable(path, kind)  # only an unedited table is sure to parse
-            check_decisions_kept(path, draft, examples)
+            check_decisions_kept(path, draft)
 
 
 def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]) -> None:

@@ -1,17 +1,21 @@
 """Whole jobs. Each command is one of these calls, with parsing before and printing after."""
 
 from scenesig.geo.land_use import LandUseMap
+from scenesig.labels.decisions import Decisions
+from scenesig.labels.results import Row
 from scenesig.learning.validation import Evaluation
 from scenesig.model.training import Training
 from scenesig.search.collection import Collection, Match
 from scenesig.workflows.cascade import Refinement, refine
-from scenesig.workflows.classification import Row, classify, extract, learn_collection
+from scenesig.workflows.classification import classify, extract, learn_collection
 from scenesig.workflows.evaluation import evaluate
+from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.mapping import map_raster, train_on_raster
 from scenesig.workflows.training import train
 
 __all__ = [
     "Collection",
+    "Decisions",
     "Evaluation",
     "LandUseMap",
     "Match",
@@ -21,6 +25,7 @@ __all__ = [
     "classify",
     "evaluate",
     "extract",
+    "gather_decisions",
     "learn_collection",
     "map_raster",
     "refine",

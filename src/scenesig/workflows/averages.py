@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,32 +17,38 @@ from scenesig.errors import InputError
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.walk import find_images, is_litter
-from scenesig.labels.examples import read_examples
 from scenesig.paths import Paths, path_list
 from scenesig.transforms import foss, log_polar, toss
+from scenesig.workflows.gathering import gather_decisions
 
 Means = dict[str, NDArray[np.float64]]
 
 
 def mean_power_spectra(
-    examples: Paths, *, reading: Reading = AS_STORED, extractor: Extractor | None = None
+    examples: Paths | Mapping[str, str],
+    *,
+    reading: Reading = AS_STORED,
+    extractor: Extractor | None = None,
 ) -> Means:
     """Return, by category, the mean power spectrum of the windowed central square.
 
-    Each is 256 x 256, with zero frequency at (128, 128). `examples` are as for `train`; a folder
-    without sub-folders is one category.
+    Each is 256 x 256, with zero frequency at (128, 128). `examples` are as for `train`, or are
+    labels by path. A folder without sub-folders is one category.
     """
     return _means(_power_spectrum, examples, reading, extractor)
 
 
 def mean_surfaces(
-    examples: Paths, *, reading: Reading = AS_STORED, extractor: Extractor | None = None
+    examples: Paths | Mapping[str, str],
+    *,
+    reading: Reading = AS_STORED,
+    extractor: Extractor | None = None,
 ) -> Means:
     """Return, by category, the mean centred TOSS and FOSS of log-polar images: (2, 257, 257)."""
     return _means(_surfaces, examples, reading, extractor)
 
 
-def labelled_files(sources: Paths) -> dict[str, str]:
+def labelled_files(sources: Paths, encoding: str | None = None) -> dict[str, str]:
     """Return each file's category."""
     labels: dict[str, str] = {}
     for source in path_list(sources):
@@ -52,17 +58,18 @@ def labelled_files(sources: Paths) -> dict[str, str]:
             name = os.path.basename(os.path.abspath(source))
             labels |= dict.fromkeys(find_images(source).paths, name)
         else:
-            labels |= read_examples(source).labels
+            with Extractor(jobs=0) as inline:
+                labels |= gather_decisions(source, encoding=encoding, extractor=inline).to_learn()
     return labels
 
 
 def _means(
     measure: Callable[[Picture], NDArray[Any]],
-    examples: Paths,
+    examples: Paths | Mapping[str, str],
     reading: Reading,
     extractor: Extractor | None,
 ) -> Means:
-    labels = labelled_files(examples)
+    labels = examples if isinstance(examples, Mapping) else labelled_files(examples)
     sums = Means()
     counts = Counter[str]()
     with extractor_or_new(extractor) as extractor:

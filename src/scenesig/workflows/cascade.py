@@ -19,6 +19,7 @@ from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.errors import UsageError
 from scenesig.images.walk import FileListing
+from scenesig.labels.results import Row, with_decisions
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, Verdict, certainty
 from scenesig.model.classifier import SceneClassifier
@@ -26,7 +27,7 @@ from scenesig.model.examples import describe_example_files
 from scenesig.model.sample import warn_of_limits
 from scenesig.model.training import Training
 from scenesig.paths import Paths
-from scenesig.workflows.classification import GivenLabels, Row, make_row
+from scenesig.workflows.classification import guessed_row
 from scenesig.workflows.survey import Survey
 
 DEFAULT_BUDGET = 0.33
@@ -62,7 +63,7 @@ def refine(
     """
     if not 0 <= budget <= 1:
         raise UsageError(f"--budget is a share from 0 to 1, such as 0.33; got {budget}")
-    given = GivenLabels(training.examples)
+    given = {image.digest for image in training.examples.batch.images}
     sent = set[str]()
     answers: dict[str, Verdict] = {}
     with extractor_or_new(extractor) as extractor, _with_an_index(extractor):
@@ -74,7 +75,7 @@ def refine(
             open_questions = [
                 (certainty(verdict.confidence, verdict.doubt), image.key)
                 for image, verdict in fast.judged(extractor)
-                if verdict and not (image.key in sent or image.caveat or given.label_of(image))
+                if verdict and not (image.key in sent or image.caveat or image.digest in given)
             ]
             allowed = math.floor(budget * (len(open_questions) + len(sent)) * number / ROUNDS)
             least_sure = sorted(open_questions)[: max(0, allowed - len(sent))]
@@ -89,12 +90,13 @@ def refine(
             answers = {image.key: verdict for image, verdict in judged if verdict}
             fast = replace(fast, classifier=_retrain(training, answers, fast, extractor))
 
-        rows = [
-            make_row(image, answers[image.key], costly.measurement_.title, given)
+        guesses = (
+            guessed_row(image, answers[image.key], costly.measurement_.title)
             if image.key in answers and verdict
-            else make_row(image, verdict, fast.classifier.measurement_.title, given)
+            else guessed_row(image, verdict, fast.classifier.measurement_.title)
             for image, verdict in fast.judged(extractor, min_confidence)
-        ]
+        )
+        rows = list(with_decisions(guesses, training.decisions, training.examples.categories))
     if not exhaustive:
         warn_of_limits(fast.classifier.head_, fast.classifier.measurement_.title)
     return Refinement(rows, fast.classifier, len(sent))
@@ -107,6 +109,7 @@ def _train_teacher(
     paths = [image.key for image in examples.batch.images]
     labels = dict(zip(paths, examples.labels, strict=True))
     described = describe_example_files(labels, teacher, examples.reading, extractor)
+    described.corrected = examples.corrected
     return Training.on(described, training.classifier.head_.learner).classifier
 
 
@@ -125,8 +128,8 @@ def _retrain(
     batch = Batch.joined([examples.batch, *map(Batch.readable, batches)], descriptor.width())
     labels = examples.labels + [taught[image.key] for image in batch.images[len(examples.labels) :]]
     everything = replace(examples, batch=batch, labels=labels)
-    retrained = Training.on(everything, training.classifier.head_.learner).classifier
-    return retrained.having_seen(survey.sample)
+    retrained = Training.on(everything, training.classifier.head_.learner, training.decisions)
+    return retrained.classifier.having_seen(survey.sample)
 
 
 @contextmanager

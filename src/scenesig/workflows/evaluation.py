@@ -7,16 +7,17 @@ from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Joined, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.images.options import AS_STORED, Reading
+from scenesig.labels.decisions import Decisions
 from scenesig.learning.head import check_choice, check_learner
 from scenesig.learning.validation import Evaluation, Protocol, validate
-from scenesig.model.examples import describe_example_files
 from scenesig.paths import Paths
+from scenesig.workflows.training import as_decisions, describe_decisions
 
 __all__ = ["Evaluation", "evaluate"]
 
 
 def evaluate(
-    examples: Paths,
+    examples: Paths | Decisions,
     descriptors: Sequence[str | Descriptor] | str | Descriptor = DEFAULT,
     *,
     classifier: str = "default",
@@ -52,7 +53,8 @@ def evaluate(
     check_learner(classifier)
     evaluations = []
     with extractor_or_new(extractor) as extractor:
-        described = describe_example_files(examples, Joined(resolved), reading, extractor)
+        decisions = as_decisions(examples, reading, extractor)
+        described = describe_decisions(decisions, Joined(resolved), reading, extractor)
         check_choice(described.categories, "an evaluation")
         start = 0
         for spec, descriptor in zip(specs, resolved, strict=True):

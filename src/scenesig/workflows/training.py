@@ -1,31 +1,76 @@
 """A model from folders of examples, or from label tables."""
 
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
+from scenesig.errors import InputError
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.learning.head import check_learner
-from scenesig.model.examples import describe_example_files
+from scenesig.labels.decisions import Decisions, Medium
+from scenesig.labels.names import label_key
+from scenesig.learning.head import NONE, check_learner
+from scenesig.model.examples import Examples, describe_example_files
 from scenesig.model.training import Training
 from scenesig.paths import Paths
+from scenesig.workflows.gathering import gather_decisions
 
 
 def train(
-    examples: Paths,
+    examples: Paths | Decisions,
     descriptor: str | Descriptor = DEFAULT,
     *,
     classifier: str = "default",
+    dropped: Collection[str] = (),
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
 ) -> Training:
-    """Learn from folders with a folder per category, or from label tables.
+    """Learn from folders with a folder per category, label tables, or `gather_decisions`.
 
-    Of a results table, only the rows that a person decided count. An example that cannot be read
-    is skipped, and noted in the extractor's statistics.
+    Of a results table, only the rows that a person decided count. So it is refused if some of its
+    categories would have no examples, unless they are named in `dropped`. An example that cannot
+    be read is skipped, and noted in the extractor's statistics.
     """
     descriptor = as_descriptor(descriptor)
     check_learner(classifier)
     with extractor_or_new(extractor) as extractor:
-        described = describe_example_files(examples, descriptor, reading, extractor)
-    return Training.on(described, classifier)
+        decisions = as_decisions(examples, reading, extractor)
+        _check_none_forgotten(decisions, dropped)
+        described = describe_decisions(decisions, descriptor, reading, extractor)
+    return Training.on(described, classifier, decisions)
+
+
+def as_decisions(examples: Paths | Decisions, reading: Reading, extractor: Extractor) -> Decisions:
+    if isinstance(examples, Decisions):
+        return examples
+    return gather_decisions(examples, reading=reading, extractor=extractor)
+
+
+def describe_decisions(
+    decisions: Decisions, descriptor: Descriptor, reading: Reading, extractor: Extractor
+) -> Examples:
+    """Describe what can be learnt. Only a category that has a folder must be large enough."""
+    labels = decisions.to_learn()
+    in_folders = {x.label for x in decisions.found if x.medium is Medium.FOLDER}
+    optional = set(labels.values()) - in_folders
+    examples = describe_example_files(labels, descriptor, reading, extractor, optional)
+    return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
+
+
+def _check_none_forgotten(decisions: Decisions, dropped: Collection[str]) -> None:
+    counts = Counter(map(label_key, decisions.to_learn().values()))
+    excused = {NONE, *map(label_key, dropped)}
+    for table, categories in decisions.shown.items():
+        forgotten = [
+            x for x in categories if counts[label_key(x)] < 2 and label_key(x) not in excused
+        ]
+        if forgotten:
+            raise InputError(
+                f"this run would forget {', '.join(sorted(forgotten))}: {table} holds only your "
+                "corrections, so give the examples or the model of the run that wrote it as well. "
+                "If you mean to drop or rename a category, name it in --drop-category "
+                "(dropped= in Python)"
+            )

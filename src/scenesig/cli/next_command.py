@@ -1,0 +1,54 @@
+"""The command that learns from the corrections in a run's table, spelt out for its user."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Collection
+from pathlib import Path
+
+from typer import Context
+
+_ONLY_ONCE = ("force", "dry_run", "dropped")
+_PATHS = ("paths", "examples", "model", "out", "report", "save_model", "link_folder", "index")
+
+
+def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
+    """Return what to do, and then this run's command with its table among the examples.
+
+    `superseded` are the earlier results tables, whose corrections the new one carries.
+    """
+    values = dict(context.params)
+    table = Path(values["out"] or "labels.jsonl")
+    if table.suffix.lower() == ".jsonl":
+        advice = "To teach it more, first write a table that you can correct:"
+        values["out"] = _free_name(table.with_suffix(".csv"))
+    else:
+        advice = (
+            f"To teach it more, correct the label column of {table.name}. Empty a label, or type "
+            "none, where no category fits. Then run:"
+        )
+        kept = [x for x in values["examples"] or () if os.path.abspath(x) not in superseded]
+        values |= {"examples": [*kept, table], "out": _free_name(table)}
+
+    words = context.command_path.split()
+    for parameter in context.command.params:
+        value = values.get(str(parameter.name))
+        if parameter.name in _ONLY_ONCE or value is None or value == parameter.default:
+            continue
+        option = parameter.opts[:1] if parameter.param_type_name == "option" else []
+        for item in value if isinstance(value, list | tuple) else [value]:
+            text = os.path.abspath(item) if parameter.name in _PATHS else str(item)
+            words += option if item is True else [*option, text]
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return advice, join(words)
+
+
+def _free_name(path: Path) -> Path:
+    """Count up from ``labels.csv`` to ``labels-2.csv`` and on."""
+    counted = re.fullmatch(r"(.*)-([0-9]{1,3})", path.stem)
+    stem, number = (counted[1], int(counted[2])) if counted else (path.stem, 1)
+    while os.path.lexists(path):
+        number += 1
+        path = path.with_stem(f"{stem}-{number}")
+    return path
