@@ -109,6 +109,21 @@ def test_a_category_without_a_border_is_never_ok(caplog):
     assert "vague cannot be told from the rest" in caplog.text
 
 
+def test_where_most_images_fit_a_gap_between_the_examples_is_not_none():
+    def rings(angles):
+        loop = np.column_stack([f(k * angles) for k in (1, 2, 3) for f in (np.cos, np.sin)])
+        points = np.vstack([np.pad(loop, [(0, 0), (6 * at, 12 - 6 * at)]) for at in range(3)])
+        centres = np.repeat(np.eye(3).repeat(10, axis=1), len(angles), axis=0)
+        features = np.hstack([points, centres])
+        return features + np.random.default_rng(len(angles)).normal(0, 0.05, features.shape)
+
+    model = SceneClassifier("precomputed").fit(
+        rings(np.linspace(0, 4.5, 8)), np.repeat([*"abc"], 8)
+    )
+    verdicts = model.judge(rings(np.linspace(0, 2 * np.pi, 120)))
+    assert {x.status for x in verdicts} == {"ok", "unsure"}
+
+
 def test_examples_of_none_rule_out_a_lookalike():
     def with_lookalike(size, seed):
         features, _ = clusters([2 * size, size, size, size], seed)

@@ -96,19 +96,19 @@ def test_one_category_is_enough(mixed, scenesig, tmp_path):
     assert "at least two categories" in scenesig("evaluate", "one", status=1).stderr
 
 
-def test_examples_of_none_get_no_tag_and_survive_in_the_table(mixed, scenesig, tmp_path):
+def test_examples_of_none_get_no_tag_and_no_link(mixed, scenesig, tmp_path):
     photos = shutil.copytree(mixed[1], tmp_path / "photos")
     examples = shutil.copytree(mixed[0], tmp_path / "examples")
     (examples / "None").mkdir()
     shutil.copy(photos / "city-20.jpg", examples / "None")
     options = "--out", "labels.csv", "--xmp", "--link-into", "sorted"
     scenesig("classify", photos, "--examples", examples, *options)
-    (row,) = [x for x in tables.read(tmp_path / "labels.csv") if x["decided_by"] == "user"]
+    (row,) = [x for x in tables.read(tmp_path / "labels.csv") if x["decided_by"] == "example"]
     assert (row["label"], row["predicted"], row["status"]) == ("", "city", "none")
     assert not (photos / "city-20.jpg.xmp").exists()
     assert not any(b"none" in x.read_bytes().lower() for x in photos.glob("*.xmp"))
     assert not [*tmp_path.glob("sorted/*/city-20.jpg"), *tmp_path.glob("sorted/[Nn]one")]
-    assert read_examples(tmp_path / "labels.csv").labels == {row["path"]: "none"}
+    assert read_examples(tmp_path / "labels.csv").labels == {}
 
 
 def test_of_a_table_with_none_rows_only_a_persons_changes_count(tmp_path):

@@ -28,6 +28,8 @@ example, as a share of the limit for `UNFAMILIAR`. `benchmarks.collection weight
 _LEAST_CONFIDENCE = 0.6
 _CAUTIOUS_CONFIDENCE = 0.75
 _NO_FIT_CHANCE = 0.15
+_FEW_OUTSIDE = 1 / 3
+_SURE_MATCH = 0.95
 _BATCH = 256
 
 
@@ -99,6 +101,9 @@ def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -
     is_choice = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
     best = np.where(is_choice, chances, -1).argmax(axis=1)
     fits, is_none = _fits(head, points[0], remoteness, scope)
+    if head.background and np.exp(head.background.outside) < _FEW_OUTSIDE:
+        # Where most images fit, a sure match may only be of a kind that the examples lack.
+        is_none &= (chances.max(axis=1) < _SURE_MATCH) | (remoteness > 1)
     is_none |= chances @ is_choice < _NO_FIT_CHANCE
     if scope is Scope.COLLECTION and head.background:
         # The background has learnt from the examples of none, which must not count twice.
