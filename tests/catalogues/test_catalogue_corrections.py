@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from scenesig.outputs import remove_tags, write_sidecars
 from tests.catalogues.test_links import row
 from tests.catalogues.test_sidecars import FIXTURES, exiftool, lists, needs_exiftool
 from tests.workflows.archive import edit, make_archive, retag, run, tags
-from tests.workflows.test_corrections import SEA, decided
+from tests.workflows.test_corrections import SEA, add_comment, decided
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +75,32 @@ def test_a_correction_stays_with_its_picture_when_the_file_changes():
     assert (rows["sea0.jpg"].label, rows["sea0.jpg"].decided_by, tags(SEA)) == ("sea", "colour", [])
     Path("photos/original.jpg").write_bytes(original)
     assert decided(run("examples", xmp=True)[1]) == {"original.jpg": ""}
+
+
+@needs_exiftool
+@pytest.mark.parametrize("new", ["town", None])
+def test_our_tag_stays_ours_when_a_catalogue_copies_it_into_the_photo(new):
+    run("examples", xmp=True)
+    lists_only = "-Subject", "-HierarchicalSubject", "-TagsList"
+    exiftool("-overwrite_original", "-tagsfromfile", f"{SEA}.xmp", *lists_only, SEA)
+    run("examples", xmp=True)
+    retag(SEA, "sea", new)
+    for _ in range(3):
+        assert decided(run("examples", xmp=True)[1]) == {"sea0.jpg": new or ""}
+        assert tags(SEA) == ([f"Scene/{new}"] if new else [])
+
+
+@pytest.mark.parametrize(("imported", "is_removal"), [(-100, False), (100, True)])
+def test_darktable_removes_a_tag_for_a_person_only_if_it_has_read_it(imported, is_removal):
+    run("examples", xmp=True)
+    packet = Packet(Path(f"{SEA}.xmp").read_bytes())
+    since_year_1 = datetime.now(UTC) - datetime(1, 1, 1, tzinfo=UTC) + timedelta(seconds=imported)
+    packet.set_text("darktable:import_timestamp", str(since_year_1 // timedelta(microseconds=1)))
+    Path(f"{SEA}.xmp").write_bytes(packet.to_bytes())
+    for expected in (is_removal, True):
+        retag(SEA, "sea", lists=["dc:subject", "lr:hierarchicalSubject"])
+        assert bool(decided(run("examples", xmp=True)[1])) == expected
+        assert (lists(SEA)[1] == []) == expected
 
 
 def test_a_person_can_change_their_mind_in_either_place():
@@ -153,6 +180,8 @@ def test_a_persons_keywords_are_examples_and_our_tags_never_are():
     exiftool("-overwrite_original", *without_record, f"{photos['sea3']}.xmp")
     for _ in range(2):
         assert examples() == {"sea0", "sea1", "wood0", "wood1"}
+    exiftool("-overwrite_original", "-TagsList+=Places/wood", f"{photos['wood2']}.xmp")
+    assert "wood2" in examples()
     with pytest.raises(ScenesigError, match="no photo has the keyword beach"):
         run(tagged=["sea", "beach"])
 
@@ -199,6 +228,17 @@ def test_a_renamed_folder_of_links_keeps_its_category_and_teaches_nothing(name, 
         assert places("sea?.jpg") == [name] * 4
     os.rename("sorted/wood/wood0.jpg", f"sorted/{name}/wood0.jpg")
     assert decided(run("examples", "sorted")[1]) == {"wood0.jpg": "sea"}
+
+
+def test_edited_copies_stay_guesses_even_in_a_renamed_folder():
+    run("examples", links="sorted", copy=True)
+    for path in Path("sorted/sea").iterdir():
+        add_comment(path)
+    os.rename("sorted/sea", "sorted/ocean")
+    for _ in range(3):
+        training, _ = run("examples", "sorted", links="sorted", copy=True)
+        assert len(training.examples.labels) == 12
+        assert places("sea0*") == ["ocean", "ocean"]  # the edited one, and a true copy
 
 
 def test_a_folder_of_links_belongs_to_one_group():

@@ -17,6 +17,7 @@ from tests import tables
 from tests.shared import DEFAULT_TITLE, SHARED, needs_shared
 
 COLUMNS = ["path", "label", "predicted", "confidence", "status", "decided_by", "note"]
+COLUMNS += ["group", "content_id", "label_was", "revision"]
 
 
 def by_name(rows):
@@ -43,7 +44,7 @@ def test_classify_skips_what_it_cannot_read_and_sums_up(scenesig, examples, phot
     assert [row["path"] for row in rows] == sorted(map(str, (tmp_path / "in").glob("*g")))
     rows = by_name(rows)
     assert list(rows.pop("cut.jpg").values())[1:6] == ["", "", "", "skipped", ""]
-    assert list(rows.pop("blank.png").values())[4:] == ["unsure", DEFAULT_TITLE, "blank image"]
+    assert list(rows.pop("blank.png").values())[4:7] == ["unsure", DEFAULT_TITLE, "blank image"]
     assert all(name.startswith(row["label"]) for name, row in rows.items())
     assert "Read 61; left out 1 (video: 1); skipped 1 (truncated file: 1)." in done.stderr
 
@@ -71,13 +72,13 @@ def test_a_corrected_table_trains_the_next_model_and_is_never_overwritten(
     scenesig(*first)
     scenesig(*first)  # an unedited result of ours may be replaced
     rows = tables.read(tmp_path / "labels.csv")
-    assert sum(row["decided_by"] == "user" for row in rows) == 40
+    assert sum(row["decided_by"] == "example" for row in rows) == 40
     for name in ("open-10.jpg", "open-11.jpg"):
         by_name(rows)[name]["label"] = "=beach"
     tables.write(tmp_path / "labels.csv", rows, "utf-16", delimiter=";")
     edited = (tmp_path / "labels.csv").read_bytes()
     assert "has been edited" in scenesig(*first, status=1).stderr
-    again = "classify", photos, "--examples", "labels.csv"
+    again = "classify", photos, "--examples", examples, "--examples", "labels.csv"
     assert (
         "this run's inputs" in scenesig(*again, "--out", "labels.csv", "--force", status=1).stderr
     )
@@ -98,7 +99,7 @@ def test_copies_of_examples_keep_their_label_in_links_and_tags(scenesig, example
     assert len(list((tmp_path / "in").rglob("*"))) == 10
     for _ in range(2):  # the second run leaves out the links that the first one made
         assert [row["decided_by"] for row in tables.parse(scenesig(*command).stdout)] == [
-            "user"
+            "example"
         ] * 10
     assert (
         len(list(tmp_path.glob("in/sorted/open/*"))) == len(list(tmp_path.glob("in/*.xmp"))) == 10

@@ -314,7 +314,7 @@ def test_two_runs_share_an_index(gate, gated_job, tmp_path):
         wait_until(lambda: len(gate.waiting()) == 2)
         gate.open()
         assert (first.wait(), second.wait()) == (0, 0)
-    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == expected
+    assert [(tmp_path / name).read_text("utf-8-sig") for name in "ab"] == [expected] * 2
     assert stored(tmp_path / "index") == 600
 
 
@@ -329,4 +329,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_output(gate, gated_job, tm
             os.kill(wait_until(gate.waiting)[0], signal.SIGKILL)
             gate.open()
             assert process.wait(120) == 0, process.stderr.read()
-    assert (tmp_path / "out.csv").read_text() == expected
+    assert (tmp_path / "out.csv").read_text("utf-8-sig") == expected

@@ -110,17 +110,16 @@ def test_a_category_without_a_border_is_never_ok(caplog):
 
 
 def test_where_most_images_fit_a_gap_between_the_examples_is_not_none():
-    def rings(angles):
-        loop = np.column_stack([f(k * angles) for k in (1, 2, 3) for f in (np.cos, np.sin)])
-        points = np.vstack([np.pad(loop, [(0, 0), (6 * at, 12 - 6 * at)]) for at in range(3)])
-        centres = np.repeat(np.eye(3).repeat(10, axis=1), len(angles), axis=0)
-        features = np.hstack([points, centres])
-        return features + np.random.default_rng(len(angles)).normal(0, 0.05, features.shape)
+    rng = np.random.default_rng(0)
 
-    model = SceneClassifier("precomputed").fit(
-        rings(np.linspace(0, 4.5, 8)), np.repeat([*"abc"], 8)
-    )
-    verdicts = model.judge(rings(np.linspace(0, 2 * np.pi, 120)))
+    def stripes(count):
+        periods, shifts = rng.uniform([9, 0], [13, 13], (count, 2)).T[..., None]
+        waves = np.sin(2 * np.pi * (np.arange(64) + shifts) / periods)
+        across, down = np.broadcast_arrays(waves[:, None], waves[..., None])
+        images = np.concatenate([across, down, across * down]) / 4 + 0.5
+        return list((images + rng.normal(0, 0.03, images.shape)).clip(0, 1))
+
+    verdicts = SceneClassifier("scene").fit(stripes(8), np.repeat([*"abc"], 8)).judge(stripes(100))
     assert {x.status for x in verdicts} == {"ok", "unsure"}
 
 

@@ -48,5 +48,5 @@ def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_lab
     refined = refine(collection, weak, "colour", budget=0)
     assert [row[:3] for row in refined.rows] == [row[:3] for row in classify(collection, weak)]
     everything = refine(collection, weak, "colour", budget=1)
-    assert sum(row.decided_by == "user" for row in everything.rows) == 40
+    assert sum(row.decided_by == "example" for row in everything.rows) == 40
     assert everything.sent <= 20

@@ -15,7 +15,7 @@ from scenesig import SceneClassifier, ScenesigError
 from scenesig.labelling import LabellingPage
 from scenesig.labels.results import NOT_LEARNT
 from scenesig.outputs import write_table
-from scenesig.workflows import train
+from scenesig.workflows import gather_decisions, train
 from tests import tables
 from tests.workflows.archive import draw, edit, make_archive, run
 
@@ -150,6 +150,21 @@ def test_a_run_that_would_forget_a_category_is_refused(corrected):
     assert training.examples.categories == ["sea", "town"]
 
 
+def test_a_category_whose_photo_is_away_does_not_stop_the_run(corrected):
+    for name in ("sea0.jpg", "sea2.jpg"):
+        edit(corrected, name, label="harbour")
+    run("examples", corrected, out="2.csv")
+    assert "harbour" in {row["predicted"] for row in tables.read("2.csv")}
+    SEA.unlink()
+    assert decided(run("examples", "2.csv")[1]) == {"sea0.jpg": "harbour", "sea2.jpg": "harbour"}
+
+
+def test_a_table_from_before_groups_joins_only_one_with_its_categories(corrected):
+    assert decided(run("examples", corrected, group="Place")[1]) == {"sea0.jpg": "town"}
+    with pytest.raises(ScenesigError, match="is of the group Scene"):
+        gather_decisions(corrected, group="Season", categories=["summer", "winter"])
+
+
 def test_a_table_brings_its_group_and_teaches_no_other():
     run("examples", out="1.csv", group="Place")
     training, rows = run("examples", "1.csv")
@@ -219,7 +234,7 @@ def test_the_printed_command_continues_the_work(scenesig):
     assert (command.count("--examples"), "--force" in command) == (2, False)
     scenesig(*command)
     rows = [row for row in tables.read("labels-3.csv") if row["decided_by"] == "user"]
-    assert [(row["label"], row["group"]) for row in rows] == [("town", "-A place")] * 2
+    assert [(row["label"], row["group"]) for row in rows] == [("town", "'-A place")] * 2
 
 
 @pytest.mark.slow
@@ -236,7 +251,9 @@ def test_a_table_survives_a_round_trip_through_libreoffice(corrected, tmp_path):
     edit("ours.csv", "sea1.jpg", label="")
     Path("ours.csv").write_text(Path("ours.csv").read_text("utf-8"), "utf-8-sig")
     office = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
-    subprocess.run([*office, "--convert-to", "xlsx", "ours.csv"], check=True)
+    subprocess.run(
+        [*office, "--infilter=CSV:44,34,76", "--convert-to", "xlsx", "ours.csv"], check=True
+    )
     as_csv = "csv:Text - txt - csv (StarCalc):59,34,76"  # semicolons, in UTF-8
     subprocess.run([*office, "--convert-to", as_csv, "--outdir", "saved", "ours.xlsx"], check=True)
     assert "München; 海" in Path("saved/ours.csv").read_text("utf-8")

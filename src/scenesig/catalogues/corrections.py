@@ -9,7 +9,7 @@ from pathlib import Path
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
 from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, unplaced
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
-from scenesig.catalogues.xmp_record import Tag, items_of, split_item, take_record
+from scenesig.catalogues.xmp_record import Tag, items_of, split_item, take_record, without_our_tags
 from scenesig.errors import InputError, ScenesigError
 from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key, tidy_label
@@ -139,19 +139,20 @@ def _own_keywords(photo: str) -> list[Keyword]:
     except (ValueError, OSError, ScenesigError):
         return []
     sources.append(keywords_in(packet))
-    excluded = set[str]()
-    if record:
-        # A catalogue may have copied our tag into the photo, or deleted a keyword in the sidecar.
-        excluded |= {x.label for x in record.tags.values() if x.is_ours_alone and not x.is_theirs}
-        excluded |= {x.rejected for x in record.tags.values()}
+    tags = list(record.tags.values()) if record else []
+    excluded = {tag.rejected for tag in tags}
+    excluded |= {tag.label for tag in tags if tag.gone and not tag.is_theirs}
+    if record:  # what a person has deleted in the sidecar may still be in the photo
         deleted = map(split_item, record.copied.keys() - items_of(packet).keys())
         excluded |= {entry for name, entry in deleted if entry and name == "dc:subject"}
-    if not (record and label_key(DEFAULT_GROUP) in record.tags):
+    if not any(is_same_label(tag.group, DEFAULT_GROUP) for tag in tags):
         # In both hierarchical lists it is as we write it, and our record may have been dropped.
         counts = [Counter(x for x in found if x[:-1] == (DEFAULT_GROUP,)) for found in sources]
-        excluded |= {x[-1] for found in counts for x, count in found.items() if count > 1}
+        strays = [x for found in counts for x, count in found.items() if count > 1]
+        tags += [Tag(group, label) for group, label in strays]
     keys = set(map(label_key, excluded))
-    return [x for found in sources for x in found if label_key(x[-1]) not in keys]
+    keywords = without_our_tags([keyword for found in sources for keyword in found], tags)
+    return [keyword for keyword in keywords if label_key(keyword[-1]) not in keys]
 
 
 def _holds(keyword: Keyword, path: list[str]) -> bool:

@@ -53,6 +53,7 @@ class LinkPlan:
         self._lacking = {key: entry for key, entry in self._wanted.items() if entry.folder}
         seen = {photo for _, photo in self._wanted}
         self._outdated: list[LinkEntry] = []
+        self._placed = set[tuple[str, str]]()
         orphans = []
         entries = list(filter(self._looks_as_made, record.files))
         for entry in entries:
@@ -71,9 +72,12 @@ class LinkPlan:
         self._remake_dependants()
 
         self.stale: list[LinkEntry] = []
-        for entry in filter(self.is_unaltered, self._outdated):
-            if reason := self.reason_to_keep(entry):
-                self.left.append(entry)
+        for entry in self._outdated:
+            if not self.is_unaltered(entry):
+                # An edited copy stays in the record, or its guessed label would become an example.
+                self.left.append(entry._replace(is_moved=False))
+            elif reason := self.reason_to_keep(entry):
+                self.left.append(entry._replace(is_moved=False))
                 self.notes.append(Change("keep", entry.path(root), reason))
             else:
                 self.stale.append(entry)
@@ -163,9 +167,11 @@ class LinkPlan:
         row = self._rows[key[1]]
         is_decided = row.decided_by == USER and row.revision >= entry.revision
         is_agreed = is_same_label(row.label or NONE, self._record.label_of(entry.folder))
-        if is_decided and not is_agreed and key[0] != self._record.home_of(entry.folder):
+        is_elsewhere = key[0] != self._record.home_of(entry.folder)
+        if key in self._placed or (is_decided and not is_agreed and is_elsewhere):
             self._outdated.append(entry)
             return
+        self._placed.add(key)
         self._lacking.pop(key, None)
         revision = row.revision if is_decided else entry.revision
         placed = self._wanted[key]._replace(folder=entry.folder, revision=revision, is_moved=True)

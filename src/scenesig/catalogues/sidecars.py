@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Literal
 from scenesig.catalogues.carrying import follow
 from scenesig.catalogues.changes import Change
 from scenesig.catalogues.corrections import corrected_label
+from scenesig.catalogues.darktable import import_time
 from scenesig.catalogues.hidden import (
     BOOKKEEPING,
     Hidden,
@@ -28,6 +30,7 @@ from scenesig.catalogues.xmp_record import (
     keyword_item,
     put_record,
     take_record,
+    without_our_tags,
 )
 from scenesig.errors import ScenesigError
 from scenesig.files.access import restrict
@@ -133,6 +136,7 @@ class _Sidecar:
                 return notes + (self._save(sources, row.group, "") if self._has_record else [])
 
         new = Tag(row.group, label or NONE, content_id=row.content_id, revision=row.revision)
+        new.former = old.our_labels() if old else []
         if old and (old.gone or old.is_theirs):
             keywords = keywords_in(self._packet)
             shown = corrected_label(old, keywords, [new.label, old.label])
@@ -142,7 +146,7 @@ class _Sidecar:
             if shown and is_same_label(shown, new.label):
                 new = replace(new, is_theirs=True, rejected=old.rejected_by(shown))
             elif rivals := labels_under(row.group, keywords):
-                note = f"your keyword {rivals[0]} stays, though you have since said {new.label}"
+                note = f"your keyword {rivals[0]} stays, though a table or a link of yours says {new.label}"
                 notes.append(Change("keep", str(self._path), note))
         tags.pop(key, None)
         if label or new.is_theirs:
@@ -158,6 +162,7 @@ class _Sidecar:
             strays = self._stray_tags(group or DEFAULT_GROUP)
             return [self._stray_note(strays)] if strays else []
         tags = self._record.tags
+        sources = self._sources()
         group_of_any = next((tag.group for tag in tags.values()), DEFAULT_GROUP)
         for key, tag in list(tags.items()):
             if group and not is_same_label(tag.group, group):
@@ -168,7 +173,7 @@ class _Sidecar:
                 tag.gone = tag.added
             else:
                 tag.added = []
-        return self._save(self._sources(), group or group_of_any, None)
+        return self._save(sources, group or group_of_any, None)
 
     def _detach_from_another_picture(self, row: Row) -> None:
         """A correction stays with the picture for which it was made, even if the file changes."""
@@ -180,6 +185,7 @@ class _Sidecar:
         if shown and not is_same_picture(old.content_id, row.content_id):
             detached = Tag(old.group, shown, [], old.content_id, old.revision_of(shown))
             detached.rejected = old.rejected_by(shown)
+            detached.former = old.our_labels()
             detached.is_theirs = detached.is_detached = True
             del tags[old.key()]
             tags[detached.key()] = detached
@@ -194,10 +200,13 @@ class _Sidecar:
         )
 
     def _sources(self) -> dict[Origin, Hidden]:
-        return {
+        sources = {
             Origin.PHOTO: hidden_in_photo(self._photo),
             Origin.OTHER_SIDECAR: hidden_in_other_sidecar(self._photo),
         }
+        for source in sources.values():
+            source.keywords = without_our_tags(source.keywords, self._record.tags.values())
+        return sources
 
     def _save(
         self,
@@ -238,11 +247,15 @@ class _Sidecar:
                 tag.added.append(keyword_item(name, entry))
         if tag.revision and not tag.added:  # their decision, in their own keywords
             tag.is_theirs = True
-        if old and is_same_label(old.label, tag.label):  # a catalogue may have copied ours since
+        if old and is_same_label(old.label, tag.label):
             tag.is_ours_alone = old.is_ours_alone
-        else:
-            keywords = keywords_in(self._packet)
-            tag.is_ours_alone = not any(is_same_label(x[-1], tag.label) for x in keywords)
+            tag.former = old.former
+            tag.unread_since = old.unread_since
+            return
+        keywords = keywords_in(self._packet)
+        tag.is_ours_alone = not any(is_same_label(x[-1], tag.label) for x in keywords)
+        if import_time(self._packet) is None:
+            tag.unread_since = int(time.time())
 
     def _finish(self, record: XmpRecord, *, is_following: bool) -> None:
         """Put in the tags and the record, or withdraw what is no longer needed."""

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from scenesig.catalogues.keywords import LISTS
+from scenesig.catalogues.darktable import import_time
+from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in, labels_under
 from scenesig.catalogues.xmp_packet import Packet, tag_of
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
 from scenesig.text import as_xml_text
@@ -54,6 +57,8 @@ class Tag:
     is_ours_alone : the photo had no such keyword before.
     is_theirs : a person gave it in their catalogue, in place of the tag that is `rejected`.
     is_detached : it is a person's label for a picture that the file no longer holds.
+    former : labels that we alone gave before. A catalogue may have copied them into the photo.
+    unread_since : when we wrote it, in seconds from 1970; 0 if the sidecar was darktable's own.
     gone : those of `added` that a person has taken out since. It is not stored.
     """
 
@@ -66,11 +71,18 @@ class Tag:
     is_theirs: bool = False
     rejected: str = ""
     is_detached: bool = False
+    former: list[str] = field(default_factory=list)
+    unread_since: int = 0
     gone: list[str] = field(default_factory=list)
 
     def key(self) -> str:
         """Return what no two tags of a sidecar share."""
         return label_key(self.group) + f"/{self.content_id}" * self.is_detached
+
+    def our_labels(self) -> list[str]:
+        """Return the labels that the photo has, or had, only because we gave them."""
+        is_ours = self.is_ours_alone and not self.is_theirs
+        return sorted({*self.former, *[self.label] * is_ours})
 
     def revision_of(self, label: str) -> int:
         """Return the revision of the label that the catalogue now shows."""
@@ -112,6 +124,16 @@ def items_of(packet: Packet) -> dict[str, str]:
     return items
 
 
+def without_our_tags(keywords: list[Keyword], tags: Iterable[Tag]) -> list[Keyword]:
+    """Return a file's keywords without the tags of ours that a catalogue has copied into it."""
+    ours = {(label_key(x.group), label_key(label)) for x in tags for label in x.our_labels()}
+    keys = {keyword: tuple(map(label_key, keyword)) for keyword in keywords}
+    plain = {(label,) for _, label in ours}
+    # Catalogues list a keyword's own name as a plain one too, so it may be there for another.
+    plain -= {key[-1:] for key in keys.values() if len(key) > 1 and key not in ours}
+    return [keyword for keyword in keywords if keys[keyword] not in ours | plain]
+
+
 def take_record(packet: Packet) -> XmpRecord | None:
     """Take our record and our tags out of a packet, and return the record if it had one."""
     stored = {name: packet.items(name) for name in _PROPERTIES}
@@ -122,6 +144,8 @@ def take_record(packet: Packet) -> XmpRecord | None:
     for name in _PROPERTIES:
         packet.delete(name)
     tags = [*map(_parse_tag, stored[_TAGS]), *_tags_of_format_2(stored[_ADDED_2])]
+    if stored[_ADDED_2] and stored[_CREATED]:
+        tags[-1].unread_since = int(time.time())  # for all that we know
     _take_tags(packet, tags)
     record = XmpRecord(bool(stored[_CREATED]), {tag.key(): tag for tag in tags})
     if not stored[_VERSION]:
@@ -156,8 +180,11 @@ def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
 def _parse_tag(line: str) -> Tag:
     try:
         tag = Tag(**json.loads(line))
-        texts = [tag.group, tag.label, tag.content_id, tag.rejected, *tag.added]
-        if isinstance(tag.revision, int) and all(isinstance(text, str) for text in texts):
+        texts = [tag.group, tag.label, tag.content_id, tag.rejected, *tag.added, *tag.former]
+        numbers = tag.revision, tag.unread_since
+        if all(isinstance(x, int) for x in numbers) and all(
+            isinstance(text, str) for text in texts
+        ):
             return tag
     except TypeError:
         pass
@@ -175,6 +202,18 @@ def _take_tags(packet: Packet, tags: list[Tag]) -> None:
     for name, entry in map(split_item, claims):
         if entry is not None:
             packet.remove(name, entry)
+    for tag in tags:
+        if tag.gone and _is_dropped_by_darktable(tag, packet):
+            tag.gone = []
+            tag.unread_since = 0
+
+
+def _is_dropped_by_darktable(tag: Tag, packet: Packet) -> bool:
+    imported = import_time(packet)
+    if imported is None or imported >= tag.unread_since:
+        return False
+    is_in_its_lists = not any(item.startswith("digiKam:") for item in tag.gone)
+    return is_in_its_lists and not labels_under(tag.group, keywords_in(packet))
 
 
 def _tags_of_format_2(added: list[str]) -> list[Tag]:

@@ -68,6 +68,7 @@ def command(
     from scenesig.descriptors import as_descriptor
     from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
+    from scenesig.learning.head import check_learner
     from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
     from scenesig.workflows import Row, gather_decisions, refine
@@ -77,6 +78,7 @@ def command(
 
     keywords = [word.strip() for text in tagged or () for word in text.split(",") if word.strip()]
     run.check_model_source(bool(examples or keywords), model, descriptor, classifier, teacher_spec)
+    check_learner(classifier or "default")
     for option, is_given, needed, is_met in [
         ("--budget", budget is not None, "--refine", teacher_spec),
         ("--copy", copy, "--link-into", link_folder),

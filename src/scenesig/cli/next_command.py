@@ -19,13 +19,14 @@ def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
     `superseded` are the earlier results tables, whose corrections the new one carries.
     """
     values = dict(context.params)
+    aim = "To apply your own labels" if values["model"] else "To teach it more"
     table = Path(values["out"] or "labels.jsonl")
     if table.suffix.lower() == ".jsonl":
-        advice = "To teach it more, first write a table that you can correct:"
+        advice = f"{aim}, first write a table that you can correct:"
         values["out"] = _free_name(table.with_suffix(".csv"))
     else:
         advice = (
-            f"To teach it more, correct the label column of {table.name}. Empty a label, or type "
+            f"{aim}, correct the label column of {table.name}. Empty a label, or type "
             "none, where no category fits. Then run:"
         )
         kept = [x for x in values["examples"] or () if os.path.abspath(x) not in superseded]

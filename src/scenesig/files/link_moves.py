@@ -28,11 +28,10 @@ def current_record(root: StrPath) -> LinkRecord:
         else:
             absent.append(entry)
     places = _new_places(root, absent, strangers) if absent else {}
+    strangers -= set(places.values())
+    unplaced = [x for x in absent if x not in places and x.digest and x.folder not in folders]
+    places |= _namesakes(unplaced, {x for x in strangers if x[0] not in record.labels})
     renamed = _renamed_folders(record, places, folders)
-    for entry in absent:  # such as a copy that has been edited
-        place = renamed.get(entry.folder, ""), entry.name
-        if entry not in places and place in strangers and place not in places.values():
-            places[entry] = place
 
     labels = {renamed.get(folder, folder): label for folder, label in record.labels.items()}
     followed = record._replace(folders=[renamed.get(x, x) for x in record.folders], labels=labels)
@@ -93,6 +92,14 @@ def _new_places(
             entries.remove(entry)
             places[entry] = place
     return places
+
+
+def _namesakes(entries: list[LinkEntry], strangers: set[Place]) -> dict[LinkEntry, Place]:
+    """A copy that has been edited is known only by its name."""
+    by_name = defaultdict(list)
+    for place in sorted(strangers):
+        by_name[place[1]].append(place)
+    return {entry: by_name[entry.name].pop() for entry in entries if by_name[entry.name]}
 
 
 def _renamed_folders(

@@ -18,7 +18,8 @@ class TrainingSet(NamedTuple):
     is_hard: NDArray[np.bool_] | None = None  # picked because a model was wrong or unsure of them
 
     def subset(self, rows: NDArray[Any]) -> "TrainingSet":
-        return self._make(None if column is None else column[rows] for column in self)
+        columns: list[Any] = [None if column is None else column[rows] for column in self]
+        return TrainingSet(*columns)
 
     def shared_groups(self) -> list[Integers]:
         """Return the rows of each group that has more than one."""

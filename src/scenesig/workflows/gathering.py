@@ -51,11 +51,11 @@ def gather_decisions(
     """
     listing = photos if isinstance(photos, FileListing) else find_images(photos)
     listed = read_examples(examples, encoding, categories)
-    group = _group_of(listed, group)
     with extractor_or_new(extractor) as extractor:
         extractor.statistics.left_out.update(listed.left_out)
         if tagged:
             listed.add(read_tagged(listing.paths, tagged, extractor.progress))
+        group = _group_of(listed, group, categories)
         known = {*categories, *(decision.label for decision in listed.decisions)}
         if links:
             keys = set(map(label_key, known))
@@ -70,12 +70,15 @@ def gather_decisions(
     return Decisions(settle(filter(None, places)), missing, group, listed.shown)
 
 
-def _group_of(listed: ExampleList, wanted: str | None) -> str:
-    """Labels that were given before there was a named group may be taken into one."""
-    named = {x: y for x, y in listed.groups.items() if not is_same_label(y, DEFAULT_GROUP)}
-    group = checked_group(next(iter(named.values()), DEFAULT_GROUP) if wanted is None else wanted)
-    for source, other in named.items():
-        if not is_same_label(other, group):
+def _group_of(listed: ExampleList, wanted: str | None, categories: Collection[str]) -> str:
+    """Labels from before there was a named group may be taken into one with their categories."""
+    named = (x for x in listed.groups.values() if not is_same_label(x, DEFAULT_GROUP))
+    group = checked_group(next(named, DEFAULT_GROUP) if wanted is None else wanted)
+    taught = [x.label for x in listed.decisions if not x.is_correction]
+    known = set(map(label_key, [*categories, *taught]))
+    for source, other in listed.groups.items():
+        fits = known.issuperset(map(label_key, listed.shown.get(source, ())))
+        if not (is_same_label(other, group) or (is_same_label(other, DEFAULT_GROUP) and fits)):
             raise InputError(
                 f"{source} is of the group {other}, and this run is of the group {group}; "
                 "each group has its own examples, tables and folder of links"

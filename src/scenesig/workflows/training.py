@@ -61,7 +61,8 @@ def describe_decisions(
 
 
 def _check_none_forgotten(decisions: Decisions, dropped: Collection[str]) -> None:
-    counts = Counter(map(label_key, decisions.to_learn().values()))
+    away = [decision.label for decision in decisions.missing if decision.is_correction]
+    counts = Counter(map(label_key, [*decisions.to_learn().values(), *away]))
     excused = {NONE, *map(label_key, dropped)}
     for table, categories in decisions.shown.items():
         forgotten = [
