@@ -5,7 +5,14 @@ changed in the sidecar stands, and a copy goes only when they have taken it out 
 """
 
 from scenesig.catalogues.hidden import Hidden
-from scenesig.catalogues.keywords import Keyword, carried, keywords_in, spell
+from scenesig.catalogues.keywords import (
+    Keyword,
+    carried,
+    keyword_item,
+    keywords_in,
+    spell,
+    split_item,
+)
 from scenesig.catalogues.xmp_packet import Packet, Property
 from scenesig.catalogues.xmp_record import (
     KEYWORD_DIGEST,
@@ -15,8 +22,6 @@ from scenesig.catalogues.xmp_record import (
     Origin,
     XmpRecord,
     items_of,
-    keyword_item,
-    split_item,
 )
 
 

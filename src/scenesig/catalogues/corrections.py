@@ -7,43 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
-from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, unplaced
+from scenesig.catalogues.keywords import Keyword, keywords_in, split_item
+from scenesig.catalogues.tags import Tag, corrected_label, without_our_tags
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
-from scenesig.catalogues.xmp_record import Tag, items_of, split_item, take_record, without_our_tags
+from scenesig.catalogues.xmp_record import items_of, take_record
 from scenesig.errors import InputError, ScenesigError
 from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key, tidy_label
-from scenesig.learning.head import NONE, is_none
+from scenesig.learning.head import is_none
 from scenesig.progress import Progress
 
 log = logging.getLogger(__name__)
 
 _LEAST_RENAMED = 10
-
-
-def corrected_label(tag: Tag, keywords: list[Keyword], categories: Collection[str]) -> str | None:
-    """Return the label that a person has put in place of our tag, given their own keywords.
-
-    It is their keyword under the tag's group; or else a plain keyword that names one of the
-    categories; or else ``none``. There is no label if the tag is untouched, has only been respelt
-    or filed elsewhere, or has several successors.
-    """
-    if tag.is_detached:
-        return tag.label
-    if not (tag.gone or tag.is_theirs):
-        return None
-    labels = labels_under(tag.group, keywords)
-    if not tag.is_theirs:
-        is_elsewhere = any(is_same_label(keyword[-1], tag.label) for keyword in keywords)
-        if (is_elsewhere and tag.is_ours_alone) or label_key(tag.label) in map(label_key, labels):
-            return None
-    if not labels:
-        ruled_out = {label_key(tag.rejected), label_key(tag.label) if tag.gone else ""}
-        candidates = set(map(label_key, categories)) - ruled_out
-        labels = [name for name in unplaced(keywords) if label_key(name) in candidates]
-    if len(labels) > 1:
-        return None
-    return tidy_label(labels[0]) if labels else NONE
 
 
 def read_corrections(

@@ -45,3 +45,13 @@ def carried(keywords: list[Keyword], name: str) -> list[str]:
     if LISTS[name]:
         keywords = [x for x in keywords if len(x) > 1] + [(x,) for x in unplaced(keywords)]
     return list(dict.fromkeys(spell(keyword, name) for keyword in keywords))
+
+
+def keyword_item(name: str, entry: str) -> str:
+    return f"{name}={entry}"
+
+
+def split_item(item: str) -> tuple[str, str | None]:
+    """Return an item's property and, if it is a keyword, its entry."""
+    name, _, entry = item.partition("=")
+    return (name, entry) if name in LISTS else (item, None)

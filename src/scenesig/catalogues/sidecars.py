@@ -2,17 +2,13 @@
 
 import os
 import stat
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from scenesig.catalogues.carrying import follow
 from scenesig.catalogues.changes import Change
-from scenesig.catalogues.corrections import corrected_label
-from scenesig.catalogues.darktable import import_time
 from scenesig.catalogues.hidden import (
     BOOKKEEPING,
     Hidden,
@@ -20,27 +16,37 @@ from scenesig.catalogues.hidden import (
     hidden_in_photo,
     read_sidecar,
 )
-from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in, labels_under, spell
+from scenesig.catalogues.keywords import (
+    LISTS,
+    Keyword,
+    keyword_item,
+    keywords_in,
+    labels_under,
+    spell,
+)
+from scenesig.catalogues.tags import (
+    Tag,
+    claim_entries,
+    corrected_label,
+    detached,
+    successor,
+    without_our_tags,
+)
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import (
     Origin,
-    Tag,
     XmpRecord,
     items_of,
-    keyword_item,
     put_record,
     take_record,
-    without_our_tags,
 )
 from scenesig.errors import ScenesigError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.packages import check_outside_packages
 from scenesig.images.walk import find_sidecars
-from scenesig.labels.identity import is_same_picture
 from scenesig.labels.names import DEFAULT_GROUP, USER, checked_group, is_same_label, label_key
 from scenesig.labels.results import Row
-from scenesig.learning.head import NONE
 from scenesig.paths import Paths
 
 _Update = Callable[["_Sidecar"], list[Change]]
@@ -123,38 +129,41 @@ class _Sidecar:
             return []
         tags = self._record.tags
         key = label_key(row.group)
-        self._detach_from_another_picture(row)
-        old = tags.get(key)
+        keywords = keywords_in(self._packet)
+        if key in tags and (earlier := detached(tags[key], row, keywords)):
+            del tags[key]
+            tags[earlier.key()] = earlier
         if row.decided_by != USER and self._was_rejected(row.group, label):
             label = ""
+        old = tags.get(key)
         sources = self._sources()
         notes = []
         if label and old is None and (strays := self._stray_tags(row.group, sources.values())):
             if not any(is_same_label(stray[1], label) for stray in strays):
                 notes.append(self._stray_note(strays))
             if any(map(self._is_in_every_list, strays)):  # as we write it: never add a second
-                return notes + (self._save(sources, row.group, "") if self._has_record else [])
-
-        new = Tag(row.group, label or NONE, content_id=row.content_id, revision=row.revision)
-        new.former = old.our_labels() if old else []
-        if old and (old.gone or old.is_theirs):
-            keywords = keywords_in(self._packet)
-            shown = corrected_label(old, keywords, [new.label, old.label])
-            revision = old.revision_of(shown) if shown else old.revision + 1
-            if row.decided_by != USER or row.revision < revision:
-                return self._save(sources, row.group, "")  # a person's later word stands
-            if shown and is_same_label(shown, new.label):
-                new = replace(new, is_theirs=True, rejected=old.rejected_by(shown))
-            elif rivals := labels_under(row.group, keywords):
-                note = f"your keyword {rivals[0]} stays, though a table or a link of yours says {new.label}"
-                notes.append(Change("keep", str(self._path), note))
+                label = ""
+        new = successor(old, row, label, keywords)
+        if new is None:
+            return self._save(sources, row.group, "")
+        if old and (old.gone or old.is_theirs) and not new.is_theirs:
+            notes += [
+                Change(
+                    "keep",
+                    str(self._path),
+                    f"your keyword {x} stays, though you also said {new.label}",
+                )
+                for x in labels_under(row.group, keywords)
+            ]
         tags.pop(key, None)
         if label or new.is_theirs:
             tags[key] = new
         if label:
             started = self._record.started
             self._record.started = [x for x in LISTS if x in started or not self._packet.items(x)]
-        return notes + self._save(sources, row.group, label, new if label else None, old)
+        elif not self._has_record:
+            return notes
+        return notes + self._save(sources, row.group, label, old)
 
     def untag(self, group: str | None) -> list[Change]:
         """Take out the tags of one group, or all. With the last, stop following what it hides."""
@@ -174,21 +183,6 @@ class _Sidecar:
             else:
                 tag.added = []
         return self._save(sources, group or group_of_any, None)
-
-    def _detach_from_another_picture(self, row: Row) -> None:
-        """A correction stays with the picture for which it was made, even if the file changes."""
-        tags = self._record.tags
-        old = tags.get(label_key(row.group))
-        if not (old and old.content_id and row.content_id):
-            return
-        shown = corrected_label(old, keywords_in(self._packet), [row.label, old.label])
-        if shown and not is_same_picture(old.content_id, row.content_id):
-            detached = Tag(old.group, shown, [], old.content_id, old.revision_of(shown))
-            detached.rejected = old.rejected_by(shown)
-            detached.former = old.our_labels()
-            detached.is_theirs = detached.is_detached = True
-            del tags[old.key()]
-            tags[detached.key()] = detached
 
     def _was_rejected(self, group: str, label: str) -> bool:
         """The other picture may be the same photo before a crop, so its removed tag stays out."""
@@ -213,10 +207,12 @@ class _Sidecar:
         sources: dict[Origin, Hidden],
         group: str,
         label: str | None,
-        new: Tag | None = None,
         old: Tag | None = None,
     ) -> list[Change]:
-        """Bring the copies up to date, state the `new` tag, and write what has changed."""
+        """Bring the copies up to date, state any new label, and write what has changed.
+
+        With the label `None`, a sidecar without tags no longer follows what it hides.
+        """
         record = self._record
         follow(self._packet, record, sources, group)
         origins = {copy.origin for copy in record.copied.values()}
@@ -228,8 +224,8 @@ class _Sidecar:
         if not record.tags and record.is_created and not self._has_own_content(record):
             self._remove()
             return [Change("remove", str(self._path), "it held nothing of its own")]
-        if new:
-            self._state(new, old)
+        if label:
+            claim_entries(record.tags[label_key(group)], old, self._packet)
         self._finish(record, is_following=label is not None)
         if items_of(self._packet) == self._items_before:
             if not self._dry_run:
@@ -238,24 +234,6 @@ class _Sidecar:
         self._write(carried_from)
         action: Literal["add", "update"] = "add" if self._before is None else "update"
         return [Change(action, str(self._path), label or "no tag of ours")]
-
-    def _state(self, tag: Tag, old: Tag | None) -> None:
-        """Settle which entries a tag needs beside the person's own."""
-        for name in LISTS:
-            entry = spell((tag.group, tag.label), name)
-            if entry not in self._packet.items(name):
-                tag.added.append(keyword_item(name, entry))
-        if tag.revision and not tag.added:  # their decision, in their own keywords
-            tag.is_theirs = True
-        if old and is_same_label(old.label, tag.label):
-            tag.is_ours_alone = old.is_ours_alone
-            tag.former = old.former
-            tag.unread_since = old.unread_since
-            return
-        keywords = keywords_in(self._packet)
-        tag.is_ours_alone = not any(is_same_label(x[-1], tag.label) for x in keywords)
-        if import_time(self._packet) is None:
-            tag.unread_since = int(time.time())
 
     def _finish(self, record: XmpRecord, *, is_following: bool) -> None:
         """Put in the tags and the record, or withdraw what is no longer needed."""

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import time
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from scenesig.catalogues.darktable import import_time
-from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in, labels_under
+from scenesig.catalogues.keywords import (
+    LISTS,
+    keyword_item,
+    split_item,
+)
+from scenesig.catalogues.tags import Tag, put_tags, take_tags
 from scenesig.catalogues.xmp_packet import Packet, tag_of
-from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
+from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.text import as_xml_text
 
 FORMAT_VERSION = 3
@@ -48,71 +50,14 @@ class Copy(NamedTuple):
 
 
 @dataclass
-class Tag:
-    """One group's label, as it stood when we last wrote it.
-
-    Attributes
-    ----------
-    added : the items by which we stated it.
-    is_ours_alone : the photo had no such keyword before.
-    is_theirs : a person gave it in their catalogue, in place of the tag that is `rejected`.
-    is_detached : it is a person's label for a picture that the file no longer holds.
-    former : labels that we alone gave before. A catalogue may have copied them into the photo.
-    unread_since : when we wrote it, in seconds from 1970; 0 if the sidecar was darktable's own.
-    gone : those of `added` that a person has taken out since. It is not stored.
-    """
-
-    group: str
-    label: str
-    added: list[str] = field(default_factory=list)
-    content_id: str = ""
-    revision: int = 0
-    is_ours_alone: bool = True
-    is_theirs: bool = False
-    rejected: str = ""
-    is_detached: bool = False
-    former: list[str] = field(default_factory=list)
-    unread_since: int = 0
-    gone: list[str] = field(default_factory=list)
-
-    def key(self) -> str:
-        """Return what no two tags of a sidecar share."""
-        return label_key(self.group) + f"/{self.content_id}" * self.is_detached
-
-    def our_labels(self) -> list[str]:
-        """Return the labels that the photo has, or had, only because we gave them."""
-        is_ours = self.is_ours_alone and not self.is_theirs
-        return sorted({*self.former, *[self.label] * is_ours})
-
-    def revision_of(self, label: str) -> int:
-        """Return the revision of the label that the catalogue now shows."""
-        return self.revision + (not is_same_label(label, self.label))
-
-    def rejected_by(self, label: str) -> str:
-        """Return the label that this one, in the catalogue, has taken the place of."""
-        return self.rejected if is_same_label(label, self.label) else self.label
-
-
-@dataclass
 class XmpRecord:
     """An item is a property's tag, or a keyword written as ``list=entry``."""
 
     is_created: bool = False  # whether we made the file
     tags: dict[str, Tag] = field(default_factory=dict)  # by their keys
     started: list[str] = field(default_factory=list)  # the keyword lists that we began
-    copied: dict[str, Copy] = field(
-        default_factory=dict
-    )  # the user's items, so as not to hide them
-
-
-def keyword_item(name: str, entry: str) -> str:
-    return f"{name}={entry}"
-
-
-def split_item(item: str) -> tuple[str, str | None]:
-    """Return an item's property and, if it is a keyword, its entry."""
-    name, _, entry = item.partition("=")
-    return (name, entry) if name in LISTS else (item, None)
+    # The user's items, so as not to hide them.
+    copied: dict[str, Copy] = field(default_factory=dict)
 
 
 def items_of(packet: Packet) -> dict[str, str]:
@@ -124,16 +69,6 @@ def items_of(packet: Packet) -> dict[str, str]:
     return items
 
 
-def without_our_tags(keywords: list[Keyword], tags: Iterable[Tag]) -> list[Keyword]:
-    """Return a file's keywords without the tags of ours that a catalogue has copied into it."""
-    ours = {(label_key(x.group), label_key(label)) for x in tags for label in x.our_labels()}
-    keys = {keyword: tuple(map(label_key, keyword)) for keyword in keywords}
-    plain = {(label,) for _, label in ours}
-    # Catalogues list a keyword's own name as a plain one too, so it may be there for another.
-    plain -= {key[-1:] for key in keys.values() if len(key) > 1 and key not in ours}
-    return [keyword for keyword in keywords if keys[keyword] not in ours | plain]
-
-
 def take_record(packet: Packet) -> XmpRecord | None:
     """Take our record and our tags out of a packet, and return the record if it had one."""
     stored = {name: packet.items(name) for name in _PROPERTIES}
@@ -143,11 +78,10 @@ def take_record(packet: Packet) -> XmpRecord | None:
         raise ValueError("it was tagged by a newer scenesig; upgrade scenesig")
     for name in _PROPERTIES:
         packet.delete(name)
-    tags = [*map(_parse_tag, stored[_TAGS]), *_tags_of_format_2(stored[_ADDED_2])]
-    if stored[_ADDED_2] and stored[_CREATED]:
-        tags[-1].unread_since = int(time.time())  # for all that we know
-    _take_tags(packet, tags)
-    record = XmpRecord(bool(stored[_CREATED]), {tag.key(): tag for tag in tags})
+    is_created = bool(stored[_CREATED])
+    tags = [*map(_parse_tag, stored[_TAGS]), *_tags_of_format_2(stored[_ADDED_2], is_created)]
+    take_tags(packet, tags)
+    record = XmpRecord(is_created, {tag.key(): tag for tag in tags})
     if not stored[_VERSION]:
         _migrate_format_1(record, packet, stored[_CARRIED_1], stored[_CREATED])
         return record
@@ -161,10 +95,7 @@ def take_record(packet: Packet) -> XmpRecord | None:
 def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
     """Write a record and its tags into a packet that has none."""
     tags = [tag for _, tag in sorted(record.tags.items())]
-    shown = (item for tag in tags for item in tag.added if item not in tag.gone)
-    for name, entry in map(split_item, shown):
-        if entry is not None and entry not in packet.items(name):
-            packet.add(name, [entry])
+    put_tags(packet, tags)
     packet.set_text(_VERSION, str(FORMAT_VERSION))
     # Without it many sidecars would be equal, and de-duplicators would merge or delete them.
     packet.set_text(_PHOTO, as_xml_text(photo_name))
@@ -181,48 +112,24 @@ def _parse_tag(line: str) -> Tag:
     try:
         tag = Tag(**json.loads(line))
         texts = [tag.group, tag.label, tag.content_id, tag.rejected, *tag.added, *tag.former]
-        numbers = tag.revision, tag.unread_since
-        if all(isinstance(x, int) for x in numbers) and all(
-            isinstance(text, str) for text in texts
-        ):
+        has_numbers = isinstance(tag.revision, int) and isinstance(tag.unread_since, int)
+        if has_numbers and all(isinstance(text, str) for text in texts):
             return tag
     except TypeError:
         pass
     raise ValueError("our record in it is damaged")
 
 
-def _take_tags(packet: Packet, tags: list[Tag]) -> None:
-    present = {keyword_item(name, entry) for name in LISTS for entry in packet.items(name)}
-    claims = Counter(item for tag in tags for item in tag.added)
-    for tag in tags:
-        tag.gone = [item for item in tag.added if item not in present]
-        # Two groups can share a plain keyword, such as yes. It may have gone with the other's tag.
-        if all(claims[item] > 1 for item in tag.gone):
-            tag.gone = []
-    for name, entry in map(split_item, claims):
-        if entry is not None:
-            packet.remove(name, entry)
-    for tag in tags:
-        if tag.gone and _is_dropped_by_darktable(tag, packet):
-            tag.gone = []
-            tag.unread_since = 0
-
-
-def _is_dropped_by_darktable(tag: Tag, packet: Packet) -> bool:
-    imported = import_time(packet)
-    if imported is None or imported >= tag.unread_since:
-        return False
-    is_in_its_lists = not any(item.startswith("digiKam:") for item in tag.gone)
-    return is_in_its_lists and not labels_under(tag.group, keywords_in(packet))
-
-
-def _tags_of_format_2(added: list[str]) -> list[Tag]:
+def _tags_of_format_2(added: list[str], is_created: bool) -> list[Tag]:
     """Formats 1 and 2 have one group, and list its items without the label."""
     entries = {name: entry for name, entry in map(split_item, added) if entry is not None}
     for name, separator in LISTS.items():
         if name in entries:
             label = entries[name].partition(separator)[2] if separator else entries[name]
-            return [Tag(DEFAULT_GROUP, label, added, is_ours_alone=not separator)]
+            since = int(time.time()) if is_created else 0  # for all that we know
+            return [
+                Tag(DEFAULT_GROUP, label, added, is_ours_alone=not separator, unread_since=since)
+            ]
     return []
 
 
