@@ -10,8 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from scenesig import SceneClassifier
 from scenesig.labels.examples import read_examples
@@ -20,7 +19,6 @@ from tests.processes import started
 from tests.shared import DEFAULT_TITLE
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @contextmanager
@@ -29,23 +27,6 @@ def serving(folder, labels):
         address = process.stdout.readline().strip()
         assert address, process.stderr.read()
         yield address, process
-
-
-@pytest.fixture
-def page():
-    executable = shutil.which("chromium") or shutil.which("google-chrome")
-    if not executable:
-        pytest.skip("needs Chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
-        page = browser.new_page()
-        problems = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
-        yield page
-        browser.close()
-    assert not problems
 
 
 def kind(name):
@@ -89,6 +70,7 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         expect_labelled(page, 36)
         page.keyboard.press("z")
         expect_labelled(page, 12)
+        expect(page.locator("#message")).to_contain_text("Undone")
         page.keyboard.press("b")
         expect(page.locator("#page-number")).to_contain_text("7 images")
         for key in ["Shift+ArrowRight", "Shift+ArrowRight", "Enter"]:

@@ -1,6 +1,13 @@
+import os
+import random
+import shutil
+from pathlib import Path
+
 import pytest
 
 from scenesig import ScenesigError
+from scenesig.labelling import store as store_module
+from scenesig.labelling.journal import journal_path
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.examples import read_examples
 from tests import tables
@@ -12,6 +19,11 @@ def files(tmp_path):
     for path in paths:
         path.touch()
     return list(map(str, paths))
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr(store_module, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture
@@ -103,3 +115,114 @@ def test_a_file_that_is_not_a_label_table_is_never_overwritten(files, table):
     with pytest.raises(ScenesigError, match="no header row"):
         store.assign({files[0]: "sea"})
     assert table.read_text() == "my,shopping\nlist,here\n"
+
+
+@pytest.mark.parametrize("is_first_copy", [False, True])
+def test_an_older_copy_loses_nothing_while_the_program_is_stopped(is_first_copy, files, table):
+    a, b, c, _ = files
+    table.write_text("path,label\na.jpg,sea\n")
+    store = LabelStore(table)
+    if not is_first_copy:
+        store.assign({b: "wood"})
+    open_in_spreadsheet = tables.read(table)
+    store.assign({b: "wood", c: "town"})
+    store.create("moor")
+    open_in_spreadsheet[0]["label"] = "lake"
+    tables.write(table, open_in_spreadsheet)
+    assert LabelStore(table).categories() == {"wood": 1, "town": 1, "moor": 0, "lake": 1}
+    assert read_examples(table).labels == {a: "lake", b: "wood", c: "town"}
+    table.unlink()
+    assert LabelStore(table).current().by_path == {}
+
+
+@pytest.mark.parametrize("written", [0, 45])
+def test_a_table_that_is_being_saved_is_left_alone(written, files, table, monkeypatch):
+    a, b, c, d = files
+    store = LabelStore(table)
+    store.assign({a: "sea", b: "sea"})
+    older = table.read_bytes().replace(b"b.jpg,sea", b"b.jpg,lake")
+    store.assign({c: "wood"})
+    monkeypatch.setattr(store_module, "QUIET_SECONDS", 100)
+    with table.open("wb", buffering=0) as stream:
+        stream.write(older[:written])
+        store.assign({d: "town"})
+        assert (len(store.current().by_path), bool(store.obstacle)) == (4, True)
+        stream.write(older[written:])
+    assert table.read_bytes() == older
+    os.utime(table, (0, 0))
+    assert store.current().by_path == {a: "sea", b: "lake", c: "wood", d: "town"}
+    assert (read_examples(table).labels, store.obstacle) == (store.current().by_path, "")
+
+
+def test_labels_wait_for_a_locked_table_even_across_a_restart(files, table, monkeypatch):
+    store = LabelStore(table)
+    store.assign({files[0]: "sea"})
+    replace = Path.replace
+
+    def unless_locked(draft, target):
+        if target == table:
+            raise PermissionError(13, "in use by another process")
+        return replace(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", unless_locked)
+        for path in files[1:]:
+            store.assign({path: "wood"})
+        assert "in use" in store.obstacle
+        assert len(LabelStore(table).current().by_path) == 4
+    assert len(read_examples(table).labels) == 1
+    assert LabelStore(table).current().by_path == read_examples(table).labels != {files[0]: "sea"}
+
+
+def test_categories_keep_their_places(files, table):
+    store = LabelStore(table)
+    store.create("moor")
+    store.assign(dict(zip(files, ["wood", "sea", "moor", "town"], strict=True)))
+    store.assign({files[0]: "town", files[3]: "wood"})
+    store.rename("sea", "lake")
+    store.undo(store.delete("wood"))
+    assert list(LabelStore(table).categories()) == ["moor", "wood", "lake", "town"]
+
+
+def test_a_journal_of_format_1_is_read(files, table, tmp_path):
+    table.write_text("path,label,scenesig_revision_1\na.jpg,sea,\n")
+    shutil.copy(Path(__file__).parents[1] / "fixtures/journal-1.json", journal_path(table))
+    text = journal_path(table).read_text().replace("/photos", str(tmp_path))
+    journal_path(table).write_text(text)
+    assert LabelStore(table).current().by_path == {files[0]: "sea", files[1]: "wood"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_tabs_and_a_spreadsheet_never_lose_or_invent_a_label(seed, table, tmp_path):
+    rng = random.Random(seed)
+    paths = [str(tmp_path / f"{number}.jpg") for number in range(12)]
+    store = LabelStore(table)
+    truth = {paths[0]: "first"}
+    store.assign(truth)
+    tabs = [dict(truth), dict(truth)]  # what each last showed
+    sheet = tables.read(table)
+    edited = {}
+    for step in range(120):
+        tab, path = rng.choice(tabs), rng.choice(paths)
+        event = rng.choice(["label", "accept", "look", "open", "edit", "save", "restart"])
+        if event == "label":
+            truth[path] = f"typed {step}"
+            store.assign({path: truth[path]})
+        elif event == "accept" and path not in tab:
+            guess = rng.choice(list(truth.values()))
+            store.confirm({path: guess}, {path: ""})
+            truth.setdefault(path, guess)
+        elif event == "look":
+            tab.update(store.current().by_path)
+        elif event == "open":
+            sheet, edited = tables.read(table), {}
+        elif event == "edit":
+            row = rng.choice([row for row in sheet if row["path"]])
+            row["label"] = edited[str(tmp_path / row["path"])] = f"edited {step}"
+        elif event == "save":
+            tables.write(table, sheet)
+            truth |= edited
+            edited = {}
+        if event == "restart" or rng.random() < 0.2:
+            store = LabelStore(table)
+        assert store.current().by_path == truth == read_examples(table).labels

@@ -16,7 +16,7 @@ from scenesig.images.reader import read_picture
 from scenesig.labelling.session import Json, LabellingSession
 from scenesig.labelling.store import Action
 
-_SIDES = {"thumbnail": 256, "large": 1400}
+_SIDES = {"thumbnail": 512, "large": 1400}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -79,21 +79,28 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
             abort(404, "there is no such image")
         return value
 
-    @lru_cache(maxsize=2000)
+    @lru_cache(maxsize=1000)
     def jpeg(number: int, side: int) -> bytes:
         return thumbnail(
             read_picture(session.indexer.paths[number], session.indexer.reading(), side // 2), side
         )
 
-    def assign() -> Action:
-        pairs = field("labels", list)
+    def by_path(name: str) -> dict[str, str]:
+        pairs = field(name, list)
         if not all(
             type(pair) is list and len(pair) == 2 and type(pair[1]) is str for pair in pairs
         ):
             abort(400, "expected pairs of an image and a label")
-        return session.store.assign(
-            {session.indexer.paths[image_id(n)]: label for n, label in pairs}
-        )
+        return {session.indexer.paths[image_id(number)]: label for number, label in pairs}
+
+    def ids(name: str) -> list[int]:
+        return list(map(image_id, field(name, list)))
+
+    def accept() -> Action:
+        labels, seen = by_path("labels"), by_path("seen")
+        if labels.keys() != seen.keys():
+            abort(400, "expected the label that was seen for each image")
+        return session.store.confirm(labels, seen)
 
     def undo() -> Action:
         if not 0 <= field("action", int) < len(actions):
@@ -101,22 +108,30 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         return session.store.undo(actions[field("action", int)])
 
     changes: dict[str, Callable[[], Action]] = {
-        "assign": assign,
+        "assign": lambda: session.store.assign(by_path("labels")),
+        "confirm": lambda: session.store.confirm(by_path("labels")),
+        "accept": accept,
         "undo": undo,
         "create": lambda: session.store.create(field("name", str)),
         "rename": lambda: session.store.rename(field("name", str), field("to", str)),
         "delete": lambda: session.store.delete(field("name", str)),
     }
+    notes: dict[str, Callable[[], None]] = {
+        "skip": lambda: session.store.pass_over(session.indexer.paths[x] for x in ids("ids")),
+        "unskip": lambda: session.store.pass_over(None),
+        "vouch": lambda: session.store.vouch(by_path("seen")),
+    }
     questions: dict[str, Callable[[], Json]] = {
         "state": session.state,
+        "labels": lambda: {"labels": session.labels_of(ids("ids"))},
         "quality": session.quality,
         "suspects": session.suspects,
         "save": session.save,
-        "suggestions": lambda: session.suggestions(list(map(image_id, field("passed", list)))),
+        "suggestions": session.suggestions,
         "similar": lambda: session.similar(image_id(field("id", int))),
-        "labelled": lambda: session.labelled(field("name", str), max(0, field("page", int))),
+        "labelled": lambda: session.labelled(field("name", str), ids("passed")),
         "predicted": lambda: session.predicted(
-            field("name", str), max(0, field("page", int)), field("doubtfulFirst", bool)
+            field("name", str), ids("passed"), field("doubtfulFirst", bool)
         ),
     }
 
@@ -133,15 +148,15 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
     def api(name: str) -> Json:
         if name in questions:
             return questions[name]()
+        if name in notes:
+            notes[name]()
+            return {}
         if name not in changes:
             abort(404)
         action = changes[name]()
         with registering:
             actions.append(action)
             number = len(actions) - 1
-        labels = [
-            [session.indexer.id_of(path), label] for path, (_, label) in action.changes.items()
-        ]
-        return {"action": number, "labels": labels, "state": session.state()}
+        return {"action": number if action else None, "changed": len(action.changes)}
 
     return app

@@ -52,7 +52,8 @@ class BackgroundIndexer:
         self.pool: list[int] = []
         self.pool_features = np.zeros((min(self.size, POOL_SIZE), descriptor.width()), np.float32)
         self.done = 0
-        self.skipped = 0
+        self.digests: dict[int, bytes] = {}
+        self.problems: dict[str, str] = {}  # why each of these files cannot be read
         self.failure = ""
         self.verdicts: dict[int, Verdict] = {}  # by the head last asked for, or the one before
         self._reading = reading
@@ -93,6 +94,7 @@ class BackgroundIndexer:
             with self.new_extractor() as extractor:
                 batches = describe_files(new, self.descriptor, self.reading(), extractor)
                 self._examples = Batch.joined([self._examples, *batches], self.descriptor.width())
+            self._note(self._examples)
             self._example_rows = {x.key: row for row, x in enumerate(self._examples.images)}
         rows = [self._example_rows[path] for path in paths if path in self._example_rows]
         return self._examples.take(rows).readable()
@@ -150,6 +152,7 @@ class BackgroundIndexer:
         self.done = self.size
 
     def _add(self, batch: Batch, extractor: Extractor) -> None:
+        self._note(batch)
         if usable := batch.readable():
             ids = [self._ids[image.key] for image in usable.images]
             with one_blas_thread:
@@ -160,8 +163,15 @@ class BackgroundIndexer:
             room = len(self.pool_features) - len(self.pool)
             self.pool_features[len(self.pool) :][: len(ids)] = usable.features[:room]
             self.pool = self.pool + ids[:room]
-        self.skipped = len(extractor.statistics.skipped)
-        self.done = min(self.size - 1, len(extractor.statistics.read) + self.skipped)
+        statistics = extractor.statistics
+        self.done = min(self.size - 1, len(statistics.read) + len(statistics.skipped))
+
+    def _note(self, batch: Batch) -> None:
+        for image in batch.images:
+            if image.problem:
+                self.problems[image.key] = str(image.problem)
+            else:
+                self.digests[self.id_of(image.key)] = image.digest
 
     def _judge(self, paths: list[str], head: Head, extractor: Extractor) -> None:
         batches = describe_files(paths, self.descriptor, self._reading, extractor)

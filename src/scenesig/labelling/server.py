@@ -66,6 +66,7 @@ class LabellingPage:
                     paths, as_descriptor(descriptor), reading, new_extractor
                 )
             stack.callback(indexer.close)
+            stack.callback(store.current)  # a last try at a table that was locked
             store.identify = indexer.content_ids
             self.session = LabellingSession(indexer, store, classifier)
             logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts

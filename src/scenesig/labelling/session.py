@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,12 +21,14 @@ from scenesig.learning.active import most_informative, varied_groups
 from scenesig.model.examples import Examples
 from scenesig.outputs import write_table
 from scenesig.search.embedding import nearest
+from scenesig.text import readable
 from scenesig.workflows import Row, Training, gather_decisions
 from scenesig.workflows.classification import rows_of
 from scenesig.workflows.survey import Survey
 
 BATCH = 24
 PAGE = 120
+_MOST_NAMED = 100
 _GROUPS = 10
 _PER_GROUP = 4
 _NEIGHBOURS_OF_SINGLES = 2
@@ -36,7 +39,6 @@ Json = dict[str, Any]
 class _Learnt(NamedTuple):
     labels: dict[str, str]
     training: Training | None
-    unreadable: int
 
 
 class LabellingSession:
@@ -49,49 +51,55 @@ class LabellingSession:
         self.store = store
         self._classifier = classifier
         self._lock = threading.RLock()
-        self._learnt = _Learnt({}, None, 0)
+        self._learnt = _Learnt({}, None)
         self._chances: tuple[Training | None, Doubles] = None, np.empty((0, 0))
 
     def state(self) -> Json:
         """Return what is known without any training."""
         indexer = self.indexer
-        counts = self.store.current().counts()
+        counts = self.store.categories()
+        problems = list(indexer.problems.copy().items())
         return {
             "table": str(self.store.path),
             "categories": [{"name": name, "count": count} for name, count in counts.items()],
             "restored": self.store.restored,
+            "obstacle": self.store.obstacle,
             "images": indexer.size,
             "done": indexer.done,
-            "skipped": indexer.skipped,
+            "passed": len(self.store.passed()),
+            "unreadable": len(problems),
+            "problems": [(readable(x), readable(y)) for x, y in problems[:_MOST_NAMED]],
             "failure": indexer.failure,
         }
 
+    def labels_of(self, numbers: Iterable[int]) -> list[tuple[int, str]]:
+        """Return the present label of each of these images."""
+        labels = self.store.current().by_path
+        return [(number, labels.get(self.indexer.paths[number], "")) for number in numbers]
+
     def quality(self) -> Json:
         """Return two estimates of accuracy, and how many labels look wrong."""
-        learnt = self._learn(self.store.current())
-        if not (training := learnt.training):
-            return {"trained": False, "unreadable": learnt.unreadable}
+        if not (training := self._learn(self.store.current()).training):
+            return {"trained": False}
         confidence = self._pool_chances(training).max(axis=1)
         return {
             "trained": True,
-            "unreadable": learnt.unreadable,
             "expected": float(confidence.mean()) if len(confidence) else None,
             "heldOut": float(
                 np.mean(training.held_out.argmax(axis=1) == training.examples.numbers)
             ),
-            "suspects": len(training.suspects()),
+            "suspects": len({x.path for x in training.suspects()} - self.store.vouched()),
         }
 
-    def suggestions(self, passed: Collection[int] = ()) -> Json:
+    def suggestions(self) -> Json:
         """Return what is most worth labelling, leaving out what the user has passed over."""
         labels = self.store.current()
         indexer = self.indexer
         training = self._learn(labels).training
         pool = np.array(indexer.pool, int)
-        taken = {*passed, *map(self._id, labels.by_path)}
-        rows = np.flatnonzero(~np.isin(pool, list(taken)))
+        rows = np.flatnonzero(self._are_new(pool.tolist(), [*labels.by_path, *self.store.passed()]))
         if len(rows) == 0:
-            return {"groups": [], "waiting": indexer.done < indexer.size}
+            return {"groups": [], "waiting": indexer.done < indexer.size and not indexer.failure}
         if training is None:
             found = varied_groups(indexer.embeddings[pool[rows]], _GROUPS, _PER_GROUP)
             groups = [
@@ -134,40 +142,47 @@ class LabellingSession:
         title = f"Like {os.path.basename(self.indexer.paths[number])}"
         return {"groups": [self._group(title, ready[near], self.store.current())]}
 
-    def labelled(self, category: str, page: int) -> Json:
+    def labelled(self, category: str, passed: Collection[int]) -> Json:
         """Return a page of the user's own examples of a category, the latest first."""
         labels = self.store.current()
         numbers = [self._id(path) for path, x in reversed(labels.by_path.items()) if x == category]
-        return self._page(f"Labelled {category}", numbers, page, labels, {})
+        return self._page(f"Labelled {category}", numbers, passed, labels, {})
 
-    def predicted(self, category: str, page: int, doubtful_first: bool) -> Json:
+    def predicted(self, category: str, passed: Collection[int], doubtful_first: bool) -> Json:
         """Return a page of the unlabelled images that the model puts in a category."""
         labels = self.store.current()
         training = self._require_training(labels)
         with self._lock:
             is_current = self.indexer.judge_all(training.classifier.head_)
         verdicts = self.indexer.verdicts.copy()
-        taken = set(map(self._id, labels.by_path))
-        guesses = {
-            n: (x.label, x.confidence)
-            for n, x in verdicts.items()
-            if x.label == category and n not in taken
-        }
+        members = sorted(number for number, x in verdicts.items() if x.label == category)
+        unlabelled = compress(members, self._are_new(members, labels.by_path))
+        guesses = {number: (category, verdicts[number].confidence) for number in unlabelled}
         numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
-        return self._page(f"Predicted {category}", numbers, page, labels, guesses) | {
-            "waiting": not is_current
+        return self._page(f"Predicted {category}", numbers, passed, labels, guesses) | {
+            "waiting": not (is_current or self.indexer.failure)
         }
 
     def suspects(self) -> Json:
-        """Return the examples that look mislabelled."""
+        """Return the unchecked labels that the other labels support least, the weakest first."""
         labels = self.store.current()
-        suspects = self._require_training(labels).suspects()[:PAGE]
-        guesses = {self._id(x.path): (x.looks_like, x.confidence) for x in suspects}
+        training = self._require_training(labels)
+        examples = training.examples
+        support = training.held_out[np.arange(len(examples.labels)), examples.numbers]
+        vouched = self.store.vouched()
+        ranked = (x for x in np.argsort(support) if examples.batch.images[x].key not in vouched)
+        guesses = {}
+        for row in islice(ranked, BATCH):
+            chances = training.held_out[row]
+            guess = examples.categories[chances.argmax()], float(chances.max())
+            guesses[self._id(examples.batch.images[row].key)] = guess
         return {"groups": [self._group("Labels to check", guesses, labels, guesses)]}
 
     def save(self) -> Json:
         """Write the model and every image's result beside the label table."""
         labels = self.store.current()
+        if self.store.obstacle:
+            raise InputError(f"first close the table in other programs: {self.store.obstacle}")
         table = self.store.path
         training = self._require_training(labels)
         files = self.indexer.paths[: self.indexer.size]
@@ -192,8 +207,7 @@ class LabellingSession:
         with self._lock:
             if labels.by_path != self._learnt.labels:
                 batch = self.indexer.described(sorted(labels.by_path))
-                unreadable = len(labels.by_path) - len(batch)
-                self._learnt = _Learnt(labels.by_path, self._train(batch, labels), unreadable)
+                self._learnt = _Learnt(labels.by_path, self._train(batch, labels))
             return self._learnt
 
     def _train(self, batch: Batch, labels: Labels) -> Training | None:
@@ -220,6 +234,16 @@ class LabellingSession:
                 self._chances = training, training.classifier.head_.probabilities(features)
             return self._chances[1]
 
+    def _are_new(self, numbers: list[int], taken: Iterable[str]) -> list[bool]:
+        """Tell which images are neither among these files nor a copy of one, or of each other."""
+        digests = self.indexer.digests
+        known = {digests.get(number) for number in map(self._id, taken)}
+        are_new = []
+        for number in numbers:
+            are_new.append(digests[number] not in known)
+            known.add(digests[number])
+        return are_new
+
     def _id(self, path: str) -> int:
         return self.indexer.id_of(path)
 
@@ -227,12 +251,13 @@ class LabellingSession:
         return number < self.indexer.size and bool(self.indexer.is_ready[number])
 
     def _page(
-        self, title: str, numbers: list[int], page: int, labels: Labels, guesses: Any
+        self, title: str, numbers: list[int], passed: Collection[int], labels: Labels, guesses: Any
     ) -> Json:
-        pages = max(1, -(-len(numbers) // PAGE))
-        page = min(page, pages - 1)
-        group = self._group(title, numbers[page * PAGE : (page + 1) * PAGE], labels, guesses)
-        return {"groups": [group], "total": len(numbers), "page": page, "pages": pages}
+        """A page goes by the images before it, since labelling shifts every position."""
+        before = set(passed)
+        rest = [number for number in numbers if number not in before]
+        group = self._group(title, rest[:PAGE], labels, guesses)
+        return {"groups": [group], "total": len(numbers), "pagesLeft": -(-len(rest) // PAGE)}
 
     def _group(
         self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Any = None

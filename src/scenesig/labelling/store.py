@@ -1,8 +1,8 @@
-"""The user's labels. The table on disk is the truth, and is read again before every change."""
+"""The user's labels. The table on disk is the truth, except for what the journal shows it lacks."""
 
-import hashlib
 import os
 import threading
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,19 +10,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
-from scenesig.errors import InputError
+from scenesig.errors import InputError, OutputError
 from scenesig.files.stamps import stamp_of
+from scenesig.labelling.journal import Changes, Journal, journal_path
 from scenesig.labels.decisions import Decision
 from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.names import label_key, tidy_label
 from scenesig.paths import StrPath
 
 LONGEST_NAME = 100
+QUIET_SECONDS = 2.0
+"""A table that another program changed more recently than this may still be half written."""
 
-Changes = dict[str, tuple[str, str]]  # for each file, its label before and after
+_QUIET_SECONDS_IF_EMPTY = 60
 
 
 @dataclass(frozen=True)
@@ -45,28 +47,84 @@ class Action:
     created: tuple[str, ...]
     dropped: tuple[str, ...]
 
+    def __bool__(self) -> bool:
+        return bool(self.changes or self.created or self.dropped)
+
 
 class LabelStore:
-    """Each action is on disk when its method returns. `identify` gives files' content ids."""
+    """Each action is on disk when its method returns: in the table, or else in the journal.
+
+    Attributes
+    ----------
+    identify : gives the content ids of files.
+    restored : how many labels a spreadsheet has overwritten, which were put back.
+    obstacle : why the table lacks some labels for now, if it does.
+    """
 
     def __init__(self, path: StrPath, encoding: str | None = None) -> None:
+        self.path = Path(os.path.realpath(path))
         self.encoding = encoding
         self.identify: Callable[[list[str]], dict[str, str]] = lambda paths: {}
-        self.path = Path(os.path.realpath(path))
-        self.restored = 0  # labels that a spreadsheet overwrote, and that were put back
-        locks = platformdirs.user_state_path("scenesig", ensure_exists=True)
-        name = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
-        self._file_lock = FileLock(locks / f"labels-{name}.lock")
+        self.restored = 0
+        self.obstacle = ""
+        self._journal_path = journal_path(self.path)
+        self._file_lock = FileLock(self._journal_path.with_suffix(".lock"))
         self._lock = threading.Lock()
-        self._stamp: str | None = None
-        self._labels = Labels({})
         self._revision = 0
-        self._history: dict[int, Changes] = {}  # what each of our revisions changed
-        self.current()
+        with self._file_lock:
+            self._journal = Journal.read(self._journal_path)
+            self._journal_stamp = _stamp(self._journal_path)
+            if self._is_another_table():
+                self._journal = Journal()
+            self._merge_table()
 
     def current(self) -> Labels:
         with self._up_to_date():
-            return self._labels
+            return self._labels()
+
+    def categories(self) -> dict[str, int]:
+        """Return the size of each category, in an order that lasts."""
+        with self._up_to_date():
+            counts = self._labels().counts()
+            return {name: counts[name] for name in self._journal.order if name in counts}
+
+    def passed(self) -> list[str]:
+        """Return the files that are not to be suggested again."""
+        with self._up_to_date():
+            return self._journal.passed
+
+    def pass_over(self, paths: Iterable[str] | None) -> None:
+        """Add to those files; with `None`, forget them all."""
+        with self._up_to_date():
+            journal = self._journal
+            journal.passed = [] if paths is None else list(dict.fromkeys([*journal.passed, *paths]))
+            self._keep(journal.labels, journal.unused)
+
+    def vouched(self) -> set[str]:
+        """Return the files that still have the label which the user has checked."""
+        with self._up_to_date():
+            journal = self._journal
+            return {path for path, x in journal.vouched.items() if journal.labels.get(path) == x}
+
+    def vouch(self, labels: dict[str, str]) -> None:
+        with self._up_to_date():
+            self._journal.vouched |= labels
+            self._keep(self._journal.labels, self._journal.unused)
+
+    def confirm(self, labels: dict[str, str], seen: dict[str, str] | None = None) -> Action:
+        """Label files from a view that may be out of date.
+
+        No category is made. With `seen`, a file is left alone unless it still has that label.
+        """
+
+        def plan(now: Labels) -> _Plan:
+            known = now.counts()
+            if gone := set(labels.values()) - {"", *known}:
+                raise InputError(f"there is no longer a category {min(gone)}")
+            is_as_seen = {x: seen is None or seen[x] == now.by_path.get(x, "") for x in labels}
+            return {path: label for path, label in labels.items() if is_as_seen[path]}, [], []
+
+        return self._change(plan)
 
     def assign(self, labels: dict[str, str]) -> Action:
         """Label files by their real paths; an empty label clears one."""
@@ -89,6 +147,10 @@ class LabelStore:
             if old not in now.counts():
                 raise InputError(f"there is no longer a category {old}")
             name = _spelling(new, now.counts().keys() - {old})
+            if name not in now.counts():  # it keeps the number key
+                order = [x for x in self._journal.order if x != name]
+                order.insert(order.index(old), name)
+                self._journal.order = order
             return (
                 {path: name for path, x in now.by_path.items() if x == old},
                 [name],
@@ -129,64 +191,121 @@ class LabelStore:
             if places:
                 table.repoint(places)
                 table.save(table.unused, table.revision + 1)
-                self._load()
+                self._merge_table()
 
     def _change(self, plan: Callable[[Labels], "_Plan"]) -> Action:
         with self._up_to_date():
-            before = self._labels
+            before = self._labels()
             wanted, created, dropped = plan(before)
             changes = {
                 p: (before.by_path.get(p, ""), x)
                 for p, x in wanted.items()
                 if before.by_path.get(p, "") != x
             }
-            self._write(
-                changes, [name for name in [*before.counts(), *created] if name not in dropped]
-            )
             old = before.counts()
-            new = self._labels.counts()
+            categories = [name for name in [*old, *created] if name not in dropped]
+            if changes or set(categories) != set(old):
+                self._apply(changes, categories)
+            new = self._labels().counts()
             return Action(changes, tuple(new.keys() - old), tuple(old.keys() - new))
 
-    def _write(self, changes: Changes, categories: list[str]) -> None:
+    def _apply(self, changes: Changes, categories: list[str]) -> None:
+        journal = self._journal
+        after = journal.labels | {path: label for path, (_, label) in changes.items()}
+        after = {path: label for path, label in after.items() if label}
+        used = set(map(label_key, set(after.values())))
+        unused = [name for name in dict.fromkeys(categories) if label_key(name) not in used]
+        revision = self._next_revision()
+        is_writable = journal.is_saved and journal.stamp == _stamp(self.path)
+        journal.is_saved = is_writable and self._write(changes, unused, revision)
+        journal.history[revision] = changes
+        self._keep(after, unused)
+
+    def _merge_table(self) -> None:
+        """Take in what the table says, and give it what it lacks."""
+        journal = self._journal
+        stamp = _stamp(self.path)
         table = EditableTable(self.path, self.encoding)
+        self.encoding = table.code_page
+        self._revision = table.revision
+        spellings: dict[str, str] = {}
+        theirs = {path: spellings.setdefault(label_key(x), x) for path, x in table.labels().items()}
+        if not journal.history:
+            journal.first_rows = list(theirs)
+        lacking = journal.lacking_in(theirs, table.revision)
+        labels = theirs | {path: label for path, (_, label) in lacking.items()}
+        is_older = table.revision < max(journal.history, default=0)
+        used = set(map(label_key, set(labels.values())))
+        names = dict.fromkeys(journal.unused if is_older else table.unused)
+        unused = [name for name in names if label_key(name) not in used]
+        journal.stamp = stamp
+        if journal.is_saved:
+            self.restored += len(lacking)
+        journal.is_saved = True
+        if lacking or (is_older and unused != table.unused):
+            revision = self._next_revision()
+            journal.is_saved = self._write(lacking, unused, revision)
+            if journal.is_saved:
+                journal.history[revision] = lacking
+        self._keep({path: label for path, label in labels.items() if label}, unused)
+
+    def _write(self, changes: Changes, unused: list[str], revision: int) -> bool:
+        """Tell whether the table could be written. Another program may have locked it."""
         ids = self.identify([path for path, (_, label) in changes.items() if label])
+        if self._journal.stamp != _stamp(self.path):
+            return False
+        table = EditableTable(self.path, self.encoding)
         for path, (_, label) in changes.items():
             table.set_label(path, label, ids.get(path, ""))
-        after = self._labels.by_path | {path: label for path, (_, label) in changes.items()}
-        used = set(map(label_key, set(after.values())))
-        revision = max([table.revision, *self._history]) + 1
-        unused = [name for name in dict.fromkeys(categories) if label_key(name) not in used]
-        table.save(unused, revision)
-        self._history[revision] = changes
-        self._load()
+        try:
+            table.save(unused, revision)
+        except OutputError as error:
+            self.obstacle = str(error)
+            return False
+        self._journal.stamp = _stamp(self.path)
+        return True
+
+    def _keep(self, labels: dict[str, str], unused: list[str]) -> None:
+        journal = self._journal
+        journal.labels = labels
+        journal.unused = unused
+        journal.order = list(dict.fromkeys([*journal.order, *labels.values(), *unused]))
+        journal.write(self._journal_path)
+        self._journal_stamp = _stamp(self._journal_path)
+        if journal.is_saved:
+            self.obstacle = ""
+        elif not self.obstacle:
+            self.obstacle = f"another program is writing {self.path}"
 
     @contextmanager
     def _up_to_date(self) -> Iterator[None]:
         with self._lock, self._file_lock:
-            if self._stamp != self._stamp_now():
-                ours = self._labels
-                self._load()
-                missed = [x for revision, x in self._history.items() if revision > self._revision]
-                if lost := _overwritten(ours.by_path, missed, self._labels.by_path):
-                    self._write(lost, list(self._labels.counts()))
-                    self.restored += len(lost)
+            if self._journal_stamp != _stamp(self._journal_path):  # another page has the table too
+                self._journal = Journal.read(self._journal_path)
+            is_changed = self._journal.stamp != _stamp(self.path)
+            if self._has_settled() if is_changed else not self._journal.is_saved:
+                self._merge_table()
             yield
 
-    def _load(self) -> None:
-        stamp = self._stamp_now()
-        table = EditableTable(self.path, self.encoding)
-        spellings: dict[str, str] = {}
-        rows = {path: spellings.setdefault(label_key(x), x) for path, x in table.labels().items()}
-        unused = tuple(
-            dict.fromkeys(name for name in table.unused if label_key(name) not in spellings)
-        )
-        self._stamp = stamp
-        self.encoding = table.code_page
-        self._labels = Labels({p: x for p, x in rows.items() if x}, unused)
-        self._revision = table.revision
+    def _has_settled(self) -> bool:
+        """A program may empty the table, or move it away, before it writes the new one."""
+        status = (self.path if self.path.exists() else self.path.parent).stat()
+        is_empty = not (self.path.exists() and status.st_size)
+        quiet = _QUIET_SECONDS_IF_EMPTY if is_empty else QUIET_SECONDS
+        return abs(time.time() - status.st_mtime) >= quiet
 
-    def _stamp_now(self) -> str:
-        return stamp_of(self.path.stat()) if self.path.exists() else ""
+    def _is_another_table(self) -> bool:
+        """Tell a fresh start under the same name from a copy that is older than all our changes."""
+        if self._journal.stamp == _stamp(self.path):
+            return False
+        table = EditableTable(self.path, self.encoding)
+        return not table.revision and table.labels().keys().isdisjoint(self._journal.first_rows)
+
+    def _labels(self) -> Labels:
+        return Labels(self._journal.labels, tuple(self._journal.unused))
+
+    def _next_revision(self) -> int:
+        return max([self._revision, *self._journal.history]) + 1
 
 
 _Plan = tuple[dict[str, str], list[str], list[str]]  # labels to set; categories to add, and drop
@@ -201,14 +320,5 @@ def _spelling(name: str, categories: Iterable[str]) -> str:
     return next((known for known in categories if label_key(known) == label_key(name)), name)
 
 
-def _overwritten(ours: dict[str, str], missed: list[Changes], theirs: dict[str, str]) -> Changes:
-    """Return our changes that a spreadsheet undid by saving the older table that it had open.
-
-    Where it has an edit of its own, that stands.
-    """
-    return {
-        path: (before, ours.get(path, ""))
-        for changes in missed
-        for path, (before, _) in changes.items()
-        if theirs.get(path, "") == before != ours.get(path, "")
-    }
+def _stamp(path: Path) -> str:
+    return stamp_of(path.stat()) if path.exists() else ""

@@ -23,12 +23,14 @@ export function choose(title, known, { initial = "", old = "", fresh = "New cate
 function filter() {
   const typed = input.value.trim();
   const place = (name) => name.toLowerCase().indexOf(typed.toLowerCase());
-  const matches = names.filter((name) => place(name) >= 0);
-  if (typed) matches.sort((a, b) => place(a) - place(b) || a.length - b.length);
+  const startsWord = (name) => ` ${name.toLowerCase().replace(/[_-]/g, " ")}`.includes(` ${typed.toLowerCase().replace(/[_-]/g, " ")}`);
+  const mayMerge = typed || !wording.old;
+  const matches = names.filter((name) => mayMerge && place(name) >= 0);
+  if (typed) matches.sort((a, b) => startsWord(b) - startsWord(a) || place(a) - place(b) || a.length - b.length);
   options = matches.map((name) => ({ name, text: wording.old + name }));
   if (typed && !matches.some((name) => name.toLowerCase() === typed.toLowerCase())) {
-    // Enter completes the start of a name when labelling; it never merges on a partial match.
-    const completes = !wording.old && matches.length && place(matches[0]) === 0;
+    // Enter completes the start of a word when labelling; it never merges on a partial match.
+    const completes = !wording.old && matches.length && startsWord(matches[0]);
     options[completes ? "push" : "unshift"]({ name: typed, text: wording.fresh + typed });
   }
   active = 0;

@@ -22,3 +22,11 @@ export function say(text, { error = false, seconds = 3 } = {}) {
   clearTimeout(fading);
   fading = setTimeout(() => (box.textContent = ""), 1000 * (error ? 12 : seconds));
 }
+
+export function isConfirmed(question) {
+  const dialog = byId("question");
+  byId("question-text").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}

@@ -11,8 +11,16 @@ export const images = () => cards.map((card) => card.image);
 export const current = () => cards[cursor]?.image;
 export const selected = () => cards.filter((card) => card.selected).map((card) => card.image);
 
-// An action applies to the selection, or to the image under the cursor if there is none.
-export const targets = () => (selected().length ? selected() : [current()].filter(Boolean));
+// An action applies to the enlarged image; or to the selection; or to the image under the cursor.
+export const targets = () => (selected().length && !byId("viewer").open ? selected() : [current()].filter(Boolean));
+
+export const place = () => ({ cursor, selected: selected().map((image) => image.id) });
+
+export function returnTo(earlier) {
+  cursor = earlier.cursor;
+  cards.forEach((card) => (card.selected = earlier.selected.includes(card.image.id)));
+  refresh(true);
+}
 
 export function show(groups, asClusters) {
   cards = [];
@@ -62,7 +70,7 @@ function caption({ image, node }, keepGuess = true) {
 
 export function relabel(pairs) {
   const labels = new Map(pairs);
-  for (const card of cards.filter((card) => labels.has(card.image.id))) {
+  for (const card of cards.filter(({ image }) => labels.has(image.id) && labels.get(image.id) !== image.label)) {
     card.image.label = labels.get(card.image.id);
     caption(card, !card.image.label);
   }
@@ -74,7 +82,7 @@ export function advancePast(done) {
   const last = cards.findLastIndex((card) => done.includes(card.image));
   const isOpen = (card) => !card.image.label && !done.includes(card.image);
   const next = cards.findIndex((card, at) => at > last && isOpen(card));
-  cards.forEach((card) => (card.selected = false));
+  cards.filter((card) => done.includes(card.image)).forEach((card) => (card.selected = false));
   cursor = next >= 0 ? next : Math.max(0, last);
   refresh(true);
 }

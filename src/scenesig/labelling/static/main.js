@@ -2,8 +2,9 @@
 
 import { ask } from "./api.js";
 import { choose } from "./chooser.js";
-import { byId, count, say } from "./dom.js";
+import { byId, count, isConfirmed, say } from "./dom.js";
 import * as grid from "./grid.js";
+import * as history from "./history.js";
 import * as sidebar from "./sidebar.js";
 
 const HINTS = {
@@ -11,18 +12,24 @@ const HINTS = {
   suggestions: "The model is least sure of these. Correct the wrong guesses, then accept the rest.",
   predicted: "Unlabelled images by the model's guess. Correct any that are wrong.",
   labelled: "Your own examples, the latest first.",
-  suspects: "Your other labels suggest a different category for these. Accept the guess, relabel, or leave them.",
+  suspects: "The labels that your others support least, the weakest first. Relabel a wrong one, and confirm a right one.",
   similar: "The nearest images in the whole collection, nearest first.",
 };
 const EMPTY = {
-  suggestions: "Nothing is left to suggest. Reload the page to see those that you skipped.",
-  suspects: "None of your labels looks wrong.",
+  suggestions: "Nothing is left to suggest.",
+  suspects: "You have confirmed every label.",
 };
 
-const undoable = [];
-const passed = new Set();
-let view = { name: "suggestions" };
+const DOUBLE_PRESS_MS = 700;
+
+const START = { name: "suggestions", earlier: [] };
+
+// `earlier` has the images of each page before this one, and `answer` what the server sent for it.
+let view = { ...START, answer: { groups: [] } };
 let queue = Promise.resolve();
+let reversing = 0;
+let acceptsFrom = 0;
+let isTouched = false;
 let retry;
 let rating;
 
@@ -32,26 +39,47 @@ function enqueue(task) {
 }
 
 function open(name, options = {}) {
-  enqueue(() => load({ name, page: 0, ...options }));
+  enqueue(() => load({ name, earlier: [], ...options }));
   byId("grid").focus();
 }
 
 async function load(wanted) {
-  clearTimeout(retry);
-  const category = byId("shown-category").value;
-  const body = { ...wanted, name: category, passed: [...passed], doubtfulFirst: Boolean(byId("order").value) };
+  const { category = byId("shown-category").value, order = byId("order").value } = wanted;
+  const body = { id: wanted.id, name: category, passed: wanted.earlier.flat(), doubtfulFirst: Boolean(order) };
   byId("grid").ariaBusy = "true";
   try {
-    const answer = await ask(wanted.name, body);
-    view = { ...wanted, page: answer.page, pages: answer.pages, opening: answer.opening };
-    grid.show(answer.groups, Boolean(answer.opening));
-    describeView(answer);
-    if (answer.waiting && !grid.images().length) retry = setTimeout(() => enqueue(() => load(view)), 700);
+    show({ ...wanted, category, order, answer: await ask(wanted.name, body) });
   } finally {
     byId("grid").ariaBusy = "false";
   }
+  // A partial list is completed, but never under the hands of someone who is working on it.
+  if (view.answer.waiting) retry = setTimeout(() => enqueue(() => (isTouched && grid.images().length) || load(view)), 700);
   rate(0);
 }
+
+function show(shown) {
+  clearTimeout(retry);
+  view = shown;
+  isTouched = false;
+  acceptsFrom = 0;
+  remember(view);
+  byId("shown-category").value = view.category;
+  if (!byId("shown-category").value) byId("shown-category").selectedIndex = 0;
+  byId("order").value = view.order;
+  grid.show(view.answer.groups, Boolean(view.answer.opening));
+  describeView(view.answer);
+}
+
+// Back and reload return to a view.
+function remember({ answer, ...wanted }) {
+  const placeOf = (x) => JSON.stringify([x.name, x.id, x.earlier.length, "pagesLeft" in answer && x.category]);
+  const isNew = window.history.state && placeOf(window.history.state) !== placeOf(wanted);
+  window.history[isNew ? "pushState" : "replaceState"](wanted, "");
+}
+
+const recall = () => enqueue(() => load(window.history.state ?? START).catch(() => load(START)));
+
+const isPaged = () => "pagesLeft" in view.answer;
 
 function describeView(answer) {
   const shown = grid.images().length;
@@ -59,14 +87,26 @@ function describeView(answer) {
   if (answer.waiting) hint = shown ? `${hint} More are still being classified.` : "Looking through the collection…";
   byId("hint").textContent = hint;
   document.querySelectorAll("[data-view]").forEach((tab) => (tab.ariaCurrent = String(tab.dataset.view === view.name)));
-  byId("filters").hidden = !view.pages;
+  byId("filters").hidden = !isPaged();
   byId("order").hidden = view.name !== "predicted";
-  byId("next").hidden = Boolean(view.pages);
+  byId("next").hidden = isPaged();
+  byId("vouch").hidden = view.name !== "suspects";
   byId("accept-all").hidden = view.name === "suspects" || !grid.images().some((image) => image.guess);
-  if (!view.pages) return;
-  byId("page-number").textContent = `${view.page + 1} of ${view.pages} · ${count(answer.total, "image")}`;
-  byId("previous-page").disabled = view.page === 0;
-  byId("next-page").disabled = view.page + 1 === view.pages;
+  if (!isPaged()) return;
+  const before = view.earlier.length;
+  byId("page-number").textContent = `${before + 1} of ${before + Math.max(1, answer.pagesLeft)} · ${count(answer.total, "image")}`;
+  byId("previous-page").disabled = before === 0;
+  byId("next-page").disabled = answer.pagesLeft < 2;
+}
+
+// Another tab or a spreadsheet may have changed anything.
+async function follow() {
+  const state = await ask("state");
+  const { labels } = await ask("labels", { ids: grid.images().map((image) => image.id) });
+  sidebar.showState(state);
+  grid.relabel(labels);
+  const isDead = (image) => image.guess && !sidebar.names().includes(image.guess);
+  if (grid.images().some(isDead)) await load(view).catch(() => load(START));
 }
 
 function rate(delay) {
@@ -74,68 +114,105 @@ function rate(delay) {
   rating = setTimeout(() => ask("quality").then(sidebar.showQuality, () => {}), delay);
 }
 
-async function change(name, body, done) {
-  const answer = await ask(name, body);
-  if (name !== "undo") undoable.push(answer.action);
-  if (name === "rename") sidebar.keepPlace(body.name, body.to);
-  sidebar.showState(answer.state);
-  grid.relabel(answer.labels);
-  say(done);
+// `describe` is given the number of labels that changed. `scene` is what the user saw when they acted.
+async function change(name, body, describe, scene) {
+  try {
+    const { action, changed } = await ask(name, body);
+    if (action !== null) history.record({ action, text: describe(changed), scene });
+    say(action === null ? "Nothing changed" : describe(changed));
+  } finally {
+    await follow();
+  }
   rate(1500);
 }
 
-function assign(images, labelOf, done) {
+function changeLabels(name, images, labelOf, describe) {
   if (!images.length) return;
   const labels = images.map((image) => [image.id, labelOf(image)]);
+  const seen = images.map((image) => [image.id, image.label]);
+  const scene = { view, place: grid.place() };
   grid.advancePast(images);
   enqueue(async () => {
-    await change("assign", { labels }, done);
-    if (view.name === "suggestions" && grid.images().every((image) => image.label)) await load(view);
+    await change(name, { labels, seen }, describe, scene);
+    if (view !== scene.view || view.name !== "suggestions" || grid.images().some((image) => !image.label)) return;
+    await load(view);
+    acceptsFrom = performance.now() + DOUBLE_PRESS_MS;
   });
   byId("grid").focus();
 }
 
-const labelAs = (name, images = grid.targets()) => assign(images, () => name, `${count(images.length, "image")} labelled ${name}`);
+function labelAs(name, images = grid.targets(), mayBeNew = false) {
+  changeLabels(mayBeNew ? "assign" : "confirm", images, () => name, (changed) => `${count(changed, "image")} labelled ${name}`);
+}
 
 function accept(images) {
+  if (performance.now() < acceptsFrom) return; // nobody has seen this batch yet
   const guessed = images.filter((image) => image.guess && (!image.label || view.name === "suspects"));
-  assign(guessed, (image) => image.guess, `Accepted for ${count(guessed.length, "image")}`);
+  changeLabels("accept", guessed, (image) => image.guess, (changed) => `Accepted for ${count(changed, "image")}`);
 }
 
-function changeCategories(name, body, done) {
+function changeCategories(name, body, text) {
   enqueue(async () => {
-    await change(name, body, done);
-    if (name !== "create" && !view.opening) await load(view); // its guesses use the old names
+    await change(name, body, () => text);
+    if (name !== "create" && isPaged()) await load({ name: view.name, earlier: [] });
   });
   byId("grid").focus();
+}
+
+function reverse(stack) {
+  reversing += 1;
+  enqueue(async () => {
+    const step = history.last(stack);
+    if (!step) return say(`Nothing to ${stack}`);
+    history.reverse(stack, (await ask("undo", { action: step.action })).action ?? step.action);
+    if (step.scene) {
+      show(step.scene.view);
+      grid.returnTo(step.scene.place);
+    }
+    await follow();
+    say(`${stack === "undo" ? "Undone" : "Redone"}: ${step.text}`);
+    rate(1500);
+  });
+  enqueue(() => (reversing -= 1));
 }
 
 const actions = {
   async label() {
     const images = grid.targets();
     const name = images.length && (await choose(`Label ${count(images.length, "image")} as`, sidebar.names()));
-    if (name) labelAs(name, images);
+    if (name) labelAs(name, images, true);
   },
   accept: () => accept(grid.targets()),
-  // After the queue, so that a correction still on its way is not overwritten by the guess.
-  "accept-all": () => enqueue(() => view.name !== "suspects" && accept(grid.images())),
-  clear: () => assign(grid.targets(), () => "", "Cleared"),
+  // The server leaves alone each image that has been labelled since it was seen.
+  "accept-all": () => view.name !== "suspects" && accept(grid.images()),
+  // Its label may still be on its way, so the server says whether there was one.
+  clear: () => changeLabels("confirm", grid.targets(), () => "", (changed) => `Cleared ${count(changed, "label")}`),
   similar: () => grid.current() && open("similar", { id: grid.current().id }),
   view: () => (byId("viewer").open ? byId("viewer").close() : grid.current() && (byId("viewer").showModal(), updateTools())),
-  undo: () =>
-    enqueue(async () => {
-      if (!undoable.length) return say("Nothing to undo");
-      await change("undo", { action: undoable.at(-1) }, "Undone");
-      undoable.pop();
-      updateTools();
-    }),
+  undo: () => reverse("undo"),
+  redo: () => reverse("redo"),
   next() {
-    if (view.pages) return actions["next-page"]();
-    if (view.name === "suggestions") grid.images().forEach((image) => passed.add(image.id));
+    if (isPaged()) return actions["next-page"]();
+    const ids = grid.images().filter((image) => !image.label).map((image) => image.id);
+    if (view.name === "suggestions") enqueue(() => ask("skip", { ids }));
     open("suggestions");
   },
-  "next-page": () => open(view.name, { page: view.page + 1 }),
-  "previous-page": () => open(view.name, { page: view.page - 1 }),
+  unskip() {
+    enqueue(() => ask("unskip"));
+    open("suggestions");
+  },
+  vouch() {
+    const images = grid.targets();
+    if (view.name !== "suspects" || !images.length) return;
+    const seen = images.map((image) => [image.id, image.label]);
+    enqueue(async () => {
+      await ask("vouch", { seen });
+      await load(view);
+      say(`Confirmed ${count(images.length, "label")}`);
+    });
+  },
+  "next-page": () => view.answer.pagesLeft > 1 && open(view.name, { earlier: [...view.earlier, grid.images().map((image) => image.id)] }),
+  "previous-page": () => open(view.name, { earlier: view.earlier.slice(0, -1) }),
   async "new-category"() {
     const name = await choose("New category", []);
     if (name) changeCategories("create", { name }, `Made ${name}`);
@@ -157,7 +234,7 @@ function updateTools() {
   for (const id of ["label", "similar", "view"]) byId(id).disabled = !image;
   byId("accept").disabled = !targets.some((x) => x.guess && x.guess !== x.label);
   byId("clear").disabled = !targets.some((x) => x.label);
-  byId("undo").disabled = !undoable.length;
+  for (const stack of ["undo", "redo"]) byId(stack).disabled = !history.last(stack);
   if (!byId("viewer").open || !image) return;
   byId("viewer-image").src = `large/${image.id}`;
   byId("viewer-caption").textContent = [image.name, image.label ? `✓ ${image.label}` : image.guess && `${image.guess}?`].filter(Boolean).join(" · ");
@@ -176,39 +253,57 @@ const KEYS = {
   a: () => grid.current() && grid.selectGroup(),
   b: () => open("predicted"),
   c: actions["new-category"],
+  k: actions.vouch,
   l: actions.label,
   m: actions.similar,
   n: actions.next,
   s: () => open("suggestions"),
   v: actions.view,
-  z: actions.undo,
+  y: actions.redo,
+  z: (shift) => actions[shift ? "redo" : "undo"](),
   "?": actions.help,
 };
 
+// On a layout without Latin letters, a key goes by its place.
+function keyOf(event) {
+  if (/^\p{L}$/u.test(event.key) && !/^[a-z]$/i.test(event.key)) return event.code.replace("Key", "").toLowerCase();
+  return event.key.length === 1 ? event.key.toLowerCase() : event.key;
+}
+
+function press(key, shift) {
+  const isReversal = ["y", "z"].includes(key);
+  // What follows an undo is meant for the image to which it returns.
+  if (reversing && !isReversal) return enqueue(() => press(key, shift));
+  if (byId("grid").ariaBusy === "true" && !isReversal) return; // these images are about to be replaced
+  if (KEYS[key]) KEYS[key](shift);
+  else if (sidebar.names()[key - 1]) labelAs(sidebar.names()[key - 1]);
+}
+
 document.addEventListener("keydown", (event) => {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const key = keyOf(event);
   const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
   const pressesButton = event.target.matches("button") && ["Enter", " "].includes(key);
-  if (byId("chooser").open || byId("keys").open || event.target.matches("select")) return;
-  if (pressesButton || (isShortcut && key !== "z")) return;
-  const category = /^[1-9]$/.test(key) && sidebar.names()[key - 1];
-  if (!category && !KEYS[key]) return;
+  if (document.querySelector("dialog[open]:not(#viewer)") || event.target.matches("select")) return;
+  if (pressesButton || (isShortcut && !["y", "z"].includes(key))) return;
+  if (!KEYS[key] && !/^[1-9]$/.test(key)) return;
   event.preventDefault();
-  if (byId("grid").ariaBusy === "true") return; // these images are about to be replaced
-  if (category) labelAs(category);
-  else KEYS[key](event.shiftKey);
+  isTouched = true;
+  if (!(event.repeat && key === "Enter")) press(key, event.shiftKey);
 });
 
 for (const [id, action] of Object.entries(actions)) {
   byId(id).onclick = () => {
     byId("grid").focus();
-    action();
+    if (byId("grid").ariaBusy !== "true") action();
   };
 }
 document.querySelectorAll("[data-view]").forEach((tab) => (tab.onclick = () => open(tab.dataset.view)));
-byId("shown-category").onchange = byId("order").onchange = () => enqueue(() => load({ ...view, page: 0 }));
+byId("shown-category").onchange = byId("order").onchange = () => open(view.name);
 byId("viewer").onclick = actions.view;
-byId("grid").onclick = () => byId("grid").focus();
+byId("grid").onclick = () => {
+  isTouched = true;
+  byId("grid").focus();
+};
 Object.assign(grid.hooks, { changed: updateTools, opened: actions.view });
 Object.assign(sidebar.hooks, {
   picked(name) {
@@ -221,10 +316,13 @@ Object.assign(sidebar.hooks, {
     const to = await choose(`Rename or merge ${name}`, others, { initial: name, old: "Merge into ", fresh: "Rename to " });
     if (to && to !== name) changeCategories("rename", { name, to }, `${name} is now ${to}`);
   },
-  remove: (name) => changeCategories("delete", { name }, `Deleted ${name} and its labels; Z undoes that`),
+  async remove(name, size) {
+    const question = `Delete the category ${name} and its ${count(size, "label")}? The photos stay.`;
+    if (await isConfirmed(question)) changeCategories("delete", { name }, `Deleted ${name} and its labels`);
+  },
 });
 
-const poll = () => ask("state").then(sidebar.showState);
-enqueue(poll);
-open("suggestions");
-setInterval(() => document.hidden || enqueue(poll), 2000);
+enqueue(follow);
+recall();
+window.onpopstate = recall;
+setInterval(() => document.hidden || enqueue(follow), 2000);

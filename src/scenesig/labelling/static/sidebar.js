@@ -11,18 +11,18 @@ export const hooks = { picked() {}, rename() {}, remove() {} };
 export const names = () => categories.map((category) => category.name);
 
 export function showState(state) {
-  // Categories keep their places while the page is open, so that their number keys do.
-  const old = names();
-  const place = ({ name }) => (old.includes(name) ? old.indexOf(name) : old.length);
-  categories = state.categories.toSorted((a, b) => place(a) - place(b));
+  categories = state.categories;
   if (drawn !== (drawn = JSON.stringify(categories))) drawCategories();
 
   const labelled = categories.reduce((sum, category) => sum + category.count, 0);
   const parts = [count(state.images, "image"), `${labelled.toLocaleString("en")} labelled`];
   if (state.done < state.images) parts.push(`${percent(state.done / state.images)} described`);
-  if (state.skipped) parts.push(`${state.skipped.toLocaleString("en")} unreadable`);
   byId("progress").textContent = parts.join(" · ");
   byId("progress").title = `Labels are saved in ${state.table}`;
+  byId("unskip").hidden = !state.passed;
+  byId("unskip").textContent = `Suggest the ${state.passed.toLocaleString("en")} skipped again`;
+  showProblems(state);
+  byId("obstacle").textContent = state.obstacle && `Your latest labels are kept, and go into the table as soon as they can: ${state.obstacle}`;
   if (state.failure) say(state.failure, { error: true });
   if (state.restored > restored) {
     const number = count(state.restored - restored, "label");
@@ -31,9 +31,15 @@ export function showState(state) {
   restored = state.restored;
 }
 
-export function keepPlace(oldName, newName) {
-  if (names().includes(newName)) return;
-  categories = categories.map((x) => (x.name === oldName ? { ...x, name: newName } : x));
+function showProblems({ unreadable, problems }) {
+  const [summary, list] = byId("problems").children;
+  byId("problems").hidden = !unreadable;
+  const title = `${count(unreadable, "file")} cannot be read`;
+  if (summary.textContent === title) return;
+  summary.textContent = title;
+  const lines = problems.map(([path, reason]) => `${path}: ${reason}`);
+  if (unreadable > lines.length) lines.push("and more; scenesig classify lists them all");
+  list.replaceChildren(...lines.map((line) => element("li", {}, line)));
 }
 
 function drawCategories() {
@@ -51,7 +57,7 @@ function drawCategories() {
           element("b", { className: size < ENOUGH ? "few" : "" }, String(size)),
         ),
         tool("✎", `Rename or merge ${name}`, () => hooks.rename(name)),
-        tool("✕", `Delete ${name}`, () => hooks.remove(name)),
+        tool("✕", `Delete ${name}`, () => hooks.remove(name, size)),
       ),
     ),
   );
@@ -66,7 +72,6 @@ export function showQuality(quality) {
   byId("estimates").hidden = byId("save").disabled = !quality.trained;
   byId("suspect-count").hidden = !quality.suspects;
   byId("suspect-count").textContent = quality.suspects ?? "";
-  byId("unreadable").textContent = quality.unreadable ? `${count(quality.unreadable, "labelled file")} cannot be read.` : "";
   if (!quality.trained) return;
   byId("expected").textContent = quality.expected === null ? "…" : percent(quality.expected);
   byId("held-out").textContent = percent(quality.heldOut);

@@ -1,0 +1,180 @@
+"""In Chromium, slips of the hand and views that are out of date save nothing that was not meant."""
+
+import os
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from scenesig.labels.examples import read_examples
+from tests import tables
+from tests.labelling.test_page import expect_labelled, kind, serving
+
+
+@pytest.fixture
+def table(tmp_path):
+    return tmp_path / "labels.csv"
+
+
+@pytest.fixture
+def ready(page, collection, table, tmp_path):
+    """A page with 8 labels in city, closed, indoor and open, and 24 guesses."""
+    taught = sorted(collection[0].glob("*/*-0[01].jpg"))
+    tables.write(table, [{"path": path, "label": kind(path)} for path in taught])
+    for folder in collection:
+        (tmp_path / folder.name).symlink_to(folder)
+    with serving(tmp_path, table) as (address, _):
+        page.goto(address)
+        expect(page.locator(".guess span")).to_have_count(24)
+        expect_labelled(page, 8)
+        yield page
+
+
+def saved(table):
+    return {os.path.basename(path): x for path, x in read_examples(table).labels.items()}
+
+
+def name_of(page, at):
+    return page.locator(".card").nth(at).get_attribute("title")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def expect_message(page, text):
+    expect(page.locator("#message")).to_contain_text(text)
+
+
+def test_undo_returns_to_the_photo_even_after_the_batchs_last(ready, table):
+    first, last = name_of(ready, 0), name_of(ready, 23)
+    press(ready, "1", "z", "2")
+    expect_message(ready, "labelled closed")
+    assert (saved(table)[first], len(saved(table))) == ("closed", 9)
+    press(ready, *"3" * 23)
+    expect_labelled(ready, 32)
+    expect(ready.locator(".guess span")).to_have_count(24)
+    press(ready, "z")
+    expect_message(ready, "Undone: 1 image labelled indoor")
+    press(ready, "y")
+    expect_message(ready, "Redone: 1 image labelled indoor")
+    press(ready, "z", "4")
+    expect_message(ready, "labelled open")
+    assert (saved(table)[last], len(saved(table))) == ("open", 32)
+
+
+@pytest.mark.parametrize("how", ["button", "keys", "as the next batch appears"])
+def test_accepting_twice_accepts_one_batch(how, ready, table):
+    if how == "button":
+        ready.dblclick("#accept-all")
+    elif how == "keys":
+        press(ready, "Shift+Enter", "Shift+Enter")
+    else:
+        ready.evaluate("""() => new MutationObserver((_, observer) => {
+            observer.disconnect();
+            setTimeout(() => document.getElementById("accept-all").click());
+        }).observe(document.getElementById("grid"), { childList: true })""")
+        press(ready, "Shift+Enter")
+    expect_labelled(ready, 32)
+    expect(ready.locator(".guess span")).to_have_count(24)
+    press(ready, "z")  # it comes after all else that was sent
+    expect_message(ready, "Undone: Accepted for 24")
+    assert len(saved(table)) == 8
+
+
+def test_accepting_leaves_what_another_tab_has_corrected(ready, table):
+    ready.route("**/api/labels", lambda route: route.fulfill(json={"labels": []}))  # it lags
+    other = ready.context.new_page()
+    other.goto(ready.url)
+    expect_labelled(other, 8)
+    expect(other.locator(".guess span")).to_have_count(24)
+    name = name_of(ready, 0)
+    assert "open" not in ready.locator(".guess span").first.inner_text()
+    other.locator(f'.card[title="{name}"]').click()
+    press(other, "4")
+    expect_labelled(other, 9)
+    press(ready, "Shift+Enter")
+    expect_message(ready, "Accepted for 23")
+    assert saved(table)[name] == "open"
+
+
+def test_a_rename_that_is_undone_stays_undone_and_keys_keep_their_places(ready, table):
+    names = ready.locator("#categories .name span")
+    ready.get_by_label("Rename or merge closed").press("Enter")
+    press(ready, "Backspace", "Enter")  # an empty box does nothing
+    expect(ready.locator("#chooser")).to_be_visible()
+    ready.keyboard.type("wood")
+    press(ready, "Enter")
+    expect(ready.locator(".guess span", has_text="wood").first).to_be_visible()
+    ready.reload()
+    expect(names).to_have_text(["city", "wood", "indoor", "open"])
+    expect(ready.locator(".guess span")).to_have_count(24)
+    press(ready, "z")
+    expect_message(ready, "Undone: closed is now wood")
+    press(ready, "Shift+Enter")
+    expect_labelled(ready, 32)
+    assert set(saved(table).values()) == {"city", "closed", "indoor", "open"}
+
+
+def test_a_key_labels_the_enlarged_photo_and_not_those_behind_it(ready, table):
+    for at in (0, 1):
+        ready.locator(".card").nth(at).click()
+    ready.locator(".card").nth(2).dblclick()
+    press(ready, "4")
+    expect_labelled(ready, 9)
+    assert saved(table)[name_of(ready, 2)] == "open"
+
+
+def test_a_category_is_deleted_only_when_that_is_confirmed(ready, table):
+    ready.get_by_label("Delete city").dblclick()
+    expect(ready.locator("#question")).to_contain_text("city and its 2 labels")
+    ready.get_by_text("Delete it").click()
+    expect_labelled(ready, 6)
+    ready.reload()
+    expect_labelled(ready, 6)
+    press(ready, "Delete")  # on an image without a label
+    expect_message(ready, "Nothing changed")
+    press(ready, "z")
+    expect_labelled(ready, 8)
+    assert len(saved(table)) == 8
+
+
+def test_keys_work_on_a_cyrillic_layout_and_any_word_of_a_name_completes(ready):
+    press(ready, "c")
+    ready.keyboard.type("inside town")
+    press(ready, "Enter")
+    expect_message(ready, "Made inside town")
+    ready.locator("#grid").dispatch_event("keydown", {"key": "д", "code": "KeyL"})
+    ready.keyboard.type("town")
+    expect(ready.locator("#chooser li")).to_have_text(["inside town", re.compile("^New")])
+
+
+def test_skipped_images_stay_away_and_a_missing_file_is_named(ready, table):
+    def shown():
+        return set(ready.locator(".card").evaluate_all("cards => cards.map((x) => x.title)"))
+
+    skipped = shown()
+    press(ready, "n")
+    expect(ready.locator("#unskip")).to_contain_text("24 skipped")
+    tables.write(table, [*tables.read(table), {"path": "gone.jpg", "label": "city"}])
+    expect_labelled(ready, 9)
+    ready.reload()
+    expect(ready.locator(".guess span")).to_have_count(24)
+    assert skipped.isdisjoint(shown())
+    expect(ready.locator("#problems")).to_contain_text("gone.jpg: ")
+
+
+def test_a_checked_label_leaves_the_list_and_views_outlast_reload_and_back(ready):
+    ready.click("[data-view=suspects]")
+    expect(ready.locator(".card")).to_have_count(8)
+    checked = name_of(ready, 0)
+    press(ready, "k")
+    expect_message(ready, "Confirmed 1 label")
+    ready.get_by_role("button", name="3 indoor").click()
+    expect(ready.locator("#grid h3")).to_contain_text("Labelled indoor")
+    ready.reload()
+    expect(ready.locator("#grid h3")).to_contain_text("Labelled indoor")
+    ready.go_back()
+    expect(ready.locator(".card")).to_have_count(7)
+    expect(ready.locator(f'.card[title="{checked}"]')).to_have_count(0)
