@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -35,14 +36,23 @@ class Darktable:
         command = ["darktable", "--configdir", "config", "--cachedir", "cache", "--disable-opencl"]
         command += ["--conf", f"write_sidecar_files={sidecars}"]
         command += ["--conf", f"run_crawler_on_start={str(check_sidecars).upper()}"]
-        subprocess.run(
-            ["xvfb-run", "-a", "sh", "-c", f'({beside}) & exec "$@"', "sh", *command],
-            cwd=self.home,
-            env=os.environ | {"HOME": str(self.home), "LANGUAGE": "en"},
-            capture_output=True,
-            timeout=200,
-            check=True,
-        )
+        on_screen = ["xvfb-run", "-a", "sh", "-c", f'({beside}) & exec "$@"', "sh", *command]
+        # On a busy machine, its Lua and its main thread can deadlock before a window is shown.
+        assert any(self._ends(on_screen) for _ in range(3)), "darktable hung three times"
+
+    def _ends(self, command):
+        environment = os.environ | {"HOME": str(self.home), "LANGUAGE": "en"}
+        with subprocess.Popen(
+            command, cwd=self.home, env=environment, start_new_session=True
+        ) as process:
+            try:
+                assert process.wait(80) == 0
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                for lock in self.home.glob("config/*.lock"):
+                    lock.unlink()
+                return False
+        return True
 
     def import_photos(self, photos, **options):
         self.run(" ".join(f"dt.database.import([==[{path}]==])" for path in photos), **options)

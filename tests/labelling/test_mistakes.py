@@ -178,3 +178,21 @@ def test_a_checked_label_leaves_the_list_and_views_outlast_reload_and_back(ready
     ready.go_back()
     expect(ready.locator(".card")).to_have_count(7)
     expect(ready.locator(f'.card[title="{checked}"]')).to_have_count(0)
+
+
+def test_none_of_these_has_a_key(ready, table):
+    press(ready, "0")
+    expect_labelled(ready, 9)
+    assert saved(table)[name_of(ready, 0)] == "none"
+
+
+def test_an_older_copy_that_is_saved_with_the_tab_closed_loses_nothing(ready, table):
+    open_in_spreadsheet = tables.read(table)
+    press(ready, "Shift+Enter")
+    expect_labelled(ready, 32)
+    address = ready.url
+    ready.goto("about:blank")
+    tables.write(table, open_in_spreadsheet)
+    ready.goto(address)
+    expect_message(ready, "24 labels from this page put back")
+    assert len(saved(table)) == 32

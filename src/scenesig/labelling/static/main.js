@@ -182,6 +182,7 @@ const actions = {
     const name = images.length && (await choose(`Label ${count(images.length, "image")} as`, sidebar.names()));
     if (name) labelAs(name, images, true);
   },
+  none: () => labelAs("none", grid.targets(), true),
   accept: () => accept(grid.targets()),
   // The server leaves alone each image that has been labelled since it was seen.
   "accept-all": () => view.name !== "suspects" && accept(grid.images()),
@@ -231,7 +232,7 @@ const actions = {
 function updateTools() {
   const [targets, image] = [grid.targets(), grid.current()];
   byId("selected").textContent = grid.selected().length ? `${grid.selected().length} selected` : "";
-  for (const id of ["label", "similar", "view"]) byId(id).disabled = !image;
+  for (const id of ["label", "none", "similar", "view"]) byId(id).disabled = !image;
   byId("accept").disabled = !targets.some((x) => x.guess && x.guess !== x.label);
   byId("clear").disabled = !targets.some((x) => x.label);
   for (const stack of ["undo", "redo"]) byId(stack).disabled = !history.last(stack);
@@ -250,6 +251,7 @@ const KEYS = {
   Escape: () => (byId("viewer").open ? actions.view() : grid.selectNone()),
   Delete: actions.clear,
   Backspace: actions.clear,
+  0: actions.none,
   a: () => grid.current() && grid.selectGroup(),
   b: () => open("predicted"),
   c: actions["new-category"],
