@@ -23,14 +23,13 @@ from benchmarks.common import (
 from benchmarks.resnet import Resnet18
 from benchmarks.speed import descriptor_times
 from benchmarks.tasks import TAUGHT, Task, images_of
-from scenesig.descriptors import as_descriptor
-from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
+from scenesig.labels.decisions import Decision, Decisions, Medium
+from scenesig.labels.names import EXAMPLE
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.verdicts import Verdict
-from scenesig.model.examples import describe_example_files
 from scenesig.outputs.plots import Figure, write_figure
-from scenesig.workflows import Row, Training, classify, refine, train
+from scenesig.workflows import Row, classify, refine, train
 
 NETWORKS = {"ResNet-18 (peer)": Resnet18(), "`dinov2`": "dinov2"}
 PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-time.png"
@@ -38,7 +37,7 @@ PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-time.png"
 
 def score(rows: list[Row]) -> tuple[float, float]:
     """Return balanced accuracy and calibration error, in per cent, but for the examples."""
-    rows = [row for row in rows if row.decided_by != "user"]
+    rows = [row for row in rows if row.decided_by != EXAMPLE]
     truth = np.array([Path(row.path).parent.name for row in rows])
     labels = np.array([x.label for x in rows])
     confidence = np.array([x.confidence for x in rows])
@@ -77,7 +76,7 @@ def cascade_draw(name: str, budget: float, seed: int, held_out: bool = False) ->
             pairs = zip(plain, retrained, strict=True)
             return [
                 score(plain)[0],
-                score([new for old, new in pairs if old.decided_by != "user"])[0],
+                score([new for old, new in pairs if old.decided_by != EXAMPLE])[0],
             ]
         deep = list(classify(run, train(examples, "dinov2", extractor=extractor), **options))
     return [score(plain)[0], score(deep)[0], *score(refined.rows), 100 * refined.sent / len(paths)]
@@ -106,12 +105,11 @@ def archive_draw(spec: str, teacher: str | None, seed: int) -> list[float]:
     chosen = [rng.permutation(pool.paths[pool.labels == name])[:20] for name in TAUGHT]
     files = FileListing(sorted(truth))
     with indexed() as extractor:
-        labels = {path: truth[path] for path in np.concatenate(chosen).tolist()}
-        examples = describe_example_files(labels, as_descriptor(spec), AS_STORED, extractor)
-        fast = Training.on(examples, "default")
+        examples = [Decision(x, truth[x], Medium.TABLE) for x in np.concatenate(chosen).tolist()]
+        fast = train(Decisions(examples), spec, extractor=extractor)
         refined = teacher and refine(files, fast, teacher, extractor=extractor)
         rows = refined.rows if refined else list(classify(files, fast, extractor=extractor))
-    rows = [row for row in rows if row.decided_by != "user"]
+    rows = [row for row in rows if row.decided_by != EXAMPLE]
     verdicts = [Verdict(row.predicted, row.confidence, row.note) for row in rows]
     figures = Tagging.of(verdicts, [truth[row.path] for row in rows], TAUGHT)
     return [100 * x for x in (*figures, refined.sent / len(rows) if refined else 0.0)]
