@@ -253,11 +253,7 @@ class LinkPlan:
             return False
         if entry.digest:  # a de-duplicator may have put a link in its place
             return os.path.islink(path) or os.path.isfile(path)
-        if not os.path.islink(path):
-            return False
-        if os.readlink(path).removeprefix("\\\\?\\") == entry.source:
-            return True
-        return os.path.realpath(path) == os.path.realpath(entry.source)  # it was made relative
+        return os.path.islink(path) and entry.leads_to_source(self._root)
 
     def _is_original(self, photo: str, entry: LinkEntry) -> bool:
         """Tell whether a photo is a separate, real file with the content of this copy."""

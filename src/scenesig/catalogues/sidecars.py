@@ -146,7 +146,7 @@ class _Sidecar:
         new = successor(old, row, label, keywords)
         if new is None:
             return self._save(sources, row.group, "")
-        if old and (old.gone or old.is_theirs) and not new.is_theirs:
+        if old and old.is_touched and not new.is_theirs:
             notes += [
                 Change(
                     "keep",

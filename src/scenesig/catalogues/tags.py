@@ -51,6 +51,11 @@ class Tag:
     unread_since: int = 0
     gone: list[str] = field(default_factory=list)
 
+    @property
+    def is_touched(self) -> bool:
+        """Whether a person has changed it, before our last write or since."""
+        return bool(self.gone) or self.is_theirs
+
     def key(self) -> str:
         """Return what no two tags of a sidecar share."""
         group = label_key(self.group)
@@ -79,7 +84,7 @@ def corrected_label(tag: Tag, keywords: list[Keyword], categories: Collection[st
     """
     if tag.is_detached:
         return tag.label
-    if not (tag.gone or tag.is_theirs):
+    if not tag.is_touched:
         return None
     labels = labels_under(tag.group, keywords)
     if not tag.is_theirs:
@@ -101,7 +106,7 @@ def successor(old: Tag | None, row: Row, label: str, keywords: list[Keyword]) ->
     if old is None:
         return new
     new.former = old.our_labels()
-    if old.gone or old.is_theirs:
+    if old.is_touched:
         shown = corrected_label(old, keywords, [new.label, old.label])
         revision = old.revision_of(shown) if shown else old.revision + 1
         if row.decided_by != USER or row.revision < revision:
@@ -167,7 +172,7 @@ def put_tags(packet: Packet, tags: list[Tag]) -> None:
 
 
 def take_tags(packet: Packet, tags: list[Tag]) -> None:
-    """Take the tags' entries out of a packet, and note those that a person already has."""
+    """Take the tags' entries out of a packet, and note those that were gone already."""
     present = {keyword_item(name, entry) for name in LISTS for entry in packet.items(name)}
     claims = Counter(item for tag in tags for item in tag.added)
     for tag in tags:

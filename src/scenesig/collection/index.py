@@ -15,7 +15,7 @@ from scenesig.collection.database import Database, default_index_path, verified
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.descriptors.describing import Part
 from scenesig.errors import InputError
-from scenesig.files.stamps import stamp_of
+from scenesig.files.stamps import current_stamp
 from scenesig.images.formats import is_named_raw
 from scenesig.images.options import Reading
 from scenesig.images.reader import READER_VERSION
@@ -65,7 +65,7 @@ class Index:
         files = []
         for path, name in zip(paths, names, strict=True):
             stamp, digest = known.get(name, ("", b""))
-            is_unchanged = stamp and stamp == _current_stamp(path)
+            is_unchanged = stamp and stamp == current_stamp(path)
             files.append(FileSource(path, digest, stamp) if is_unchanged else FileSource(path))
         return files
 
@@ -229,10 +229,3 @@ def _places(values: Sized) -> str:
 def reading_key(reading: Reading) -> str:
     """Return all that decides which pixels a file's bytes give."""
     return f"{READER_VERSION} {reading.bands} {reading.value_range}"
-
-
-def _current_stamp(path: str) -> str | None:
-    try:
-        return stamp_of(os.stat(path))
-    except OSError:
-        return None

@@ -63,14 +63,10 @@ def _listing(root: StrPath) -> tuple[set[str], set[Place]]:
 
 def _is_in_place(root: StrPath, entry: LinkEntry) -> bool:
     """A link may have been moved over another of the same name."""
-    path = entry.path(root)
     try:
-        target = os.readlink(path)
-    except OSError:
+        return bool(entry.digest) or entry.leads_to_source(root)
+    except OSError:  # it is no link
         return True
-    if entry.digest or target == entry.source:
-        return True
-    return os.path.realpath(path) == os.path.realpath(entry.source)
 
 
 def _new_places(

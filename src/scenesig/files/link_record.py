@@ -31,6 +31,13 @@ class LinkEntry(NamedTuple):
     def path(self, root: StrPath) -> str:
         return os.path.join(root, *self.folder.split("/"), self.name)
 
+    def leads_to_source(self, root: StrPath) -> bool:
+        """Tell whether the link that is at this entry's path still leads to its photo."""
+        path = self.path(root)
+        if os.readlink(path).removeprefix("\\\\?\\") == self.source:
+            return True
+        return os.path.realpath(path) == os.path.realpath(self.source)  # it was made relative
+
 
 class LinkRecord(NamedTuple):
     files: list[LinkEntry]

@@ -93,8 +93,9 @@ class BackgroundIndexer:
         if new := [path for path in paths if path not in self._example_rows]:
             with self.new_extractor() as extractor:
                 batches = describe_files(new, self.descriptor, self.reading(), extractor)
-                self._examples = Batch.joined([self._examples, *batches], self.descriptor.width())
-            self._note(self._examples)
+                added = Batch.joined(batches, self.descriptor.width())
+            self._note(added)
+            self._examples = Batch.joined([self._examples, added], self.descriptor.width())
             self._example_rows = {x.key: row for row, x in enumerate(self._examples.images)}
         rows = [self._example_rows[path] for path in paths if path in self._example_rows]
         return self._examples.take(rows).readable()

@@ -6,7 +6,7 @@ A spreadsheet can replace the table with an older copy at any time, or hold it l
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -57,7 +57,7 @@ class Journal:
     def write(self, path: Path) -> None:
         path.touch(0o600)
         with replacing(path) as draft:
-            draft.write_text(json.dumps({"format": FORMAT_VERSION, **asdict(self)}))
+            draft.write_text(json.dumps({"format": FORMAT_VERSION, **vars(self)}))
 
     @classmethod
     def read(cls, path: Path) -> "Journal":

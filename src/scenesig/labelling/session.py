@@ -168,7 +168,7 @@ class LabellingSession:
         labels = self.store.current()
         training = self._require_training(labels)
         examples = training.examples
-        support = training.held_out[np.arange(len(examples.labels)), examples.numbers]
+        support = training.support()
         vouched = self.store.vouched()
         ranked = (x for x in np.argsort(support) if examples.batch.images[x].key not in vouched)
         guesses = {}

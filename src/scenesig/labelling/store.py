@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from scenesig.errors import InputError, OutputError
-from scenesig.files.stamps import stamp_of
+from scenesig.files.stamps import current_stamp
 from scenesig.labelling.journal import Changes, Journal, journal_path
 from scenesig.labels.decisions import Decision
 from scenesig.labels.editable_table import EditableTable
@@ -73,7 +73,7 @@ class LabelStore:
         self._revision = 0
         with self._file_lock:
             self._journal = Journal.read(self._journal_path)
-            self._journal_stamp = _stamp(self._journal_path)
+            self._journal_stamp = current_stamp(self._journal_path)
             if self._is_another_table():
                 self._journal = Journal()
             self._merge_table()
@@ -212,11 +212,9 @@ class LabelStore:
     def _apply(self, changes: Changes, categories: list[str]) -> None:
         journal = self._journal
         after = journal.labels | {path: label for path, (_, label) in changes.items()}
-        after = {path: label for path, label in after.items() if label}
-        used = set(map(label_key, set(after.values())))
-        unused = [name for name in dict.fromkeys(categories) if label_key(name) not in used]
+        unused = _without_images(categories, after)
         revision = self._next_revision()
-        is_writable = journal.is_saved and journal.stamp == _stamp(self.path)
+        is_writable = journal.is_saved and journal.stamp == current_stamp(self.path)
         journal.is_saved = is_writable and self._write(changes, unused, revision)
         journal.history[revision] = changes
         self._keep(after, unused)
@@ -224,7 +222,7 @@ class LabelStore:
     def _merge_table(self) -> None:
         """Take in what the table says, and give it what it lacks."""
         journal = self._journal
-        stamp = _stamp(self.path)
+        stamp = current_stamp(self.path)
         table = EditableTable(self.path, self.encoding)
         self.encoding = table.code_page
         self._revision = table.revision
@@ -235,9 +233,7 @@ class LabelStore:
         lacking = journal.lacking_in(theirs, table.revision)
         labels = theirs | {path: label for path, (_, label) in lacking.items()}
         is_older = table.revision < max(journal.history, default=0)
-        used = set(map(label_key, set(labels.values())))
-        names = dict.fromkeys(journal.unused if is_older else table.unused)
-        unused = [name for name in names if label_key(name) not in used]
+        unused = _without_images(journal.unused if is_older else table.unused, labels)
         journal.stamp = stamp
         if journal.is_saved:
             self.restored += len(lacking)
@@ -247,12 +243,12 @@ class LabelStore:
             journal.is_saved = self._write(lacking, unused, revision)
             if journal.is_saved:
                 journal.history[revision] = lacking
-        self._keep({path: label for path, label in labels.items() if label}, unused)
+        self._keep(labels, unused)
 
     def _write(self, changes: Changes, unused: list[str], revision: int) -> bool:
         """Tell whether the table could be written. Another program may have locked it."""
         ids = self.identify([path for path, (_, label) in changes.items() if label])
-        if self._journal.stamp != _stamp(self.path):
+        if self._journal.stamp != current_stamp(self.path):
             return False
         table = EditableTable(self.path, self.encoding)
         for path, (_, label) in changes.items():
@@ -262,16 +258,16 @@ class LabelStore:
         except OutputError as error:
             self.obstacle = str(error)
             return False
-        self._journal.stamp = _stamp(self.path)
+        self._journal.stamp = current_stamp(self.path)
         return True
 
     def _keep(self, labels: dict[str, str], unused: list[str]) -> None:
         journal = self._journal
-        journal.labels = labels
+        journal.labels = {path: label for path, label in labels.items() if label}
         journal.unused = unused
-        journal.order = list(dict.fromkeys([*journal.order, *labels.values(), *unused]))
+        journal.order = list(dict.fromkeys([*journal.order, *journal.labels.values(), *unused]))
         journal.write(self._journal_path)
-        self._journal_stamp = _stamp(self._journal_path)
+        self._journal_stamp = current_stamp(self._journal_path)
         if journal.is_saved:
             self.obstacle = ""
         elif not self.obstacle:
@@ -280,9 +276,11 @@ class LabelStore:
     @contextmanager
     def _up_to_date(self) -> Iterator[None]:
         with self._lock, self._file_lock:
-            if self._journal_stamp != _stamp(self._journal_path):  # another page has the table too
+            if self._journal_stamp != current_stamp(
+                self._journal_path
+            ):  # another page has the table too
                 self._journal = Journal.read(self._journal_path)
-            is_changed = self._journal.stamp != _stamp(self.path)
+            is_changed = self._journal.stamp != current_stamp(self.path)
             if self._has_settled() if is_changed else not self._journal.is_saved:
                 self._merge_table()
             yield
@@ -296,7 +294,7 @@ class LabelStore:
 
     def _is_another_table(self) -> bool:
         """Tell a fresh start under the same name from a copy that is older than all our changes."""
-        if self._journal.stamp == _stamp(self.path):
+        if self._journal.stamp == current_stamp(self.path):
             return False
         table = EditableTable(self.path, self.encoding)
         return not table.revision and table.labels().keys().isdisjoint(self._journal.first_rows)
@@ -320,5 +318,6 @@ def _spelling(name: str, categories: Iterable[str]) -> str:
     return next((known for known in categories if label_key(known) == label_key(name)), name)
 
 
-def _stamp(path: Path) -> str:
-    return stamp_of(path.stat()) if path.exists() else ""
+def _without_images(names: Iterable[str], labels: dict[str, str]) -> list[str]:
+    used = set(map(label_key, set(labels.values())))
+    return [name for name in dict.fromkeys(names) if label_key(name) not in used]

@@ -68,10 +68,9 @@ def read_examples(
     return examples
 
 
-def moved_links(root: StrPath, categories: Collection[str]) -> list[Decision]:
+def moved_links(root: StrPath, record: LinkRecord, categories: Collection[str]) -> list[Decision]:
     """Return a correction for each link or copy that was moved to another category's folder."""
     root = os.path.abspath(root)
-    record = current_record(root)
     decisions = []
     for entry in record.files:
         label = _label_of(entry.folder, record, categories) if entry.is_moved else ""
@@ -130,7 +129,7 @@ def _add_folder(root: str, examples: ExampleList) -> None:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
             decisions += [Decision(x, label, Medium.FOLDER, source=root) for x in found.paths]
     ours |= read_record(root).paths(root)  # another run may have added some
-    decisions = [x for x in decisions if x.path not in ours] + moved_links(root, known)
+    decisions = [x for x in decisions if x.path not in ours] + moved_links(root, record, known)
     if record.group:
         examples.groups[root] = record.group
     if not decisions and ours:

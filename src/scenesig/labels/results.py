@@ -52,7 +52,6 @@ def with_decisions(
             by_file[os.path.realpath(decision.path)] = decision
     found = set(decisions.found)
     written = set[tuple[str, str]]()
-    replaced = set[Decision]()
 
     for guess in guesses:
         at_path = by_file.get(os.path.realpath(guess.path)) if by_file else None
@@ -67,15 +66,13 @@ def with_decisions(
         if chosen:
             written.add((chosen.picture(), chosen.label))
             row = _decided(row, chosen, categories)
-        if at_path and at_path not in found:
-            replaced.add(at_path)
         yield row
 
     for decision in everything:
         if decision.is_correction and (decision.picture(), decision.label) not in written:
             written.add((decision.picture(), decision.label))
             path, note = decision.path, NOT_IN_RUN if decision in found else NOT_FOUND
-            if decision in replaced or (decision not in found and os.path.isfile(path)):
+            if decision not in found and os.path.isfile(path):
                 path, note = "", REPLACED + path
             row = Row(path, "", "", None, "skipped", "", note, decisions.group)
             yield _decided(row, decision, categories)

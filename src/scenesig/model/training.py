@@ -78,11 +78,16 @@ class Training:
             progress=progress,
         )
 
+    def support(self) -> Doubles:
+        """Return the chance that the other examples give each example's own label."""
+        chances: Doubles = self.held_out[np.arange(len(self.held_out)), self.examples.numbers]
+        return chances
+
     def suspects(self) -> list[Suspect]:
         """Return the examples that look mislabelled, the most suspect first."""
         examples = self.examples
         best = self.held_out.argmax(axis=1)
-        own = self.held_out[np.arange(len(best)), examples.numbers]
+        own = self.support()
         other = self.held_out.max(axis=1)
         rows = np.flatnonzero((other > _SUSPECT_CONFIDENCE) & (other > _SUSPECT_ODDS * own))
         return [

@@ -9,6 +9,7 @@ from scenesig.catalogues.corrections import read_corrections, read_tagged
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.errors import InputError
+from scenesig.files.link_moves import current_record
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
@@ -59,7 +60,7 @@ def gather_decisions(
         known = {*categories, *(decision.label for decision in listed.decisions)}
         if links:
             keys = set(map(label_key, known))
-            moved = moved_links(links, known)
+            moved = moved_links(links, current_record(links), known)
             listed.add([x for x in moved if label_key(x.label) in keys or is_none(x.label)])
         sidecars = dict.fromkeys([*listing.sidecars, *(f"{path}.xmp" for path in listing.paths)])
         listed.add(read_corrections(sidecars, group, known))

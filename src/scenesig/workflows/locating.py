@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import PurePath
 
 from scenesig.collection import Extractor
@@ -34,27 +34,26 @@ def locate(
     }
     sought = {at: decision for at, decision in sought.items() if decision.content_id}
 
-    def look(candidates_of: Callable[[Decision], Iterable[str]], ids: Ids) -> None:
+    def look(candidates: dict[int, list[str]], ids: Ids) -> None:
         for at, decision in list(sought.items()):
-            paths = candidates_of(decision)
-            matches = [x for x in paths if is_same_picture(ids.get(x, ""), decision.content_id)]
-            if matches:
+            wanted = decision.content_id
+            if matches := [x for x in candidates[at] if is_same_picture(ids.get(x, ""), wanted)]:
                 path = max(matches, key=lambda match: _shared_ending(match, decision.path))
                 places[at] = sought.pop(at)._replace(path=path, content_id=ids[path])
 
-    def look_at_pixels(candidates_of: Callable[[Decision], Iterable[str]]) -> None:
-        paths = [path for decision in sought.values() for path in candidates_of(decision)]
-        look(candidates_of, _file_ids(paths, extractor))
-        paths = [path for decision in sought.values() for path in candidates_of(decision)]
-        look(candidates_of, picture_ids(paths, Colour(), reading, extractor))
+    def look_at_pixels(candidates: dict[int, list[str]]) -> None:
+        paths = [path for at in sought for path in candidates[at]]
+        look(candidates, picture_ids(paths, Colour(), reading, extractor))
 
-    look_at_pixels(_nearby)
+    nearby = {at: _nearby(decision) for at, decision in sought.items()}
+    look(nearby, _file_ids(chain(*nearby.values()), extractor))
+    look_at_pixels(nearby)
     if sought:
         ids = _file_ids(photos, extractor)
         by_content = _grouped(ids, ids.__getitem__)
-        look(lambda decision: by_content[file_part(decision.content_id)], ids)
+        look({at: by_content[file_part(x.content_id)] for at, x in sought.items()}, ids)
         by_name = _grouped(photos, os.path.basename)
-        look_at_pixels(lambda decision: by_name[os.path.basename(decision.path)])
+        look_at_pixels({at: by_name[os.path.basename(x.path)] for at, x in sought.items()})
     return places
 
 
