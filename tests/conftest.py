@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import subprocess
 import sys
 
@@ -9,6 +10,8 @@ from PIL import Image
 
 from scenesig.workflows.demo import draw_collection
 from tests.shared import HAS_MOBILENET
+
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -103,3 +106,23 @@ def many_photos(photos, tmp_path_factory):
                 folder / f"{step}-{path.name}"
             )
     return folder
+
+
+@pytest.fixture
+def page():
+    """A tab in Chromium, in which no script may fail."""
+    from playwright.sync_api import expect, sync_playwright
+
+    executable = shutil.which("chromium") or shutil.which("google-chrome")
+    if not executable:
+        pytest.skip("needs Chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
+        page = browser.new_context().new_page()
+        problems = []
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
+        yield page
+        browser.close()
+    assert not problems

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from lxml import html
 from PIL import Image
+from playwright.sync_api import expect
 
-from scenesig.outputs import ClassificationReport, plots
+from scenesig.learning.validation import Evaluation, Figure, Protocol
+from scenesig.outputs import ClassificationReport, plots, write_evaluation_report
 from scenesig.transforms import log_polar, toss
 from scenesig.workflows import Row
 from scenesig.workflows.averages import mean_power_spectra, mean_surfaces
@@ -35,6 +37,55 @@ def test_a_report_of_100_000_rows_shows_a_bounded_sample_and_true_totals(photos,
     assert len(page.xpath("//img")) == 50 * 19 + 72
     assert page.xpath("//*[@id='doubtful']//b/text()") == ["0%"] * 72
     assert not page.xpath("//script | //link | //img[not(starts-with(@src, 'data:image'))]")
+
+
+def test_a_report_shows_a_rare_reason_whole_and_opens_its_photo(page, photos, tmp_path):
+    common, rare = map(str, sorted(photos.iterdir())[:2])
+    reason = "this category cannot be told from the rest"
+    rows = [Row(common, "a", "a", 0.3, "unsure", "", f"close call with {n}") for n in range(500)]
+    report = ClassificationReport()
+    list(report.watch([*rows, Row(rare, "b", "b", 0.99, "unsure", "", reason)]))
+    report.write(tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    assert page.locator("#doubtful figure").count() == 72
+    figure = page.locator("figure", has_text=reason)
+    assert page.get_by_text(reason).evaluate("x => x.scrollWidth <= x.clientWidth")
+    assert rare not in figure.inner_text()
+    figure.click()
+    assert rare in figure.inner_text()
+    assert figure.locator("img").bounding_box()["width"] > 600
+    page.mouse.click(100, 360)
+    assert page.locator("figure:focus-within").count() == 0
+
+
+def luminance(colour):
+    linear = np.where(colour <= 0.04045, colour / 12.92, ((colour + 0.055) / 1.055) ** 2.4)
+    return linear @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_large_confusion_matrix_keeps_its_headers_and_can_be_read(scheme, page, tmp_path):
+    names = [f"category {n}" for n in range(60)]
+    confusion = np.diag(np.arange(60)) + np.roll(np.diag(59 - np.arange(60)), 1, axis=1)
+    figure = Figure(0.5, 0)
+    result = Evaluation("", "", Protocol(), names, np.full(60, 59), figure, figure, confusion)
+    write_evaluation_report([result], tmp_path / "report.html")
+    page.emulate_media(color_scheme=scheme)
+    page.goto((tmp_path / "report.html").as_uri())
+    page.locator(".matrix td").last.scroll_into_view_if_needed()
+    page.locator(".scroll").scroll_into_view_if_needed()
+    for header in page.locator(".matrix").get_by_text("category 59").all():
+        expect(header).to_be_in_viewport()
+    colours = page.locator(".matrix td:not(:empty)").evaluate_all("""cells => cells.map((cell) => {
+        const [style, pen] = [getComputedStyle(cell), new OffscreenCanvas(1, 1).getContext("2d")];
+        return [style.color, style.backgroundColor].map((colour) => {
+            pen.fillStyle = colour;
+            pen.fillRect(0, 0, 1, 1);
+            return [...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+        });
+    })""")
+    darker, lighter = np.sort(luminance(np.array(colours) / 255)).T
+    assert ((lighter + 0.05) / (darker + 0.05)).min() > 4.5
 
 
 def test_a_mean_spectrum_peaks_at_the_stripes_frequency(tmp_path):

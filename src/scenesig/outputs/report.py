@@ -2,10 +2,12 @@
 
 import base64
 import heapq
+import math
 import os
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from scenesig.collection import Extractor
@@ -15,18 +17,22 @@ from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import EXAMPLE, USER
-from scenesig.learning.verdicts import certainty
+from scenesig.learning.verdicts import CLOSE_CALL, certainty
 from scenesig.paths import StrPath
 from scenesig.text import readable
 from scenesig.workflows import Evaluation, Match, Row
 
-THUMBNAIL_SIDE = 144
 MOST_PER_CATEGORY = 24
 MOST_IN_CATEGORIES = 960
 MOST_DOUBTFUL = 72
 MOST_OF_NONE = 48
 MOST_SKIPPED = 500
 MOST_MATCHES = 800
+
+_LEAST_OF_EACH_REASON = 8
+_PIXELS = 30_000_000  # in all of a page's pictures
+_LEAST_SIDE = 160
+_MOST_SIDE = 384
 
 
 class ClassificationReport:
@@ -35,7 +41,7 @@ class ClassificationReport:
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, str]]()  # by label and status
         self._samples = defaultdict[str, list[tuple[float, Row]]](list)
-        self._doubtful: list[tuple[float, Row]] = []
+        self._doubtful = defaultdict[str, list[tuple[float, Row]]](list)  # by kind of reason
         self._nearest_none: list[tuple[float, Row]] = []
         self._skipped: list[Row] = []
 
@@ -53,7 +59,8 @@ class ClassificationReport:
             else:
                 if not is_given:
                     doubt = (row.status == "unsure") - certainty(row.confidence, row.note)
-                    _keep_largest(self._doubtful, doubt, row, MOST_DOUBTFUL)
+                    reason = CLOSE_CALL if row.note.startswith(CLOSE_CALL) else row.note
+                    _keep_largest(self._doubtful[reason], doubt, row, MOST_DOUBTFUL)
                 if row.status == "ok":
                     # Drawn by a hash of the name: as fair as chance, and the same on every run.
                     lot = zlib.crc32(os.fsencode(row.path)) - is_given * 2**32
@@ -96,7 +103,7 @@ class ClassificationReport:
             }
             for label in labels
         ]
-        doubtful = [row for _, row in sorted(self._doubtful, reverse=True)]
+        doubtful = self._least_certain()
         of_none = [row for _, row in sorted(self._nearest_none, reverse=True)]
         shown = doubtful + of_none + [row for category in categories for row in category["rows"]]
         write_page(
@@ -113,6 +120,16 @@ class ClassificationReport:
             skipped=self._skipped,
             thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor),
         )
+
+    def _least_certain(self) -> list[Row]:
+        """Return the most doubtful rows, with a few for each kind of reason however rare it is."""
+        ranked = [
+            (bool(reason) and place < _LEAST_OF_EACH_REASON, entry)
+            for reason, entries in self._doubtful.items()
+            for place, entry in enumerate(sorted(entries, reverse=True))
+        ]
+        chosen = [entry for _, entry in heapq.nlargest(MOST_DOUBTFUL, ranked)]
+        return [row for _, row in sorted(chosen, reverse=True)]
 
 
 class SearchReport:
@@ -162,9 +179,11 @@ def write_evaluation_report(
 def embed_thumbnails(
     paths: Iterable[str], reading: Reading, extractor: Extractor | None
 ) -> dict[str, str]:
-    """Return a data address for each file."""
+    """Return a data address for each file. The more there are, the smaller each is."""
+    paths = list(paths)
+    side = min(_MOST_SIDE, max(_LEAST_SIDE, math.isqrt(_PIXELS // max(1, len(paths)))))
     with extractor_or_new(extractor) as extractor:
-        jpegs = thumbnails(paths, THUMBNAIL_SIDE, reading, extractor)
+        jpegs = thumbnails(paths, side, reading, extractor)
     return {p: "data:image/jpeg;base64," + base64.b64encode(x).decode() for p, x in jpegs.items()}
 
 
@@ -183,6 +202,7 @@ def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None
         "count": "{:,}".format,
         "percent": lambda share, digits=0: f"{share:.{digits}%}",
         "basename": os.path.basename,
+        "file_address": lambda file: Path(file).absolute().as_uri(),
     }
     with guarded(path, Kind.REPORT, force=force, sources=values.get("thumbnails", ())) as temporary:
         temporary.write_text(readable(environment.get_template(template).render(values)), "utf-8")
