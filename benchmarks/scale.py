@@ -3,9 +3,11 @@
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from shutil import which
 
 import numpy as np
 from PIL import Image
@@ -25,7 +27,6 @@ from benchmarks.files import crops
 from benchmarks.speed import trained_model
 from scenesig import Extractor
 from scenesig.collection import Index
-from scenesig.labelling import LabellingPage
 from scenesig.search.embedding import EMBEDDING_LENGTH, nearest
 from scenesig.workflows import Collection
 
@@ -73,19 +74,45 @@ def _open_collection(photos: Path, index: Path, query: Path) -> None:
     print(f"{agreeing} of {len(rows)} queries equal brute force.")
 
 
+_SECONDS_UNTIL = """([key, watched]) => new Promise((resolve) => {
+    const start = performance.now();
+    const drawn = () => requestAnimationFrame(() => resolve((performance.now() - start) / 1000));
+    new MutationObserver(drawn).observe(document.querySelector(watched), { childList: true });
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { ...key, bubbles: true }));
+})"""
+
+
 def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> None:
-    labels = [(str(x.resolve()), x.parent.name) for x in sorted(examples.glob("*/*"))]
-    times = []
-    with LabellingPage(photos, table, index=index) as page:
-        while page.session.indexer.done < page.session.indexer.size:
-            time.sleep(0.1)
-        page.session.store.assign(dict(labels[5:]))
-        for label in labels[:5]:
-            start = time.perf_counter()
-            page.session.store.assign(dict([label]))
-            page.session.suggestions()
-            times.append(time.perf_counter() - start)
-    print("At 315 labels, seconds to save one and suggest more:", np.round(times, 2))
+    """From the key to the change on the page, in Chromium on the same cores."""
+    from playwright.sync_api import sync_playwright
+
+    rows = [f"{path.resolve()},{path.parent.name}\n" for path in sorted(examples.glob("*/*"))]
+    table.write_text("".join(["path,label\n", *rows]))
+    command = command_line("label", photos, "--labels", table, "--index", index, "--no-browser")
+    times = defaultdict(list)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with sync_playwright() as playwright:
+                page = playwright.chromium.launch(executable_path=which("chromium")).new_page()
+                page.set_default_timeout(600_000)
+                page.goto(server.stdout.readline())
+                page.wait_for_selector("#progress:has-text('images'):not(:has-text('described'))")
+                page.wait_for_selector(".guess span")
+                for _ in range(5):
+                    for _ in range(4):
+                        page.wait_for_timeout(1000)
+                        seconds = page.evaluate(_SECONDS_UNTIL, [{"key": "1"}, ".cursor .given"])
+                        times["A label shows"].append(seconds)
+                    keys = {"key": "Enter", "shiftKey": True}
+                    times["The next batch"].append(page.evaluate(_SECONDS_UNTIL, [keys, "#grid"]))
+                start = time.perf_counter()
+                page.keyboard.press("b")
+                page.wait_for_selector("#page-number:has-text('image')")
+                times["Browse, by a new model"].append(time.perf_counter() - start)
+        finally:
+            server.terminate()
+    figures = [[title, f"{np.median(x):.2f}", f"{max(x):.2f}"] for title, x in times.items()]
+    print_table([f"The page, from {len(rows)} labels", "Median seconds", "Longest"], figures)
 
 
 def million() -> None:

@@ -1,6 +1,7 @@
 """In Chromium, slips of the hand and views that are out of date save nothing that was not meant."""
 
 import os
+import random
 import re
 
 import pytest
@@ -8,7 +9,8 @@ from playwright.sync_api import expect
 
 from scenesig.labels.examples import read_examples
 from tests import tables
-from tests.labelling.test_page import expect_labelled, kind, serving
+from tests.labelling.test_page import expect_labelled, kind, look, serving
+from tests.processes import wait_until
 
 
 @pytest.fixture
@@ -27,6 +29,7 @@ def ready(page, collection, table, tmp_path):
         page.goto(address)
         expect(page.locator(".guess span")).to_have_count(24)
         expect_labelled(page, 8)
+        look(page)
         yield page
 
 
@@ -112,6 +115,7 @@ def test_a_rename_that_is_undone_stays_undone_and_keys_keep_their_places(ready, 
     expect(ready.locator(".guess span")).to_have_count(24)
     press(ready, "z")
     expect_message(ready, "Undone: closed is now wood")
+    look(ready)
     press(ready, "Shift+Enter")
     expect_labelled(ready, 32)
     assert set(saved(table).values()) == {"city", "closed", "indoor", "open"}
@@ -141,12 +145,16 @@ def test_a_category_is_deleted_only_when_that_is_confirmed(ready, table):
 
 
 def test_keys_work_on_a_cyrillic_layout_and_any_word_of_a_name_completes(ready):
+    held = []
+    ready.route("**/api/create", lambda route: held.append(route))
     press(ready, "c")
     ready.keyboard.type("inside town")
-    press(ready, "Enter")
-    expect_message(ready, "Made inside town")
+    with ready.expect_request("**/api/create"):
+        press(ready, "Enter")
     ready.locator("#grid").dispatch_event("keydown", {"key": "д", "code": "KeyL"})
     ready.keyboard.type("town")
+    expect(ready.locator("#chooser li")).to_have_text(["New category: town"])
+    held[0].continue_()  # the category arrives while the list is open
     expect(ready.locator("#chooser li")).to_have_text(["inside town", re.compile("^New")])
 
 
@@ -184,6 +192,10 @@ def test_none_of_these_has_a_key(ready, table):
     press(ready, "0")
     expect_labelled(ready, 9)
     assert saved(table)[name_of(ready, 0)] == "none"
+    press(ready, "c")
+    ready.keyboard.type("moor")
+    press(ready, "Enter")
+    expect(ready.locator("#categories kbd")).to_have_text(list("123450"))
 
 
 def test_an_older_copy_that_is_saved_with_the_tab_closed_loses_nothing(ready, table):
@@ -196,3 +208,70 @@ def test_an_older_copy_that_is_saved_with_the_tab_closed_loses_nothing(ready, ta
     ready.goto(address)
     expect_message(ready, "24 labels from this page put back")
     assert len(saved(table)) == 32
+
+
+def test_a_table_that_is_half_saved_is_left_alone_and_the_label_waits(ready, table):
+    whole = table.read_bytes()
+    table.write_bytes(b"")
+    press(ready, "1")
+    expect_labelled(ready, 9)
+    expect(ready.locator("#obstacle")).to_contain_text("Your latest labels are kept")
+    assert table.read_bytes() == b""
+    table.write_bytes(whole)
+    expect(ready.locator("#obstacle")).to_be_hidden()
+    assert len(saved(table)) == 9
+
+
+def test_a_narrow_window_shows_long_names_whole_and_hides_nothing(page, photos, table):
+    names = [f"holiday pictures from the coast of {place}" for place in ("Devon", "Dorset")]
+    tables.write(
+        table, [{"path": x, "label": y} for x, y in zip(photos.iterdir(), names, strict=False)]
+    )
+    page.set_viewport_size({"width": 700, "height": 720})
+    with serving(photos, table) as (address, _):
+        page.goto(address)
+        expect(page.locator("#grid.clusters .card").first).to_be_visible()
+        press(page, "1")
+        expect_message(page, "Devon")
+        is_whole = "nodes => nodes.every((x) => x.scrollWidth <= x.clientWidth)"
+        assert page.locator("html, #scroller, #categories span").evaluate_all(is_whole)
+        message, undo = (page.locator(x).bounding_box() for x in ("#message", "#undo"))
+        assert message["y"] + message["height"] <= undo["y"]
+        page.wait_for_load_state("networkidle")
+        assert page.locator(".card img").first.evaluate("x => x.naturalWidth >= x.clientWidth")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_two_tabs_and_an_editor_never_lose_or_invent_a_label(seed, ready, table):
+    rng = random.Random(seed)
+    tabs = [ready, ready.context.new_page()]
+    tabs[1].goto(ready.url)
+    expect(tabs[1].locator(".guess span")).to_have_count(24)
+    names = ["city", "closed", "indoor", "open"]
+    truth = saved(table)
+    sheet, edited = tables.read(table), {}
+    for event in rng.choices(["label", "accept", "open", "edit", "save"], [3, 4, 1, 2, 1], k=40):
+        tab, at = rng.choice(tabs), rng.randrange(12)
+        if event in ("label", "accept"):
+            card = tab.locator(".card").nth(at)
+            name = card.get_attribute("title")
+            guess = card.locator(".guess").inner_text().removesuffix("?")
+            card.click()
+            if event == "label":
+                truth[name] = rng.choice(names)
+            else:
+                truth.setdefault(name, guess)
+            press(tab, str(names.index(truth[name]) + 1) if event == "label" else "Enter", "Escape")
+        elif event == "open":
+            sheet, edited = tables.read(table), {}
+        elif event == "edit":
+            row = rng.choice(sheet[:8])
+            row["label"] = edited[os.path.basename(row["path"])] = rng.choice(names)
+        else:
+            tables.write(table, sheet)
+            truth |= edited
+            edited = {}
+        wait_until(lambda: saved(table) == truth)  # noqa: B023
+    for tab in tabs:
+        expect_labelled(tab, len(truth))
+    assert saved(table) == truth

@@ -39,6 +39,11 @@ def label_by_name(page, name):
     page.keyboard.press("Enter")
 
 
+def look(page):
+    """The page accepts nothing in the moment after images have appeared unasked."""
+    page.wait_for_timeout(750)
+
+
 def expect_labelled(page, count):
     expect(page.locator("#progress")).to_contain_text(f" {count} labelled")
     expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")
@@ -66,6 +71,7 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         page.goto(address)
         expect_labelled(page, 12)
         expect(page.locator(".guess span")).to_have_count(24)
+        look(page)
         page.keyboard.press("Shift+Enter")
         expect_labelled(page, 36)
         page.keyboard.press("z")
@@ -73,6 +79,7 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         expect(page.locator("#message")).to_contain_text("Undone")
         page.keyboard.press("b")
         expect(page.locator("#page-number")).to_contain_text("7 images")
+        look(page)
         for key in ["Shift+ArrowRight", "Shift+ArrowRight", "Enter"]:
             page.keyboard.press(key)
         expect_labelled(page, 15)
@@ -82,9 +89,19 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         expect(page.locator("#grid h3")).to_contain_text("Like city-")
         page.keyboard.press("Escape")
         (tmp_path / "labels-results.csv").write_text("corrected by hand")
-        page.click("#save")
-        expect(page.locator("#message")).to_contain_text("labels-2-results.csv")
+        page.click("#finish")
+        page.check("[value=links]")
+        page.click("#finish-preview")
+        expect(page.locator("#finish-outcome")).to_contain_text(" to add")
+        page.fill("[name=folder]", "by scene")
+        expect(page.locator("#finish-write")).to_be_disabled()
+        page.keyboard.press("Enter")
+        expect(page.locator("#finish-outcome")).to_contain_text("by scene/city/")
+        assert not (tmp_path / "by scene").exists()
+        page.click("#finish-write")
+        expect(page.locator("#finish-outcome")).to_contain_text("labels-2-results.csv")
 
+    assert len(list(tmp_path.glob("by scene/*/*.jpg"))) >= 15
     tests = sorted(photos.iterdir())
     assert (
         SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9

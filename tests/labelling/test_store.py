@@ -189,7 +189,9 @@ def test_a_journal_of_format_1_is_read(files, table, tmp_path):
     shutil.copy(Path(__file__).parents[1] / "fixtures/journal-1.json", journal_path(table))
     text = journal_path(table).read_text().replace("/photos", str(tmp_path))
     journal_path(table).write_text(text)
-    assert LabelStore(table).current().by_path == {files[0]: "sea", files[1]: "wood"}
+    store = LabelStore(table)
+    assert store.current().by_path == {files[0]: "sea", files[1]: "wood"}
+    assert store.audit().tallies(store.current().by_path) == {"sea": (9, 0, 1, 0)}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -23,9 +23,7 @@ def command(
     group: options.Group = None,
     out: options.Table = None,
     report: options.Report = None,
-    exhaustive: Annotated[
-        bool, Option("--exhaustive", help="Every image belongs to one of the categories.")
-    ] = False,
+    exhaustive: options.Exhaustive = False,
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,

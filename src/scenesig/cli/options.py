@@ -69,6 +69,9 @@ SaveModel = Annotated[
 DryRun = Annotated[
     bool, Option("--dry-run", help="List the changes to links and sidecars, and make none.")
 ]
+Exhaustive = Annotated[
+    bool, Option("--exhaustive", help="Every image belongs to one of the categories.")
+]
 MinConfidence = Annotated[
     float | None,
     Option("--min-confidence", min=0, max=1, metavar="P", help="Below this, a label is unsure."),

@@ -13,7 +13,8 @@ from werkzeug.exceptions import HTTPException
 from scenesig.collection.pictures import thumbnail
 from scenesig.errors import ScenesigError
 from scenesig.images.reader import read_picture
-from scenesig.labelling.session import Json, LabellingSession
+from scenesig.labelling.finishing import OUTPUTS, Json
+from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import Action
 
 _SIDES = {"thumbnail": 512, "large": 1400}
@@ -107,6 +108,11 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
             abort(404, "there is no such action")
         return session.store.undo(actions[field("action", int)])
 
+    def preview() -> Json:
+        if (output := field("output", str)) not in OUTPUTS:
+            abort(400, f"expected one of {', '.join(OUTPUTS)}")
+        return session.finisher.preview(output, field("folder", str), field("group", str))
+
     changes: dict[str, Callable[[], Action]] = {
         "assign": lambda: session.store.assign(by_path("labels")),
         "confirm": lambda: session.store.confirm(by_path("labels")),
@@ -120,18 +126,21 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         "skip": lambda: session.store.pass_over(session.indexer.paths[x] for x in ids("ids")),
         "unskip": lambda: session.store.pass_over(None),
         "vouch": lambda: session.store.vouch(by_path("seen")),
+        "measure-more": lambda: session.measure_more(field("shown", int)),
     }
     questions: dict[str, Callable[[], Json]] = {
         "state": session.state,
         "labels": lambda: {"labels": session.labels_of(ids("ids"))},
-        "quality": session.quality,
+        "suspect-count": lambda: {"count": session.suspect_count()},
+        "measure": session.measure,
         "suspects": session.suspects,
-        "save": session.save,
+        "preview": preview,
+        "finish": lambda: session.finisher.write(field("plan", str)),
         "suggestions": session.suggestions,
         "similar": lambda: session.similar(image_id(field("id", int))),
         "labelled": lambda: session.labelled(field("name", str), ids("passed")),
         "predicted": lambda: session.predicted(
-            field("name", str), ids("passed"), field("doubtfulFirst", bool)
+            field("name", str), ids("passed"), field("doubtfulFirst", bool), field("isFresh", bool)
         ),
     }
 

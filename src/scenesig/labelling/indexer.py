@@ -6,24 +6,19 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from scenesig.batching import batched
+from scenesig.arrays import Floats, Integers
 from scenesig.collection import Extractor
 from scenesig.collection.executors import one_blas_thread
 from scenesig.collection.extraction import describe_files
-from scenesig.collection.scoring import judge_batches
 from scenesig.collection.value_range import describe_fitting_range
 from scenesig.descriptors import Descriptor
 from scenesig.descriptors.batch import Batch, regrouped
 from scenesig.errors import ScenesigError
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
-from scenesig.learning.head import Head
-from scenesig.learning.verdicts import Scope, Verdict, judge
+from scenesig.images.walk import FileListing
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
 from scenesig.workflows.locating import picture_ids
-
-POOL_SIZE = 5000
-"""Suggestions come from a random sample of this size, so their cost does not grow with the rest."""
 
 _FIRST = 600
 _NEXT = 256
@@ -38,41 +33,41 @@ class BackgroundIndexer:
 
     def __init__(
         self,
-        paths: list[str],
+        listing: FileListing,
         descriptor: Descriptor,
         reading: Reading,
         new_extractor: Callable[[], Extractor],
     ) -> None:
-        self.paths = list(dict.fromkeys(map(os.path.realpath, paths)))
+        self.listing = listing
+        self.paths = list(dict.fromkeys(map(os.path.realpath, listing.paths)))
         self.size = len(self.paths)  # labelled files from elsewhere are added after these
         self.descriptor = descriptor
         self.new_extractor = new_extractor
         self.embeddings = np.zeros((self.size, EMBEDDING_LENGTH), np.float32)
         self.is_ready = np.zeros(self.size, bool)
-        self.pool: list[int] = []
-        self.pool_features = np.zeros((min(self.size, POOL_SIZE), descriptor.width()), np.float32)
         self.done = 0
-        self.digests: dict[int, bytes] = {}
         self.problems: dict[str, str] = {}  # why each of these files cannot be read
         self.failure = ""
-        self.verdicts: dict[int, Verdict] = {}  # by the head last asked for, or the one before
         self._reading = reading
+        self._width = descriptor.width()
         self._is_reading_settled = threading.Event()
         self._embedder: Embedder | None = None
         self._ids = {path: number for number, path in enumerate(self.paths)}
         self._numbering = threading.Lock()
-        self._examples = Batch.blank([], descriptor.width())
-        self._example_rows: dict[str, int] = {}
-        self._wanted: Head | None = None
-        self._judged: Head | None = None
-        self._wake = threading.Event()
+        self._originals: dict[bytes, int] = {}  # the first image with each digest
+        self._digests: dict[str, bytes] = {}
+        self._is_original = np.zeros(self.size, bool)
+        self._kept: dict[str, Batch] = {}
         self._is_stopping = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
+    @property
+    def is_done(self) -> bool:
+        return self.done == self.size
+
     def close(self) -> None:
         self._is_stopping = True
-        self._wake.set()
         self._thread.join(timeout=5)
 
     def reading(self) -> Reading:
@@ -87,18 +82,35 @@ class BackgroundIndexer:
                 self.paths.append(path)
             return self._ids[path]
 
+    def files_so_far(self) -> list[str]:
+        """Return the files that have been described; in the end, the unreadable ones too."""
+        if self.is_done:
+            return self.paths[: self.size]
+        return [self.paths[number] for number in np.flatnonzero(self.is_ready).tolist()]
+
+    def others_than(self, paths: Iterable[str]) -> Integers:
+        """Return one copy of each described picture, but for those in these files."""
+        is_other = self.is_ready & self._is_original
+        digests = (self._digests.get(path, b"") for path in paths)
+        is_other[[self._originals[x] for x in digests if x in self._originals]] = False
+        return np.flatnonzero(is_other)
+
     def described(self, paths: Iterable[str]) -> Batch:
         """Return those of these files that can be read. Their features are kept for next time."""
         paths = list(paths)
-        if new := [path for path in paths if path not in self._example_rows]:
+        if new := [path for path in paths if path not in self._kept]:
             with self.new_extractor() as extractor:
-                batches = describe_files(new, self.descriptor, self.reading(), extractor)
-                added = Batch.joined(batches, self.descriptor.width())
-            self._note(added)
-            self._examples = Batch.joined([self._examples, added], self.descriptor.width())
-            self._example_rows = {x.key: row for row, x in enumerate(self._examples.images)}
-        rows = [self._example_rows[path] for path in paths if path in self._example_rows]
-        return self._examples.take(rows).readable()
+                for batch in describe_files(new, self.descriptor, self.reading(), extractor):
+                    self._note(batch)
+                    self._kept |= {x.key: batch.take([row]) for row, x in enumerate(batch.images)}
+        rows = (self._kept[path] for path in paths if path in self._kept)
+        return Batch.joined(rows, self._width).readable()
+
+    def embed(self, features: Floats) -> Floats:
+        """Return embeddings, on axes that are fitted on the first features that it is given."""
+        if self._embedder is None:
+            self._embedder = fit_embedder(features, self.descriptor.blocks())
+        return self._embedder.embed(features)
 
     def content_ids(self, paths: list[str]) -> dict[str, str]:
         if not paths:
@@ -106,27 +118,11 @@ class BackgroundIndexer:
         with self.new_extractor() as extractor:
             return picture_ids(paths, self.descriptor, self.reading(), extractor)
 
-    def judge_all(self, head: Head) -> bool:
-        """Have `verdicts` brought up to date with a head, and tell whether they already are."""
-        if self.size <= POOL_SIZE and self.done == self.size and self._judged is not head:
-            verdicts = judge(head, self.pool_features[: len(self.pool)], Scope.CLASSES)
-            self.verdicts = dict(zip(self.pool, verdicts, strict=True))
-            self._judged = head
-        self._wanted = head
-        self._wake.set()
-        return self._judged is head
-
     def _work(self) -> None:
         order = [self.paths[at] for at in np.random.default_rng(0).permutation(self.size)]
         try:
             with self.new_extractor() as extractor:
                 self._describe_all(order, extractor)
-                readable = [path for path in order if self.is_ready[self._ids[path]]]
-                while not self._is_stopping:
-                    self._wake.wait()
-                    self._wake.clear()
-                    if (head := self._wanted) and head is not self._judged:
-                        self._judge(readable, head, extractor)
         except ScenesigError as error:
             self.failure = str(error)
         except Exception as error:  # such as a plug-in's; the page must not wait for ever
@@ -147,7 +143,7 @@ class BackgroundIndexer:
             if self._is_stopping:
                 return
             self._add(batch, extractor)
-        if not self.pool:
+        if not self.is_ready.any():
             reason = next(iter(extractor.statistics.skipped.values()), "they are scenesig's own")
             self.failure = f"None of these images can be used: {reason}"
         self.done = self.size
@@ -157,13 +153,8 @@ class BackgroundIndexer:
         if usable := batch.readable():
             ids = [self._ids[image.key] for image in usable.images]
             with one_blas_thread:
-                if self._embedder is None:
-                    self._embedder = fit_embedder(usable.features, self.descriptor.blocks())
-                self.embeddings[ids] = self._embedder.embed(usable.features)
+                self.embeddings[ids] = self.embed(usable.features)
             self.is_ready[ids] = True
-            room = len(self.pool_features) - len(self.pool)
-            self.pool_features[len(self.pool) :][: len(ids)] = usable.features[:room]
-            self.pool = self.pool + ids[:room]
         statistics = extractor.statistics
         self.done = min(self.size - 1, len(statistics.read) + len(statistics.skipped))
 
@@ -171,13 +162,7 @@ class BackgroundIndexer:
         for image in batch.images:
             if image.problem:
                 self.problems[image.key] = str(image.problem)
-            else:
-                self.digests[self.id_of(image.key)] = image.digest
-
-    def _judge(self, paths: list[str], head: Head, extractor: Extractor) -> None:
-        batches = describe_files(paths, self.descriptor, self._reading, extractor)
-        for judged in batched(judge_batches(batches, head, Scope.CLASSES), _NEXT):
-            if self._is_stopping:
-                return
-            self.verdicts.update({self._ids[image.key]: x for image, x in judged if x})
-        self._judged = head
+                continue
+            self._digests[image.key] = image.digest
+            if (number := self.id_of(image.key)) < self.size:
+                self._is_original[self._originals.setdefault(image.digest, number)] = True

@@ -13,6 +13,7 @@ import platformdirs
 
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
+from scenesig.labelling.audit import Audit
 
 FORMAT_VERSION = 1
 
@@ -30,6 +31,7 @@ class Journal:
     first_rows : the files that the table had before the page first changed it.
     passed : the files that the user has skipped.
     vouched : the labels that the user has checked.
+    audit : the latest sample of tags for the user to answer for.
     stamp : of the table, when it was last read or written.
     is_saved : whether the table holds all of this.
     """
@@ -41,6 +43,7 @@ class Journal:
     first_rows: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     vouched: dict[str, str] = field(default_factory=dict)
+    audit: Audit | None = None
     stamp: str | None = None
     is_saved: bool = True
 
@@ -57,7 +60,7 @@ class Journal:
     def write(self, path: Path) -> None:
         path.touch(0o600)
         with replacing(path) as draft:
-            draft.write_text(json.dumps({"format": FORMAT_VERSION, **vars(self)}))
+            draft.write_text(json.dumps({"format": FORMAT_VERSION, **vars(self)}, default=vars))
 
     @classmethod
     def read(cls, path: Path) -> "Journal":
@@ -69,7 +72,8 @@ class Journal:
                 int(number): {file: (old, new) for file, (old, new) in changes.items()}
                 for number, changes in values.pop("history", {}).items()
             }
-            return cls(history=history, **values)
+            audit = values.pop("audit", None)
+            return cls(history=history, audit=audit and Audit(**audit), **values)
         except FileNotFoundError:
             return cls()
         except (ValueError, TypeError, AttributeError) as error:

@@ -20,6 +20,7 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import find_images
 from scenesig.labelling.app import create_app
 from scenesig.labelling.indexer import BackgroundIndexer
+from scenesig.labelling.learner import Learner
 from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import LabelStore
 from scenesig.learning.head import check_learner
@@ -30,8 +31,8 @@ from scenesig.workflows.locating import locate
 class LabellingPage:
     """A server on the loopback interface, for labelling `folder` into the CSV `labels`.
 
-    Use it in a ``with`` block. `extraction` is passed on to `Extractor`; without an index, a
-    temporary one is used.
+    Use it in a ``with`` block. With `exhaustive`, every image is taken to be in a category.
+    `extraction` is passed on to `Extractor`; without an index, a temporary one is used.
 
     Attributes
     ----------
@@ -45,6 +46,7 @@ class LabellingPage:
         descriptor: str | Descriptor = DEFAULT,
         *,
         classifier: str = "default",
+        exhaustive: bool = False,
         reading: Reading = AS_STORED,
         encoding: str | None = None,
         port: int = 0,
@@ -52,7 +54,7 @@ class LabellingPage:
     ) -> None:
         check_learner(classifier)
         check_writable(labels)
-        paths = find_images(folder).paths
+        listing = find_images(folder)
         store = LabelStore(labels, encoding)
         token = secrets.token_urlsafe(18)
         self._ticket = secrets.token_urlsafe(18)
@@ -61,14 +63,16 @@ class LabellingPage:
                 extraction["index"] = stack.enter_context(temporary_index_path())
             new_extractor = partial(Extractor, **extraction)
             with new_extractor() as extractor:  # a bad index or device is found now
-                store.follow_moves(lambda rows: locate(rows, paths, reading, extractor))
+                store.follow_moves(lambda rows: locate(rows, listing.paths, reading, extractor))
                 indexer = BackgroundIndexer(
-                    paths, as_descriptor(descriptor), reading, new_extractor
+                    listing, as_descriptor(descriptor), reading, new_extractor
                 )
             stack.callback(indexer.close)
             stack.callback(store.current)  # a last try at a table that was locked
             store.identify = indexer.content_ids
-            self.session = LabellingSession(indexer, store, classifier)
+            learner = Learner(indexer, classifier, exhaustive)
+            stack.callback(learner.close)
+            self.session = LabellingSession(learner, store)
             logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts
             try:
                 app = create_app(self.session, token, self._ticket)

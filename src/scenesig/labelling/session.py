@@ -1,58 +1,45 @@
 """What the page shows: suggestions, likenesses, the collection by category, and how good it is."""
 
 import os
-import threading
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
-from itertools import compress, islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from scenesig.arrays import Doubles
-from scenesig.descriptors.batch import Batch
-from scenesig.errors import InputError, ProtectedFile
-from scenesig.geo.resolution import ground_resolution
-from scenesig.labelling.indexer import BackgroundIndexer
+from scenesig.arrays import Integers
+from scenesig.errors import InputError
+from scenesig.labelling.audit import LAST_LABELS, Audit
+from scenesig.labelling.finishing import Finisher, Json
+from scenesig.labelling.learner import Judgement, Learner, can_be_learnt
 from scenesig.labelling.store import Labels, LabelStore
-from scenesig.learning.active import most_informative, varied_groups
-from scenesig.model.examples import Examples
-from scenesig.outputs import write_table
+from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
+from scenesig.learning.head import NONE, is_none
+from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
 from scenesig.search.embedding import nearest
 from scenesig.text import readable
-from scenesig.workflows import Row, Training, gather_decisions
-from scenesig.workflows.classification import rows_of
-from scenesig.workflows.survey import Survey
 
 BATCH = 24
 PAGE = 120
+SETTLED_SHARE = 0.1
+"""Labelling no longer helps when the last labels have changed less than this share of the tags."""
+
 _MOST_NAMED = 100
 _GROUPS = 10
 _PER_GROUP = 4
-_NEIGHBOURS_OF_SINGLES = 2
 
-Json = dict[str, Any]
-
-
-class _Learnt(NamedTuple):
-    labels: dict[str, str]
-    training: Training | None
+Guesses = Mapping[int, tuple[str, float | None]]  # a category and its confidence, by image
 
 
 class LabellingSession:
     """One collection, one label table, and the model that the labels give."""
 
-    def __init__(
-        self, indexer: BackgroundIndexer, store: LabelStore, classifier: str = "default"
-    ) -> None:
-        self.indexer = indexer
+    def __init__(self, learner: Learner, store: LabelStore) -> None:
+        self.indexer = learner.indexer
+        self.learner = learner
         self.store = store
-        self._classifier = classifier
-        self._lock = threading.RLock()
-        self._learnt = _Learnt({}, None)
-        self._chances: tuple[Training | None, Doubles] = None, np.empty((0, 0))
+        self.finisher = Finisher(learner, store)
 
     def state(self) -> Json:
         """Return what is known without any training."""
@@ -60,8 +47,11 @@ class LabellingSession:
         counts = self.store.categories()
         problems = list(indexer.problems.copy().items())
         return {
-            "table": str(self.store.path),
+            "table": readable(str(self.store.path)),
+            "usualFolder": readable(str(self.finisher.usual_folder())),
             "categories": [{"name": name, "count": count} for name, count in counts.items()],
+            "canLearn": can_be_learnt(counts),
+            "measured": self._measured(),
             "restored": self.store.restored,
             "obstacle": self.store.obstacle,
             "images": indexer.size,
@@ -77,63 +67,41 @@ class LabellingSession:
         labels = self.store.current().by_path
         return [(number, labels.get(self.indexer.paths[number], "")) for number in numbers]
 
-    def quality(self) -> Json:
-        """Return two estimates of accuracy, and how many labels look wrong."""
-        if not (training := self._learn(self.store.current()).training):
-            return {"trained": False}
-        confidence = self._pool_chances(training).max(axis=1)
-        return {
-            "trained": True,
-            "expected": float(confidence.mean()) if len(confidence) else None,
-            "heldOut": float(
-                np.mean(training.held_out.argmax(axis=1) == training.examples.numbers)
-            ),
-            "suspects": len({x.path for x in training.suspects()} - self.store.vouched()),
-        }
+    def suspect_count(self) -> int:
+        """Return how many unchecked labels look wrong."""
+        training = self.learner.training(self.store.current().by_path)
+        return len({x.path for x in training.suspects()} - self.store.vouched()) if training else 0
 
     def suggestions(self) -> Json:
         """Return what is most worth labelling, leaving out what the user has passed over."""
         labels = self.store.current()
         indexer = self.indexer
-        training = self._learn(labels).training
-        pool = np.array(indexer.pool, int)
-        rows = np.flatnonzero(self._are_new(pool.tolist(), [*labels.by_path, *self.store.passed()]))
-        if len(rows) == 0:
-            return {"groups": [], "waiting": indexer.done < indexer.size and not indexer.failure}
+        training = self.learner.quick_training(labels.by_path)
+        unseen = indexer.others_than([*labels.by_path, *self.store.passed()])
+        if len(unseen) == 0:
+            return {"groups": [], "waiting": not (indexer.is_done or indexer.failure)}
         if training is None:
-            found = varied_groups(indexer.embeddings[pool[rows]], _GROUPS, _PER_GROUP)
-            groups = [
-                self._group(f"Alike {n}", pool[rows[x]], labels) for n, x in enumerate(found, 1)
-            ]
+            found = varied_groups(indexer.embeddings[unseen], _GROUPS, _PER_GROUP)
+            groups = [self._group(f"Alike {n}", unseen[x], labels) for n, x in enumerate(found, 1)]
             return {"groups": groups, "opening": True}
 
-        # A category with one example cannot be learnt yet, so its neighbours are offered.
-        guesses: dict[int, tuple[str, float | None]] = {}
-        counts = labels.counts()
-        for path, label in labels.by_path.items():
-            if (
-                counts[label] == 1
-                and len(guesses) < BATCH // 3
-                and self._has_embedding(self._id(path))
-            ):
-                near, _ = nearest(
-                    indexer.embeddings[pool[rows]],
-                    indexer.embeddings[self._id(path)],
-                    _NEIGHBOURS_OF_SINGLES,
-                )
-                guesses |= dict.fromkeys(pool[rows[near]].tolist(), (label, None))
-        chances = self._pool_chances(training)[rows]
-        names = training.examples.categories
-        for at in most_informative(chances, indexer.embeddings[pool[rows]], BATCH - len(guesses)):
-            guesses.setdefault(
-                int(pool[rows[at]]), (names[chances[at].argmax()], float(chances[at].max()))
-            )
-        ordered = sorted(guesses, key=lambda number: guesses[number][0].casefold())
+        rough = self._roughly_guessed(unseen, labels)
+        head = training.classifier.head_
+        batch = indexer.described(indexer.paths[number] for number in rough)
+        guesses = {}
+        verdicts = judge(head, batch.features, Scope.CLASSES)
+        for image, verdict in zip(batch.images, verdicts, strict=True):
+            guess = rough[self._id(image.key)]
+            if guess in head.categories:  # which one with a single example is not
+                is_outside = verdict.doubt == UNFAMILIAR and not self.learner.exhaustive
+                guess = NONE if is_outside else verdict.label
+            guesses[self._id(image.key)] = guess, None
+        ordered = sorted(guesses, key=lambda x: (is_none(guesses[x][0]), guesses[x][0].casefold()))
         return {"groups": [self._group("Worth labelling next", ordered, labels, guesses)]}
 
     def similar(self, number: int) -> Json:
         """Return the images most like this one."""
-        if not self._has_embedding(number):
+        if not (number < self.indexer.size and self.indexer.is_ready[number]):
             raise InputError("this image is not among those described so far")
         ready = np.flatnonzero(self.indexer.is_ready)
         near, _ = nearest(
@@ -148,25 +116,34 @@ class LabellingSession:
         numbers = [self._id(path) for path, x in reversed(labels.by_path.items()) if x == category]
         return self._page(f"Labelled {category}", numbers, passed, labels, {})
 
-    def predicted(self, category: str, passed: Collection[int], doubtful_first: bool) -> Json:
-        """Return a page of the unlabelled images that the model puts in a category."""
+    def predicted(
+        self, category: str, passed: Collection[int], doubtful_first: bool, is_fresh: bool = True
+    ) -> Json:
+        """Return a page of the unlabelled images that the model puts in a category.
+
+        Unless `is_fresh`, the last model will do, so that turning a page needs no wait.
+        """
         labels = self.store.current()
-        training = self._require_training(labels)
-        with self._lock:
-            is_current = self.indexer.judge_all(training.classifier.head_)
-        verdicts = self.indexer.verdicts.copy()
-        members = sorted(number for number, x in verdicts.items() if x.label == category)
-        unlabelled = compress(members, self._are_new(members, labels.by_path))
-        guesses = {number: (category, verdicts[number].confidence) for number in unlabelled}
+        judgement = self.learner.last_finished()
+        if is_fresh or not (judgement and category in judgement.labels.values()):
+            judgement = self.learner.judgement(labels.by_path)
+        if not judgement.is_finished:
+            return _waiting_for(judgement) | {"total": 0, "pagesLeft": 0}
+        guesses = {}
+        for number in self.indexer.others_than(labels.by_path).tolist():
+            if verdict := judgement.verdicts.get(self.indexer.paths[number]):
+                if verdict.status == "none" and is_none(category):
+                    guesses[number] = category, 1 - verdict.confidence
+                elif verdict.status != "none" and verdict.label == category:
+                    guesses[number] = category, verdict.confidence
         numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
-        return self._page(f"Predicted {category}", numbers, passed, labels, guesses) | {
-            "waiting": not (is_current or self.indexer.failure)
-        }
+        page = self._page(f"Predicted {category}", numbers, passed, labels, guesses)
+        return page | {"judged": len(judgement.files) / self.indexer.size}
 
     def suspects(self) -> Json:
         """Return the unchecked labels that the other labels support least, the weakest first."""
         labels = self.store.current()
-        training = self._require_training(labels)
+        training = self.learner.required_training(labels.by_path)
         examples = training.examples
         support = training.support()
         vouched = self.store.vouched()
@@ -178,80 +155,74 @@ class LabellingSession:
             guesses[self._id(examples.batch.images[row].key)] = guess
         return {"groups": [self._group("Labels to check", guesses, labels, guesses)]}
 
-    def save(self) -> Json:
-        """Write the model and every image's result beside the label table."""
+    def measure(self) -> Json:
+        """Return the page of tags to answer for. A model that has learnt more gets a new sample."""
         labels = self.store.current()
-        if self.store.obstacle:
-            raise InputError(f"first close the table in other programs: {self.store.obstacle}")
-        table = self.store.path
-        training = self._require_training(labels)
-        files = self.indexer.paths[: self.indexer.size]
-        with self.indexer.new_extractor() as extractor:
-            survey = Survey.of(files, training.classifier, extractor, exhaustive=False)
-            decisions = gather_decisions(
-                table,
-                categories=training.examples.categories,
-                encoding=self.store.encoding,
-                reading=training.examples.reading,
-                extractor=extractor,
-            )
-            rows = list(rows_of(survey, decisions, extractor))
-        model = _write_beside(table, ".model", survey.classifier.save)
-        results = _write_beside(
-            table, "-results.csv", lambda path: write_table(rows, path, Row._fields)
-        )
-        left_out = sorted(labels.counts().keys() - set(training.examples.categories))
-        return {"model": str(model), "results": str(results), "leftOut": left_out}
+        audit = self.store.audit()
+        if not (audit and audit.drawn and audit.is_current(labels.by_path)):
+            judgement = self.learner.judgement(labels.by_path)
+            if not judgement.is_finished:
+                return _waiting_for(judgement)
+            changed = self.learner.share_changed(judgement, LAST_LABELS)
+            audit = Audit.of(self._tagged(judgement), labels.by_path, changed)
+            self.store.keep_audit(audit)
+        page = audit.page()
+        groups = []
+        for name in filter(page.get, self.store.categories()):
+            guesses = dict.fromkeys(map(self._id, page[name]), (name, None))
+            groups.append(self._group(f"Is this {name}?", guesses, labels, guesses))
+        return {"groups": groups, "shown": audit.shown, "hasMore": audit.has_more()}
 
-    def _learn(self, labels: Labels) -> _Learnt:
-        with self._lock:
-            if labels.by_path != self._learnt.labels:
-                batch = self.indexer.described(sorted(labels.by_path))
-                self._learnt = _Learnt(labels.by_path, self._train(batch, labels))
-            return self._learnt
+    def measure_more(self, shown: int) -> None:
+        """Go on to the sample's next page, unless that has been done since this one was shown."""
+        if (audit := self.store.audit()) and audit.shown == shown and audit.has_more():
+            audit.shown += audit.step()
+            self.store.keep_audit(audit)
 
-    def _train(self, batch: Batch, labels: Labels) -> Training | None:
-        """Learn the categories that have two images, if there are two such."""
-        names = [labels.by_path[image.key] for image in batch.images]
-        counts = Counter(names)
-        if sum(count > 1 for count in counts.values()) < 2:
+    def _measured(self) -> Json | None:
+        labels = self.store.current().by_path
+        if not (audit := self.store.audit()):
             return None
-        resolution = ground_resolution([image.key for image in batch.images])
-        examples = Examples(
-            batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
-        )
-        return Training.on(examples.where([counts[name] > 1 for name in names]), self._classifier)
+        each, overall = audit.precisions(labels)
+        return {
+            "each": [{"name": name, **estimate._asdict()} for name, estimate in each.items()],
+            "overall": overall and overall._asdict(),
+            "tags": sum(audit.sizes.values()),
+            "labelled": audit.labelled,
+            "isCurrent": audit.is_current(labels),
+            "last": LAST_LABELS,
+            "changed": audit.changed,
+            "isSettled": audit.changed is not None and audit.changed < SETTLED_SHARE,
+        }
 
-    def _require_training(self, labels: Labels) -> Training:
-        if training := self._learn(labels).training:
-            return training
-        raise InputError("first label at least two images in each of two categories")
+    def _tagged(self, judgement: Judgement) -> dict[str, list[str]]:
+        tagged = defaultdict(list)
+        for number in self.indexer.others_than(judgement.labels).tolist():
+            path = self.indexer.paths[number]
+            if (verdict := judgement.verdicts.get(path)) and verdict.status == "ok":
+                tagged[verdict.label].append(path)
+        return dict(tagged)
 
-    def _pool_chances(self, training: Training) -> Doubles:
-        with self._lock:
-            features = self.indexer.pool_features[: len(self.indexer.pool)]
-            if self._chances[0] is not training or len(self._chances[1]) < len(features):
-                self._chances = training, training.classifier.head_.probabilities(features)
-            return self._chances[1]
-
-    def _are_new(self, numbers: list[int], taken: Iterable[str]) -> list[bool]:
-        """Tell which images are neither among these files nor a copy of one, or of each other."""
-        digests = self.indexer.digests
-        known = {digests.get(number) for number in map(self._id, taken)}
-        are_new = []
-        for number in numbers:
-            are_new.append(digests[number] not in known)
-            known.add(digests[number])
-        return are_new
+    def _roughly_guessed(self, unseen: Integers, labels: Labels) -> dict[int, str]:
+        """Choose a batch, and give each image the category that its embedding suggests."""
+        batch = self.indexer.described(labels.by_path)
+        given = [labels.by_path[image.key] for image in batch.images]
+        names = sorted(name for name in set(given) if not is_none(name))
+        numbers = np.array([OUTSIDE if is_none(name) else names.index(name) for name in given])
+        examples = self.indexer.embed(batch.features)
+        rows, guesses = worth_asking(self.indexer.embeddings[unseen], examples, numbers, BATCH)
+        return {int(unseen[row]): names[guess] for row, guess in zip(rows, guesses, strict=True)}
 
     def _id(self, path: str) -> int:
         return self.indexer.id_of(path)
 
-    def _has_embedding(self, number: int) -> bool:
-        return number < self.indexer.size and bool(self.indexer.is_ready[number])
-
     def _page(
-        self, title: str, numbers: list[int], passed: Collection[int], labels: Labels, guesses: Any
+        self,
+        title: str,
+        numbers: list[int],
+        passed: Collection[int],
+        labels: Labels,
+        guesses: Guesses,
     ) -> Json:
         """A page goes by the images before it, since labelling shifts every position."""
         before = set(passed)
@@ -260,7 +231,7 @@ class LabellingSession:
         return {"groups": [group], "total": len(numbers), "pagesLeft": -(-len(rest) // PAGE)}
 
     def _group(
-        self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Any = None
+        self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Guesses | None = None
     ) -> Json:
         images = []
         for number in map(int, numbers):
@@ -280,13 +251,6 @@ class LabellingSession:
         return {"title": title, "images": images}
 
 
-def _write_beside(table: Path, ending: str, write: Callable[[Path], None]) -> Path:
-    """Write beside the table; under a numbered name, where the usual one holds someone's work."""
-    number = 1
-    while True:
-        path = table.with_name(f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}")
-        if not path.is_dir():
-            with suppress(ProtectedFile):
-                write(path)
-                return path
-        number += 1
+def _waiting_for(judgement: Judgement) -> Json:
+    progress = len(judgement.verdicts) / max(1, len(judgement.files))
+    return {"groups": [], "waiting": True, "progress": progress}

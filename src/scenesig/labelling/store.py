@@ -14,10 +14,12 @@ from filelock import FileLock
 
 from scenesig.errors import InputError, OutputError
 from scenesig.files.stamps import current_stamp
+from scenesig.labelling.audit import Audit
 from scenesig.labelling.journal import Changes, Journal, journal_path
 from scenesig.labels.decisions import Decision
 from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.names import label_key, tidy_label
+from scenesig.learning.head import is_none
 from scenesig.paths import StrPath
 
 LONGEST_NAME = 100
@@ -111,18 +113,29 @@ class LabelStore:
             self._journal.vouched |= labels
             self._keep(self._journal.labels, self._journal.unused)
 
+    def audit(self) -> Audit | None:
+        with self._up_to_date():
+            return self._journal.audit
+
+    def keep_audit(self, audit: Audit) -> None:
+        with self._up_to_date():
+            self._journal.audit = audit
+            self._keep(self._journal.labels, self._journal.unused)
+
     def confirm(self, labels: dict[str, str], seen: dict[str, str] | None = None) -> Action:
         """Label files from a view that may be out of date.
 
-        No category is made. With `seen`, a file is left alone unless it still has that label.
+        No category but ``none`` is made. With `seen`, a file is left alone unless it still has
+        that label.
         """
 
         def plan(now: Labels) -> _Plan:
             known = now.counts()
-            if gone := set(labels.values()) - {"", *known}:
+            wanted = {p: _spelling(x, known) if is_none(x) else x for p, x in labels.items()}
+            if gone := {x for x in wanted.values() if x and x not in known and not is_none(x)}:
                 raise InputError(f"there is no longer a category {min(gone)}")
             is_as_seen = {x: seen is None or seen[x] == now.by_path.get(x, "") for x in labels}
-            return {path: label for path, label in labels.items() if is_as_seen[path]}, [], []
+            return {path: label for path, label in wanted.items() if is_as_seen[path]}, [], []
 
         return self._change(plan)
 

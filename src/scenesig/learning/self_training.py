@@ -12,7 +12,7 @@ import numpy as np
 from scenesig.arrays import Doubles, Floats, Integers
 
 UNLABELLED = -1
-MEMBER_SCORE = 0.75  # where a category's median example has 1
+MEMBER_SCORE = 0.75  # where a usual example of the category has 1
 
 _ROUNDS = 4
 _RIDGE = 0.03
@@ -23,11 +23,13 @@ _UNDECIDED_WEIGHT = 0.002
 _OUTSIDER_SCORE = 0.55
 _OUTSIDER_SURROUNDINGS = 0.5
 _LEAST_FIRST_SPREAD = 0.4
-_LEAST_MEDIAN = 0.01
+_LEAST_UNIT = 0.01
+_NEAR_MISS = 0.25  # from this share of the median example's score, up to a member's
+_LOWEST_QUANTILE = 0.15
 
 
 class Regression(NamedTuple):
-    """Both are (rows, categories), and scaled so that each category's median example scores 1."""
+    """Both are (rows, categories), and scaled so that a usual example of each category scores 1."""
 
     coefficients: Floats
     held_out: Floats
@@ -54,8 +56,8 @@ def self_train(
     weights = np.where(is_example, 1, _FIRST_WEIGHT)
     for number in range(_ROUNDS + 1):
         coefficients, held_out = _regress(kernel, targets, _RIDGE / weights)
-        medians = _medians(held_out, labels, is_taught)
-        scores = (held_out / medians)[rows, guesses]
+        units = _units(held_out, labels, is_taught)
+        scores = (held_out / units)[rows, guesses]
         if number == 0:
             # Few images make weak negatives, and then all score much as the examples do.
             spread = max(float(scores[is_positive].std()), 0.02)
@@ -63,14 +65,14 @@ def self_train(
         is_member = scores > MEMBER_SCORE
         targets = memberships * (is_example | is_member)[:, None]
         # A low score among high ones is chance. Taken for an outsider, it would split the category.
-        around = (held_out / medians)[neighbours, guesses[:, None]].mean(axis=1)
+        around = (held_out / units)[neighbours, guesses[:, None]].mean(axis=1)
         is_outsider = (scores <= _OUTSIDER_SCORE) & (around <= _OUTSIDER_SURROUNDINGS)
         weights = np.select(
             [is_positive, is_example, is_member | is_outsider],
             [_LATER_EXAMPLE_WEIGHT, 1, _LATER_WEIGHT],
             _UNDECIDED_WEIGHT,
         )
-    return Regression(coefficients / medians, held_out / medians)
+    return Regression(coefficients / units, held_out / units)
 
 
 def _regress(kernel: Floats, targets: Floats, ridges: Doubles) -> Regression:
@@ -87,8 +89,19 @@ def _regress(kernel: Floats, targets: Floats, ridges: Doubles) -> Regression:
     return Regression(coefficients, targets - coefficients / inverse_diagonal[:, None])
 
 
-def _medians(held_out: Floats, labels: Integers, is_taught: Floats) -> Floats:
-    medians = np.ones(len(is_taught), np.float32)
+def _units(held_out: Floats, labels: Integers, is_taught: Floats) -> Floats:
+    """Return the score that counts as 1 for each category: usually its median example's.
+
+    Examples of none that are near misses hold a category in from outside, and would make it too
+    narrow. So the more of them it has, the weaker is the example that sets its scale.
+    """
+    units = np.ones(len(is_taught), np.float32)
+    is_of_none = (labels != UNLABELLED) & (is_taught[labels] == 0)
     for category in np.intersect1d(labels, np.flatnonzero(is_taught)):
-        medians[category] = max(np.median(held_out[labels == category, category]), _LEAST_MEDIAN)
-    return medians
+        own = held_out[labels == category, category]
+        least, most = np.multiply([_NEAR_MISS, MEMBER_SCORE], np.median(own))
+        of_none = held_out[is_of_none, category]
+        near_misses = np.count_nonzero((of_none > least) & (of_none < most))
+        quantile = np.interp(near_misses, [0, len(own)], [0.5, _LOWEST_QUANTILE])
+        units[category] = max(np.quantile(own, quantile), _LEAST_UNIT)
+    return units

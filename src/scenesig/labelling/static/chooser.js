@@ -3,12 +3,13 @@
 import { byId, element } from "./dom.js";
 
 const [dialog, input, list] = ["chooser", "chooser-input", "chooser-options"].map(byId);
-let names = [];
+let names;
 let options = [];
 let active = 0;
 let wording;
 let settle;
 
+// `known` gives the names, which may change while the dialog is open.
 export function choose(title, known, { initial = "", old = "", fresh = "New category: " } = {}) {
   names = known;
   wording = { old, fresh };
@@ -20,12 +21,14 @@ export function choose(title, known, { initial = "", old = "", fresh = "New cate
   return new Promise((resolve) => (settle = resolve));
 }
 
+export const update = () => dialog.open && filter();
+
 function filter() {
   const typed = input.value.trim();
   const place = (name) => name.toLowerCase().indexOf(typed.toLowerCase());
   const startsWord = (name) => ` ${name.toLowerCase().replace(/[_-]/g, " ")}`.includes(` ${typed.toLowerCase().replace(/[_-]/g, " ")}`);
   const mayMerge = typed || !wording.old;
-  const matches = names.filter((name) => mayMerge && place(name) >= 0);
+  const matches = names().filter((name) => mayMerge && place(name) >= 0);
   if (typed) matches.sort((a, b) => startsWord(b) - startsWord(a) || place(a) - place(b) || a.length - b.length);
   options = matches.map((name) => ({ name, text: wording.old + name }));
   if (typed && !matches.some((name) => name.toLowerCase() === typed.toLowerCase())) {

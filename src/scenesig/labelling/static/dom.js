@@ -2,6 +2,9 @@
 
 export const byId = (id) => document.getElementById(id);
 
+export const NONE = "none";
+export const isNone = (name) => name.toLowerCase() === NONE;
+
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);

@@ -1,17 +1,18 @@
-// The categories, the progress of describing, and the estimates of accuracy.
+// The categories, the progress of describing, and the measured precision.
 
-import { byId, count, element, percent, say } from "./dom.js";
+import { byId, count, element, isNone, percent, say } from "./dom.js";
 
 const ENOUGH = 5;
 let categories = [];
 let drawn = "";
 let restored = 0;
 
-export const hooks = { picked() {}, rename() {}, remove() {} };
+export const hooks = { changed() {}, picked() {}, rename() {}, remove() {} };
 export const names = () => categories.map((category) => category.name);
+export const taught = () => names().filter((name) => !isNone(name));
 
 export function showState(state) {
-  categories = state.categories;
+  categories = state.categories.toSorted((a, b) => isNone(a.name) - isNone(b.name));
   if (drawn !== (drawn = JSON.stringify(categories))) drawCategories();
 
   const labelled = categories.reduce((sum, category) => sum + category.count, 0);
@@ -21,7 +22,10 @@ export function showState(state) {
   byId("progress").title = `Labels are saved in ${state.table}`;
   byId("unskip").hidden = !state.passed;
   byId("unskip").textContent = `Suggest the ${state.passed.toLocaleString("en")} skipped again`;
+  byId("finish").disabled = !state.canLearn;
+  byId("finish-form").folder.defaultValue = state.usualFolder;
   showProblems(state);
+  showMeasured(state);
   byId("obstacle").textContent = state.obstacle && `Your latest labels are kept, and go into the table as soon as they can: ${state.obstacle}`;
   if (state.failure) say(state.failure, { error: true });
   if (state.restored > restored) {
@@ -43,6 +47,7 @@ function showProblems({ unreadable, problems }) {
 }
 
 function drawCategories() {
+  const keyOf = (name, at) => (isNone(name) ? "0" : at < 9 ? String(at + 1) : "");
   const tool = (sign, title, onclick) => element("button", { className: "tool", title, ariaLabel: title, onclick }, sign);
   byId("categories").replaceChildren(
     ...categories.map(({ name, count: size }, at) =>
@@ -52,12 +57,13 @@ function drawCategories() {
         element(
           "button",
           { className: "name", title: "Label the selection with this, or browse it", onclick: () => hooks.picked(name) },
-          element("kbd", {}, at < 9 ? String(at + 1) : ""),
+          element("kbd", {}, keyOf(name, at)),
           element("span", {}, name),
           element("b", { className: size < ENOUGH ? "few" : "" }, String(size)),
         ),
         tool("✎", `Rename or merge ${name}`, () => hooks.rename(name)),
         tool("✕", `Delete ${name}`, () => hooks.remove(name, size)),
+        element("small"),
       ),
     ),
   );
@@ -65,14 +71,36 @@ function drawCategories() {
   const menu = byId("shown-category");
   const shown = menu.value;
   menu.replaceChildren(...names().map((name) => new Option(name, name, false, name === shown)));
+  hooks.changed();
 }
 
-export function showQuality(quality) {
-  byId("untrained").hidden = quality.trained;
-  byId("estimates").hidden = byId("save").disabled = !quality.trained;
-  byId("suspect-count").hidden = !quality.suspects;
-  byId("suspect-count").textContent = quality.suspects ?? "";
-  if (!quality.trained) return;
-  byId("expected").textContent = quality.expected === null ? "…" : percent(quality.expected);
-  byId("held-out").textContent = percent(quality.heldOut);
+const interval = ({ low, high }) => `${Math.floor(100 * low)} to ${Math.ceil(100 * high)}%`;
+
+function advice({ isCurrent, labelled, last, changed, isSettled }) {
+  if (!isCurrent) return `That was at ${count(labelled, "label")}. Open Measure for the present model.`;
+  if (changed === null) return "More labels will help: there are few so far.";
+  const effect = `your last ${last} changed ${percent(changed)} of the tags.`;
+  return isSettled ? `More labels no longer help much: ${effect}` : `More labels still help: ${effect}`;
+}
+
+function showMeasured({ canLearn, measured }) {
+  const { overall, each = [] } = measured ?? {};
+  let text = canLearn ? "Open Measure to find out how many of the tags are right." : "The model starts learning at two images of one category.";
+  if (each.length) text = advice(measured);
+  byId("advice").textContent = text;
+  byId("precision").hidden = !overall;
+  if (overall) {
+    byId("precision").children[0].textContent = percent(overall.share);
+    byId("precision").children[1].textContent = `of ${count(measured.tags, "tag")} are right (${interval(overall)}, from ${count(overall.answers, "answer")})`;
+  }
+  const rows = byId("categories").querySelectorAll("small");
+  categories.forEach(({ name }, at) => {
+    const own = each.find((estimate) => estimate.name === name);
+    rows[at].textContent = own ? `${percent(own.share)} right (${interval(own)})` : "";
+  });
+}
+
+export function showSuspects({ count: number }) {
+  byId("suspect-count").hidden = !number;
+  byId("suspect-count").textContent = number;
 }

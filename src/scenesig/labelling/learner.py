@@ -1,0 +1,178 @@
+"""The models that the labels give, and their verdicts on the collection."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from scenesig.collection import Extractor
+from scenesig.errors import InputError, ScenesigError
+from scenesig.geo.resolution import ground_resolution
+from scenesig.labelling.indexer import BackgroundIndexer
+from scenesig.learning.head import is_none
+from scenesig.learning.splits import even_sample
+from scenesig.learning.verdicts import Verdict
+from scenesig.model.examples import Examples
+from scenesig.workflows import Training
+from scenesig.workflows.survey import Survey, sample_of
+
+_MOST_FOR_GUESSES = 250
+
+ByPath = dict[str, str]
+
+
+class Judgement:
+    """One model's verdicts on the images that had been described, made in a thread of its own."""
+
+    def __init__(
+        self,
+        labels: ByPath,
+        files: list[str],
+        survey_with: Callable[[Extractor], Survey],
+        new_extractor: Callable[[], Extractor],
+        after: "Judgement | None",
+    ) -> None:
+        self.labels = labels
+        self.files = files
+        self.verdicts: dict[str, Verdict] = {}
+        self.is_finished = False
+        self.failure = ""
+        self._is_cancelled = False
+        arguments = survey_with, new_extractor, after
+        self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
+        self._thread.start()
+
+    def cancel(self, seconds_to_wait: float | None = 0) -> None:
+        self._is_cancelled = True
+        self._thread.join(seconds_to_wait)
+
+    def _work(
+        self,
+        survey_with: Callable[[Extractor], Survey],
+        new_extractor: Callable[[], Extractor],
+        after: "Judgement | None",
+    ) -> None:
+        try:
+            if after:
+                after.cancel(None)
+            if self._is_cancelled:
+                return
+            with new_extractor() as extractor:
+                for image, verdict in survey_with(extractor).judged(extractor):
+                    if self._is_cancelled:
+                        return
+                    if verdict:
+                        self.verdicts[image.key] = verdict
+            self.is_finished = True
+        except ScenesigError as error:
+            self.failure = str(error)
+        except Exception as error:  # such as a plug-in's; the page must not wait for ever
+            self.failure = repr(error)
+            raise
+
+
+class Learner:
+    """Learns as `classify` does, so that the page shows what that command would write."""
+
+    def __init__(self, indexer: BackgroundIndexer, classifier: str, exhaustive: bool) -> None:
+        self.indexer = indexer
+        self.exhaustive = exhaustive
+        self._classifier = classifier
+        self._fit = lru_cache(maxsize=2)(self._fit_anew)
+        self._lock = threading.Lock()
+        self._latest: Judgement | None = None
+        self._finished: Judgement | None = None
+
+    def close(self) -> None:
+        if self._latest:
+            self._latest.cancel(5)
+
+    def training(self, labels: ByPath) -> Training | None:
+        """Learn the categories that have two images, if there is one such."""
+        return self._fit(tuple(sorted(labels.items())))
+
+    def required_training(self, labels: ByPath) -> Training:
+        if training := self.training(labels):
+            return training
+        raise InputError("first label at least two images of one category")
+
+    def quick_training(self, labels: ByPath) -> Training | None:
+        """Learn from few enough of the labels that nobody has to wait."""
+        if len(labels) <= _MOST_FOR_GUESSES:
+            return self.training(labels)
+        pairs = sorted(labels.items())
+        names, numbers = np.unique([label for _, label in pairs], return_inverse=True)
+        rows = even_sample(numbers, max(_MOST_FOR_GUESSES, 2 * len(names)))
+        return self.training(dict(pairs[row] for row in rows))
+
+    def survey(self, labels: ByPath, files: list[str], extractor: Extractor) -> Survey:
+        classifier = self.required_training(labels).classifier
+        return Survey.of(files, classifier, extractor, exhaustive=self.exhaustive)
+
+    def judgement(self, labels: ByPath) -> Judgement:
+        """Return the judgement by these labels, which may have only just begun.
+
+        Raises
+        ------
+        ScenesigError : once, if it has failed.
+        """
+        with self._lock:
+            latest = self._latest
+            if latest and latest.failure:
+                self._latest = None
+                raise ScenesigError(latest.failure)
+            if latest and latest.is_finished:
+                self._finished = latest
+            files = self.indexer.files_so_far()
+            # While describing goes on, a few more images are no reason to start again.
+            least = len(files) if self.indexer.is_done else len(files) / 2
+            if latest is None or latest.labels != labels or len(latest.files) < least:
+                latest = self._latest = Judgement(
+                    labels,
+                    files,
+                    lambda extractor: self.survey(labels, files, extractor),
+                    self.indexer.new_extractor,
+                    after=latest,
+                )
+            return latest
+
+    def last_finished(self) -> Judgement | None:
+        return self._finished
+
+    def share_changed(self, judgement: Judgement, last: int) -> float | None:
+        """Return the share of the tags on unlabelled images that the last labels have changed."""
+        earlier = dict(list(judgement.labels.items())[:-last])
+        if not self.training(earlier):
+            return None
+        with self.indexer.new_extractor() as extractor:
+            survey = self.survey(earlier, sample_of(judgement.files), extractor)
+            pairs = [
+                (_tag(verdict), _tag(judgement.verdicts.get(image.key)))
+                for image, verdict in survey.judged(extractor)
+                if image.key not in judgement.labels
+            ]
+        tagged = [pair for pair in pairs if any(pair)]
+        return sum(old != new for old, new in tagged) / len(tagged) if tagged else None
+
+    def _fit_anew(self, pairs: tuple[tuple[str, str], ...]) -> Training | None:
+        labels = dict(pairs)
+        batch = self.indexer.described(labels)
+        names = [labels[image.key] for image in batch.images]
+        if not can_be_learnt(counts := Counter(names)):
+            return None
+        resolution = ground_resolution([image.key for image in batch.images])
+        examples = Examples(
+            batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
+        )
+        usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
+        return Training.on(usable, self._classifier)
+
+
+def can_be_learnt(counts: dict[str, int]) -> bool:
+    return any(count > 1 and not is_none(name) for name, count in counts.items())
+
+
+def _tag(verdict: Verdict | None) -> str:
+    return verdict.label if verdict and verdict.status == "ok" else ""

@@ -1,0 +1,103 @@
+"""In Chromium, the views that wait for the whole collection."""
+
+import threading
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from scenesig.errors import OutputError
+from scenesig.labelling import LabellingPage, indexer, session
+from scenesig.labels.editable_table import EditableTable
+from tests import tables
+from tests.labelling.test_mistakes import expect_message, press, saved
+from tests.labelling.test_page import expect_labelled, kind, look
+
+
+@pytest.fixture
+def table(large_folder, tmp_path):
+    taught = sorted(large_folder.glob("*-0?.jpg"))
+    tables.write(tmp_path / "labels.csv", [{"path": x, "label": kind(x)} for x in taught])
+    return tmp_path / "labels.csv"
+
+
+@pytest.fixture
+def visit(page, large_folder, table):
+    """Serve 240 images from this process, so that a test can make things fail."""
+
+    @contextmanager
+    def visit():
+        with LabellingPage(large_folder, table, "scene", jobs=0) as served:
+            threading.Thread(
+                target=served.serve, kwargs={"open_browser": False}, daemon=True
+            ).start()
+            page.goto(served.address)
+            yield served
+            page.goto("about:blank")
+
+    return visit
+
+
+def titles(page):
+    return page.locator(".card").evaluate_all("cards => cards.map((x) => x.title)")
+
+
+def test_browse_ends_whole_and_accepting_a_page_skips_nothing(visit, page, table, monkeypatch):
+    monkeypatch.setattr(session, "PAGE", 20)
+    monkeypatch.setattr("scenesig.workflows.survey.SAMPLE_SIZE", 150)  # as in a large collection
+    with visit():
+        expect(page.locator(".guess span")).to_have_count(24)
+        press(page, "b")
+        expect(page.locator("#page-number")).to_have_text("1 of 3 · 50 images")
+        look(page)
+        seen = []
+        for number in (1, 2, 3):
+            expect(page.locator("#page-number")).to_contain_text(f"{number} of 3")
+            seen += titles(page)
+            press(page, "Shift+Enter")
+            expect_labelled(page, 40 + len(seen))
+            press(page, "n")
+    assert len(set(seen)) == 50
+    assert {saved(table)[name] for name in seen} == {"city"} == set(map(kind, seen))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_crash_in_the_background_is_shown(visit, page, monkeypatch):
+    monkeypatch.setattr(indexer, "describe_fitting_range", lambda *_: 1 / 0)
+    with visit():
+        expect_message(page, "ZeroDivisionError")
+        expect(page.locator("#hint")).to_have_text("Nothing is left to suggest.")
+
+
+def test_a_locked_table_fails_no_click(visit, page, table, monkeypatch):
+    def refuse(*_):
+        raise OutputError("it is open in a spreadsheet")
+
+    with visit():
+        expect(page.locator(".guess span")).to_have_count(24)
+        with monkeypatch.context() as patch:
+            patch.setattr(EditableTable, "save", refuse)
+            press(page, "1", "2")
+            expect_labelled(page, 42)
+            expect(page.locator("#obstacle")).to_contain_text("open in a spreadsheet")
+        expect(page.locator("#obstacle")).to_be_hidden()
+    assert len(saved(table)) == 42
+
+
+def test_yes_and_no_give_a_precision_that_outlasts_a_restart(visit, page, table):
+    with visit():
+        expect(page.locator(".guess span")).to_have_count(24)
+        press(page, "p")
+        expect(page.locator("#grid h3")).to_have_count(4)
+        look(page)
+        first, second = titles(page)[:2]
+        press(page, "x", "Enter")
+        expect_labelled(page, 41)
+        press(page, "x", "o", "p", "Enter")
+        expect_labelled(page, 42)
+        expect(page.locator("#precision")).to_be_hidden()
+        press(page, "Shift+Enter")
+        expect(page.locator("#precision")).to_contain_text("from 60 answers")
+    assert (saved(table)[first], saved(table)[second]) == ("none", "open")
+    with visit():
+        expect(page.locator("#categories small").first).to_contain_text("87% right (")
