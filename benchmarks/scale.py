@@ -108,7 +108,7 @@ def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> N
                 start = time.perf_counter()
                 page.keyboard.press("b")
                 page.wait_for_selector("#page-number:has-text('image')")
-                times["Browse, by a new model"].append(time.perf_counter() - start)
+                times["Browse's first page"].append(time.perf_counter() - start)
         finally:
             server.terminate()
     figures = [[title, f"{np.median(x):.2f}", f"{max(x):.2f}"] for title, x in times.items()]

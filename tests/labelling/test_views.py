@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from scenesig.errors import OutputError
-from scenesig.labelling import LabellingPage, indexer, session
+from scenesig.labelling import LabellingPage, indexer, learner, session
 from scenesig.labels.editable_table import EditableTable
+from scenesig.workflows.survey import Survey
 from tests import tables
 from tests.labelling.test_mistakes import expect_message, press, saved
 from tests.labelling.test_page import expect_labelled, kind, look
@@ -44,7 +45,6 @@ def titles(page):
 
 def test_browse_ends_whole_and_accepting_a_page_skips_nothing(visit, page, table, monkeypatch):
     monkeypatch.setattr(session, "PAGE", 20)
-    monkeypatch.setattr("scenesig.workflows.survey.SAMPLE_SIZE", 150)  # as in a large collection
     with visit():
         expect(page.locator(".guess span")).to_have_count(24)
         press(page, "b")
@@ -59,6 +59,30 @@ def test_browse_ends_whole_and_accepting_a_page_skips_nothing(visit, page, table
             press(page, "n")
     assert len(set(seen)) == 50
     assert {saved(table)[name] for name in seen} == {"city"} == set(map(kind, seen))
+
+
+def test_a_list_that_is_still_growing_is_completed_behind_the_page(visit, page, monkeypatch):
+    go_on = threading.Event()
+    whole = Survey.judged
+
+    def in_two_parts(*arguments):
+        for count, pair in enumerate(whole(*arguments)):
+            if count == 30:
+                go_on.wait()
+            yield pair
+
+    monkeypatch.setattr(Survey, "judged", in_two_parts)
+    monkeypatch.setattr(learner, "_LEAST_TO_BROWSE", 30)
+    with visit():
+        expect(page.locator(".guess span")).to_have_count(24)
+        press(page, "b")
+        expect(page.locator("#page-number")).to_have_text("1 of 1 · 20 images")
+        first = titles(page)
+        go_on.set()
+        expect(page.locator("#page-number")).to_have_text("1 of 2 · 50 images")
+        assert titles(page) == first
+        press(page, "n")
+        expect(page.locator(".card")).to_have_count(30)
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")

@@ -1,6 +1,5 @@
 """The collection behind the page, described in the background while the user works."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 
@@ -17,6 +16,7 @@ from scenesig.errors import ScenesigError
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
 from scenesig.images.walk import FileListing
+from scenesig.paths import real_path_finder
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
 from scenesig.workflows.locating import picture_ids
 
@@ -39,7 +39,7 @@ class BackgroundIndexer:
         new_extractor: Callable[[], Extractor],
     ) -> None:
         self.listing = listing
-        self.paths = list(dict.fromkeys(map(os.path.realpath, listing.paths)))
+        self.paths = list(dict.fromkeys(map(real_path_finder(), listing.paths)))
         self.size = len(self.paths)  # labelled files from elsewhere are added after these
         self.descriptor = descriptor
         self.new_extractor = new_extractor

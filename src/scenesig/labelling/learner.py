@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from scenesig.collection import Extractor
+from scenesig.collection.executors import one_blas_thread
 from scenesig.errors import InputError, ScenesigError
 from scenesig.geo.resolution import ground_resolution
 from scenesig.labelling.indexer import BackgroundIndexer
@@ -18,7 +19,8 @@ from scenesig.model.examples import Examples
 from scenesig.workflows import Training
 from scenesig.workflows.survey import Survey, sample_of
 
-_MOST_FOR_GUESSES = 250
+_MOST_FOR_GUESSES = 200
+_LEAST_TO_BROWSE = 5000
 
 ByPath = dict[str, str]
 
@@ -43,6 +45,10 @@ class Judgement:
         arguments = survey_with, new_extractor, after
         self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
         self._thread.start()
+
+    @property
+    def can_be_browsed(self) -> bool:
+        return self.is_finished or len(self.verdicts) >= _LEAST_TO_BROWSE
 
     def cancel(self, seconds_to_wait: float | None = 0) -> None:
         self._is_cancelled = True
@@ -83,7 +89,6 @@ class Learner:
         self._fit = lru_cache(maxsize=2)(self._fit_anew)
         self._lock = threading.Lock()
         self._latest: Judgement | None = None
-        self._finished: Judgement | None = None
 
     def close(self) -> None:
         if self._latest:
@@ -123,8 +128,6 @@ class Learner:
             if latest and latest.failure:
                 self._latest = None
                 raise ScenesigError(latest.failure)
-            if latest and latest.is_finished:
-                self._finished = latest
             files = self.indexer.files_so_far()
             # While describing goes on, a few more images are no reason to start again.
             least = len(files) if self.indexer.is_done else len(files) / 2
@@ -138,8 +141,10 @@ class Learner:
                 )
             return latest
 
-    def last_finished(self) -> Judgement | None:
-        return self._finished
+    def last_judgement(self) -> Judgement | None:
+        """Return the last that was asked for, whatever has been labelled since."""
+        latest = self._latest
+        return None if latest is None or latest.failure else latest
 
     def share_changed(self, judgement: Judgement, last: int) -> float | None:
         """Return the share of the tags on unlabelled images that the last labels have changed."""
@@ -167,7 +172,8 @@ class Learner:
             batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
         )
         usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
-        return Training.on(usable, self._classifier)
+        with one_blas_thread:  # the browser and the workers need the other cores
+            return Training.on(usable, self._classifier)
 
 
 def can_be_learnt(counts: dict[str, int]) -> bool:

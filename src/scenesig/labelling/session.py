@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Integers
+from scenesig.collection.executors import one_blas_thread
 from scenesig.errors import InputError
 from scenesig.labelling.audit import LAST_LABELS, Audit
 from scenesig.labelling.finishing import Finisher, Json
@@ -124,11 +125,13 @@ class LabellingSession:
         Unless `is_fresh`, the last model will do, so that turning a page needs no wait.
         """
         labels = self.store.current()
-        judgement = self.learner.last_finished()
+        judgement = self.learner.last_judgement()
         if is_fresh or not (judgement and category in judgement.labels.values()):
             judgement = self.learner.judgement(labels.by_path)
-        if not judgement.is_finished:
+        if not judgement.can_be_browsed:
             return _waiting_for(judgement) | {"total": 0, "pagesLeft": 0}
+        is_growing = not judgement.is_finished
+        judged = len(judgement.verdicts if is_growing else judgement.files) / self.indexer.size
         guesses = {}
         for number in self.indexer.others_than(labels.by_path).tolist():
             if verdict := judgement.verdicts.get(self.indexer.paths[number]):
@@ -138,7 +141,7 @@ class LabellingSession:
                     guesses[number] = category, verdict.confidence
         numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
         page = self._page(f"Predicted {category}", numbers, passed, labels, guesses)
-        return page | {"judged": len(judgement.files) / self.indexer.size}
+        return page | {"judged": judged, "isGrowing": is_growing}
 
     def suspects(self) -> Json:
         """Return the unchecked labels that the other labels support least, the weakest first."""
@@ -210,7 +213,8 @@ class LabellingSession:
         names = sorted(name for name in set(given) if not is_none(name))
         numbers = np.array([OUTSIDE if is_none(name) else names.index(name) for name in given])
         examples = self.indexer.embed(batch.features)
-        rows, guesses = worth_asking(self.indexer.embeddings[unseen], examples, numbers, BATCH)
+        with one_blas_thread:
+            rows, guesses = worth_asking(self.indexer.embeddings[unseen], examples, numbers, BATCH)
         return {int(unseen[row]): names[guess] for row, guess in zip(rows, guesses, strict=True)}
 
     def _id(self, path: str) -> int:

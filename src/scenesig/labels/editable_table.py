@@ -13,6 +13,7 @@ from scenesig.labels.identity import file_part, is_same_picture
 from scenesig.labels.names import USER, tidy_label
 from scenesig.labels.results import REPLACED
 from scenesig.labels.table import LabelTable, read_label_table
+from scenesig.paths import real_path_finder
 
 # A category with no image yet has a row of its own, with its name in this column.
 _UNUSED = "unused_category"
@@ -36,9 +37,10 @@ class EditableTable:
         self.revision = next((int(mark[1]) for mark in marks), 0)
         self._rows: dict[str, list[list[str]]] = {}
         self.unused: list[str] = []
+        real_path = real_path_finder()
         for row, _ in table.entries():
             if table.cell(row, "path").strip():
-                self._rows.setdefault(os.path.realpath(table.file_of(row)), []).append(row)
+                self._rows.setdefault(real_path(table.file_of(row)), []).append(row)
             elif name := tidy_label(table.cell(row, _UNUSED)):
                 self.unused.append(name)
 

@@ -9,6 +9,7 @@ from scenesig.labels.decisions import Decision, Decisions
 from scenesig.labels.identity import file_part
 from scenesig.labels.names import DEFAULT_GROUP, EXAMPLE, USER
 from scenesig.learning.head import is_none
+from scenesig.paths import real_path_finder
 
 REPLACED = "another picture has taken its place at "
 """Starts the note of a row that has no path, and is followed by the path that it had."""
@@ -45,16 +46,17 @@ def with_decisions(
     everything = decisions.found + decisions.missing
     by_content = defaultdict[str, list[Decision]](list)
     by_file: dict[str, Decision] = {}
+    real_path = real_path_finder()
     for decision in everything:
         if decision.content_id:
             by_content[file_part(decision.content_id)].append(decision)
         if decision.path:
-            by_file[os.path.realpath(decision.path)] = decision
+            by_file[real_path(decision.path)] = decision
     found = set(decisions.found)
     written = set[tuple[str, str]]()
 
     for guess in guesses:
-        at_path = by_file.get(os.path.realpath(guess.path)) if by_file else None
+        at_path = by_file.get(real_path(guess.path)) if by_file else None
         of_copies = by_content.get(file_part(guess.content_id), [])
         if guess.status == "skipped":
             chosen = at_path if at_path and at_path.is_correction else None

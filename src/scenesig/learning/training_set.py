@@ -23,9 +23,10 @@ class TrainingSet(NamedTuple):
 
     def shared_groups(self) -> list[Integers]:
         """Return the rows of each group that has more than one."""
-        order = np.argsort(self.groups, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
-        return [rows for rows in groups if len(rows) > 1]
+        groups, sizes = np.unique(self.groups, return_counts=True)
+        rows = np.flatnonzero(np.isin(self.groups, groups[sizes > 1]))
+        order = rows[np.argsort(self.groups[rows], kind="stable")]
+        return np.split(order, np.cumsum(sizes[sizes > 1]))[:-1]
 
     def fair_weights(self) -> Doubles:
         """Return weights with a mean of 1. But for `weights`, all categories get the same total."""

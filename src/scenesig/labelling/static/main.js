@@ -7,7 +7,7 @@ import * as grid from "./grid.js";
 import * as history from "./history.js";
 import { enqueue } from "./queue.js";
 import * as sidebar from "./sidebar.js";
-import { follow, open, recall, view } from "./views.js";
+import { follow, open, poll, recall, view } from "./views.js";
 
 function updateTools() {
   const [targets, image] = [grid.targets(), grid.current()];
@@ -90,4 +90,4 @@ Object.assign(sidebar.hooks, categoryActions, { changed: chooser.update });
 enqueue(follow);
 recall();
 window.onpopstate = recall;
-setInterval(() => document.hidden || enqueue(follow), 2000);
+setInterval(() => document.hidden || enqueue(poll), 2000);

@@ -91,7 +91,7 @@ function showMeasured({ canLearn, measured }) {
   byId("precision").hidden = !overall;
   if (overall) {
     byId("precision").children[0].textContent = percent(overall.share);
-    byId("precision").children[1].textContent = `of ${count(measured.tags, "tag")} are right (${interval(overall)}, from ${count(overall.answers, "answer")})`;
+    byId("precision").children[1].textContent = `of ${count(measured.tags, "tag")} were right before it learnt these answers (${interval(overall)}, from ${count(overall.answers, "answer")})`;
   }
   const rows = byId("categories").querySelectorAll("small");
   categories.forEach(({ name }, at) => {

@@ -35,12 +35,14 @@ export function open(name, options = {}) {
   byId("grid").focus();
 }
 
+const request = ({ name, id, category, order, earlier, isFresh = true }) =>
+  ask(name, { id, name: category, passed: earlier.flat(), doubtfulFirst: Boolean(order), isFresh });
+
 export async function load(wanted) {
-  const { category = byId("shown-category").value, order = byId("order").value, isFresh = true } = wanted;
-  const body = { id: wanted.id, name: category, passed: wanted.earlier.flat(), doubtfulFirst: Boolean(order), isFresh };
+  const { category = byId("shown-category").value, order = byId("order").value } = wanted;
   byId("grid").ariaBusy = "true";
   try {
-    show({ ...wanted, category, order, answer: await ask(wanted.name, body) });
+    show({ ...wanted, category, order, answer: await request({ ...wanted, category, order }) });
   } finally {
     byId("grid").ariaBusy = "false";
   }
@@ -74,8 +76,9 @@ export const recall = () => enqueue(() => load(history.state ?? START).catch(() 
 
 function hintFor(answer) {
   if (answer.waiting) return `Looking through the collection… ${answer.progress ? percent(answer.progress) : ""}`;
-  if (!grid.images().length) return EMPTY[view.name] ?? "There are none.";
+  if (!grid.images().length && !answer.isGrowing) return EMPTY[view.name] ?? "There are none.";
   const hint = HINTS[answer.opening ? "opening" : view.name];
+  if (answer.isGrowing) return `${hint} ${percent(answer.judged)} of the collection is sorted; the rest is added to the next pages.`;
   return answer.judged < 1 ? `${hint} These are from the ${percent(answer.judged)} that had been described; press B to look again.` : hint;
 }
 
@@ -101,6 +104,14 @@ function describe(answer) {
   byId("next-page").disabled = answer.pagesLeft < 2;
 }
 
+// While a large collection is being sorted, this page stays and the following ones fill.
+async function countPages() {
+  const shown = grid.images().map((image) => image.id);
+  if (!shown.length) return load({ ...view, isFresh: false, isUnasked: true });
+  const { waiting, total, pagesLeft, judged, isGrowing } = await request({ ...view, earlier: [...view.earlier, shown], isFresh: false });
+  if (!waiting) describe(Object.assign(view.answer, { total, pagesLeft: pagesLeft + 1, judged, isGrowing }));
+}
+
 // Another tab or a spreadsheet may have changed anything.
 export async function follow() {
   const ids = grid.images().map((image) => image.id);
@@ -109,4 +120,9 @@ export async function follow() {
   grid.relabel(labels);
   const isDead = ({ guess }) => guess && !isNone(guess) && !sidebar.names().includes(guess);
   if (grid.images().some(isDead)) await load({ ...view, isFresh: true, isUnasked: true }).catch(() => load(START));
+}
+
+export async function poll() {
+  await follow();
+  if (view.answer.isGrowing) await countPages();
 }
