@@ -190,6 +190,7 @@ class LabellingSession:
         return {
             "each": [{"name": name, **estimate._asdict()} for name, estimate in each.items()],
             "overall": overall and overall._asdict(),
+            "untagged": [x for x in self.store.categories() if x not in audit.sizes],
             "tags": sum(audit.sizes.values()),
             "labelled": audit.labelled,
             "isCurrent": audit.is_current(labels),

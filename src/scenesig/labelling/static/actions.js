@@ -38,7 +38,7 @@ function changeLabels(name, images, labelOf, describe) {
     const isFinished = view === scene.view && view.name === "suggestions" && grid.images().every((image) => image.label);
     if (isFinished) await load({ ...view, isUnasked: true });
   });
-  byId("grid").focus();
+  grid.focus();
 }
 
 export function labelAs(name, images = grid.targets(), mayBeNew = false) {
@@ -56,7 +56,7 @@ function changeCategories(name, body, text) {
     await change(name, body, () => text);
     if (name !== "create" && isPaged()) await load({ name: view.name, earlier: [] });
   });
-  byId("grid").focus();
+  grid.focus();
 }
 
 function reverse(stack) {

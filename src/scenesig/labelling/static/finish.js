@@ -49,16 +49,16 @@ function changeList({ actions, changes }, words) {
 
 function describePreview(answer) {
   const { ok = 0, unsure = 0, none = 0, skipped = 0 } = answer.statuses;
-  const each = answer.tagged.map(([name, number]) => `${name}: ${number.toLocaleString("en")}`).join(", ");
+  const each = answer.tagged.map(([name, number]) => element("li", {}, element("b", {}, number.toLocaleString("en")), ` ${name}`));
   const isSorted = !byId("finish-place").hidden;
   const rest = [[isSorted ? 0 : unsure, "unsure"], [none, "in no category"], [skipped, "unreadable"]].filter(([number]) => number);
   const texts = [
-    `${count(ok, "photo")} in a category (${each}).`,
+    `${count(ok, "photo")} in a category.`,
     isSorted && unsure && `${unsure.toLocaleString("en")} for the folder called unsure.`,
     rest.length && `Left out: ${rest.map(([number, why]) => `${number.toLocaleString("en")} ${why}`).join(", ")}.`,
     answer.leftOut.length && `Too few examples to learn: ${answer.leftOut.join(", ")}.`,
   ];
-  return [element("p", {}, texts.filter(Boolean).join(" ")), ...changeList(answer, WILL)];
+  return [element("p", {}, texts.filter(Boolean).join(" ")), element("ul", {}, ...each), ...changeList(answer, WILL)];
 }
 
 const describeResult = (answer) => [element("p", {}, `Saved ${answer.model} and ${answer.results}.`), ...changeList(answer, DID)];

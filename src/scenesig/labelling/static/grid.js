@@ -7,6 +7,7 @@ let cards = [];
 let cursor = 0;
 
 export const hooks = { changed() {}, opened() {} };
+export const focus = () => root.focus({ preventScroll: true });
 export const images = () => cards.map((card) => card.image);
 export const current = () => cards[cursor]?.image;
 export const selected = () => cards.filter((card) => card.selected).map((card) => card.image);

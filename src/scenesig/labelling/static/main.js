@@ -76,14 +76,14 @@ document.addEventListener("keydown", (event) => {
 
 for (const [id, action] of Object.entries(actions)) {
   byId(id).onclick = () => {
-    byId("grid").focus();
+    grid.focus();
     if (byId("grid").ariaBusy !== "true") action();
   };
 }
 document.querySelectorAll("[data-view]").forEach((tab) => (tab.onclick = () => open(tab.dataset.view)));
 byId("shown-category").onchange = byId("order").onchange = () => open(view.name, { isFresh: false });
 byId("viewer").onclick = actions.view;
-byId("grid").onclick = () => byId("grid").focus();
+byId("grid").onclick = grid.focus;
 Object.assign(grid.hooks, { changed: updateTools, opened: actions.view });
 Object.assign(sidebar.hooks, categoryActions, { changed: chooser.update });
 

@@ -74,7 +74,7 @@ function drawCategories() {
   hooks.changed();
 }
 
-const interval = ({ low, high }) => `${Math.floor(100 * low)} to ${Math.ceil(100 * high)}%`;
+const interval = ({ low, high }) => (low === high ? "all were checked" : `${Math.floor(100 * low)} to ${Math.ceil(100 * high)}%`);
 
 function advice({ isCurrent, labelled, last, changed, isSettled }) {
   if (!isCurrent) return `That was at ${count(labelled, "label")}. Open Measure for the present model.`;
@@ -84,19 +84,20 @@ function advice({ isCurrent, labelled, last, changed, isSettled }) {
 }
 
 function showMeasured({ canLearn, measured }) {
-  const { overall, each = [] } = measured ?? {};
+  const { overall, each = [], untagged = [], isCurrent } = measured ?? {};
   let text = canLearn ? "Open Measure to find out how many of the tags are right." : "The model starts learning at two images of one category.";
   if (each.length) text = advice(measured);
   byId("advice").textContent = text;
   byId("precision").hidden = !overall;
   if (overall) {
     byId("precision").children[0].textContent = percent(overall.share);
-    byId("precision").children[1].textContent = `of ${count(measured.tags, "tag")} were right before it learnt these answers (${interval(overall)}, from ${count(overall.answers, "answer")})`;
+    byId("precision").children[1].textContent = `of ${count(measured.tags, "tag")} were right, by ${count(overall.answers, "answer")} (${interval(overall)})`;
   }
   const rows = byId("categories").querySelectorAll("small");
   categories.forEach(({ name }, at) => {
     const own = each.find((estimate) => estimate.name === name);
-    rows[at].textContent = own ? `${percent(own.share)} right (${interval(own)})` : "";
+    const lack = isCurrent && untagged.includes(name) && !isNone(name) ? "no other photo is tagged" : "";
+    rows[at].textContent = own ? `${percent(own.share)} right (${interval(own)})` : lack;
   });
 }
 

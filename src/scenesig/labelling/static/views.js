@@ -32,7 +32,7 @@ export const isPaged = () => "pagesLeft" in view.answer;
 
 export function open(name, options = {}) {
   enqueue(() => load({ name, earlier: [], ...options }));
-  byId("grid").focus();
+  grid.focus();
 }
 
 const request = ({ name, id, category, order, earlier, isFresh = true }) =>
