@@ -220,8 +220,10 @@ def test_it_says_when_more_labels_no_longer_help(large):
         awaited(large.measure)
         return large.state()["measured"]["isSettled"]
 
+    taught = large.store.current().by_path
+    large.store.assign({path: "" for path in taught if not Path(path).match("*-0[0-3].jpg")})
     assert not is_settled()
-    teach(large, "*-[123]?.jpg")
+    teach(large, "*-[0-3]?.jpg")
     assert is_settled()
 
 

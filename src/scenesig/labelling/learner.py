@@ -148,7 +148,7 @@ class Learner:
 
     def share_changed(self, judgement: Judgement, last: int) -> float | None:
         """Return the share of the tags on unlabelled images that the last labels have changed."""
-        earlier = dict(list(judgement.labels.items())[:-last])
+        earlier = _without_last(judgement.labels, last)
         if not self.training(earlier):
             return None
         with self.indexer.new_extractor() as extractor:
@@ -178,6 +178,17 @@ class Learner:
 
 def can_be_learnt(counts: dict[str, int]) -> bool:
     return any(count > 1 and not is_none(name) for name, count in counts.items())
+
+
+def _without_last(labels: ByPath, count: int) -> ByPath:
+    """Each category keeps half, since a table may be sorted by category rather than by time."""
+    spare = {name: size // 2 for name, size in Counter(labels.values()).items()}
+    earlier = dict(labels)
+    for path, name in reversed(labels.items()):
+        if spare[name] and len(labels) - len(earlier) < count:
+            spare[name] -= 1
+            del earlier[path]
+    return earlier
 
 
 def _tag(verdict: Verdict | None) -> str:

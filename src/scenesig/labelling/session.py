@@ -194,7 +194,6 @@ class LabellingSession:
             "tags": sum(audit.sizes.values()),
             "labelled": audit.labelled,
             "isCurrent": audit.is_current(labels),
-            "last": LAST_LABELS,
             "changed": audit.changed,
             "isSettled": audit.changed is not None and audit.changed < SETTLED_SHARE,
         }

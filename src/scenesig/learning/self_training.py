@@ -26,6 +26,7 @@ _LEAST_FIRST_SPREAD = 0.4
 _LEAST_UNIT = 0.01
 _NEAR_MISS = 0.25  # from this share of the median example's score, up to a member's
 _LOWEST_QUANTILE = 0.15
+_SHARES_OF_NONE = 0.25, 0.4  # among the examples; a few are there to make a category narrower
 
 
 class Regression(NamedTuple):
@@ -97,11 +98,12 @@ def _units(held_out: Floats, labels: Integers, is_taught: Floats) -> Floats:
     """
     units = np.ones(len(is_taught), np.float32)
     is_of_none = (labels != UNLABELLED) & (is_taught[labels] == 0)
+    pull = np.interp(is_of_none.sum() / np.sum(labels != UNLABELLED), _SHARES_OF_NONE, [0, 1])
     for category in np.intersect1d(labels, np.flatnonzero(is_taught)):
         own = held_out[labels == category, category]
         least, most = np.multiply([_NEAR_MISS, MEMBER_SCORE], np.median(own))
         of_none = held_out[is_of_none, category]
         near_misses = np.count_nonzero((of_none > least) & (of_none < most))
-        quantile = np.interp(near_misses, [0, len(own)], [0.5, _LOWEST_QUANTILE])
+        quantile = np.interp(near_misses * pull, [0, len(own)], [0.5, _LOWEST_QUANTILE])
         units[category] = max(np.quantile(own, quantile), _LEAST_UNIT)
     return units

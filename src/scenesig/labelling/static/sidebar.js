@@ -76,10 +76,10 @@ function drawCategories() {
 
 const interval = ({ low, high }) => (low === high ? "all were checked" : `${Math.floor(100 * low)} to ${Math.ceil(100 * high)}%`);
 
-function advice({ isCurrent, labelled, last, changed, isSettled }) {
+function advice({ isCurrent, labelled, changed, isSettled }) {
   if (!isCurrent) return `That was at ${count(labelled, "label")}. Open Measure for the present model.`;
   if (changed === null) return "More labels will help: there are few so far.";
-  const effect = `your last ${last} changed ${percent(changed)} of the tags.`;
+  const effect = `your latest ones changed ${percent(changed)} of the tags.`;
   return isSettled ? `More labels no longer help much: ${effect}` : `More labels still help: ${effect}`;
 }
 
