@@ -37,6 +37,7 @@ class User:
         shown = [x["id"] for group in view["groups"] for x in group["images"]]
         chosen = np.random.default_rng(0).permutation(shown)[:most]
         paths = [self.session.indexer.paths[number] for number in chosen]
+        self.session.note_answers(paths)
         self.session.store.assign({path: self.truth[path] for path in paths})
 
     def label_until(self, count: int) -> None:

@@ -18,7 +18,7 @@ from scenesig.labelling.indexer import BackgroundIndexer
 from scenesig.labelling.learner import Learner
 from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import LabelStore
-from scenesig.workflows import train
+from scenesig.workflows import classify, gather_decisions, train
 from tests import tables
 from tests.processes import wait_until
 
@@ -197,6 +197,12 @@ def test_a_sample_is_scored_by_the_model_that_drew_it(large):
     assert not any(card["label"] for card in asked)
     paths = {large.indexer.paths[card["id"]]: card["guess"] for card in asked}
     cities = [path for path, guess in paths.items() if guess == "city"]
+    elsewhere = large.store.assign(paths)
+    assert large.state()["measured"] is None
+    large.store.undo(elsewhere)
+    large.note_answers(list(paths))
+    large.store.assign(dict.fromkeys(cities[:3], "open"))
+    assert large.state()["measured"]["each"] == []  # not 0 of 3
     action = large.store.assign(paths | dict.fromkeys(cities[:3], "open"))
     assert [card["id"] for card in awaited(large.measure)] == [card["id"] for card in asked]
     measured = large.state()["measured"]
@@ -204,15 +210,18 @@ def test_a_sample_is_scored_by_the_model_that_drew_it(large):
     assert shares == {"city": 12 / 15, "closed": 1, "indoor": 1, "open": 1}
     assert (measured["overall"]["answers"], measured["isCurrent"]) == (60, True)
 
-    for _ in range(2):  # a double click
-        large.measure_more(15)
-    assert large.measure()["shown"] == 30
-    large.store.undo(action)
-    assert large.state()["measured"]["each"] == []
-    teach(large, "*-5?.jpg")
-    assert not large.state()["measured"]["isCurrent"]
+    renaming = large.store.rename("city", "town")
     awaited(large.measure)
-    assert large.measure()["shown"] == 15
+    large.store.undo(renaming)
+    assert large.state()["measured"] == measured
+    for _ in range(2):  # a double click
+        large.measure_more(1)
+    assert large.measure()["page"] == 2
+    large.learner.exhaustive = True
+    assert not large.state()["measured"]["isCurrent"]
+    large.learner.exhaustive = False
+    large.store.undo(action)
+    assert (large.measure()["page"], large.state()["measured"]["each"]) == (1, [])
 
 
 def test_it_says_when_more_labels_no_longer_help(large):
@@ -221,9 +230,9 @@ def test_it_says_when_more_labels_no_longer_help(large):
         return large.state()["measured"]["isSettled"]
 
     taught = large.store.current().by_path
-    large.store.assign({path: "" for path in taught if not Path(path).match("*-0[0-3].jpg")})
+    large.store.assign({path: "" for path in taught if Path(path).match("open-0[2-9].jpg")})
     assert not is_settled()
-    teach(large, "*-[0-3]?.jpg")
+    teach(large, "*-[0-2]?.jpg")
     assert is_settled()
 
 
@@ -247,7 +256,7 @@ def test_finishing_writes_what_it_previewed_and_nothing_before(output, start, ph
     else:
         assert (tmp_path / "sorted/city/city-13.jpg").is_symlink() == (output == "links")
     assert SceneClassifier.load(tmp_path / "labels.model").group == "Place"
-    assert save(session, output, "sorted", "Place")["changes"] == []
+    assert save(session, **session.state()["usualChoices"])["changes"] == []
 
 
 def test_finishing_respects_a_tag_that_was_changed_in_the_catalogue(start, photos, tmp_path):
@@ -260,3 +269,6 @@ def test_finishing_respects_a_tag_that_was_changed_in_the_catalogue(start, photo
     rows = tables.read(save(session, "tags")["results"])
     assert [row["label"] for row in rows if row["path"].endswith("city-10.jpg")] == ["open"]
     assert "<rdf:li>Scene|city" not in sidecar.read_text()
+    training = train(gather_decisions(tmp_path / "labels.csv", folder), "scene")
+    expected = [f"{row.confidence:.4f}" for row in classify(folder, training)]
+    assert [row["confidence"] for row in rows] == expected

@@ -10,6 +10,7 @@ from scenesig.labelling import store as store_module
 from scenesig.labelling.journal import journal_path
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.examples import read_examples
+from scenesig.workflows import gather_decisions
 from tests import tables
 
 
@@ -174,6 +175,20 @@ def test_labels_wait_for_a_locked_table_even_across_a_restart(files, table, monk
     assert LabelStore(table).current().by_path == read_examples(table).labels != {files[0]: "sea"}
 
 
+def test_a_label_that_only_agrees_with_a_sure_guess_is_kept_but_not_learnt(files, table):
+    a, b, c, _ = files
+    store = LabelStore(table)
+    store.assign({a: "sea"})
+    store.undo(store.undo(store.confirm({b: "sea", c: "sea"}, sure=[b, c])))
+    store.rename("sea", "coast")
+    store.assign({c: "wood"})
+    shutil.copy(table, copy := table.with_name("copy.csv"))
+    decisions = gather_decisions(copy)
+    assert len(decisions.found) == 3
+    assert decisions.to_learn() == store.current().to_learn() == {a: "coast", c: "wood"}
+    assert LabelStore(copy).current().to_learn() == decisions.to_learn()
+
+
 def test_categories_keep_their_places(files, table):
     store = LabelStore(table)
     store.create("moor")
@@ -191,7 +206,7 @@ def test_a_journal_of_format_1_is_read(files, table, tmp_path):
     journal_path(table).write_text(text)
     store = LabelStore(table)
     assert store.current().by_path == {files[0]: "sea", files[1]: "wood"}
-    assert store.audit().tallies(store.current().by_path) == {"sea": (9, 0, 1, 0)}
+    assert store.audits()[0].tallies(store.current().by_path) == {"sea": (9, 1, 0)}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -58,7 +58,9 @@ def test_browse_ends_whole_and_accepting_a_page_skips_nothing(visit, page, table
             expect_labelled(page, 40 + len(seen))
             press(page, "n")
     assert len(set(seen)) == 50
-    assert {saved(table)[name] for name in seen} == {"city"} == set(map(kind, seen))
+    assert sum(row["teaches"] == "no" for row in tables.read(table)) > 40
+    assert set(map(kind, seen)) == {"city"}
+    assert [row["label"] for row in tables.read(table)[40:]] == ["city"] * 50
 
 
 def test_a_list_that_is_still_growing_is_completed_behind_the_page(visit, page, monkeypatch):
@@ -119,9 +121,14 @@ def test_yes_and_no_give_a_precision_that_outlasts_a_restart(visit, page, table)
         expect_labelled(page, 41)
         press(page, "x", "o", "p", "Enter")
         expect_labelled(page, 42)
+        press(page, "x", "Enter")  # a slip, which Yes puts right
+        expect_labelled(page, 43)
+        press(page, "ArrowLeft", "Enter", "n")
+        expect_message(page, "Answer for these first")
+        expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")
         expect(page.locator("#precision")).to_be_hidden()
         press(page, "Shift+Enter")
-        expect(page.locator("#precision")).to_contain_text("from 60 answers")
+        expect(page.locator("#precision")).to_contain_text("by 60 answers")
     assert (saved(table)[first], saved(table)[second]) == ("none", "open")
     with visit():
         expect(page.locator("#categories small").first).to_contain_text("87% right (")

@@ -54,14 +54,12 @@ def test_only_near_misses_lower_a_categorys_scale():
 
 @pytest.mark.parametrize("right", [0, 7, 20])
 def test_one_large_part_gets_the_exact_binomial_interval(right):
-    estimate = estimate_share([Tally(10**9, right, 20 - right)])
+    estimate = estimate_share([Tally(10**9, 20, right)])
     assert estimate[1:3] == pytest.approx(binomtest(right, 20).proportion_ci())
 
 
-def test_a_whole_count_is_exact_but_for_what_was_not_answered():
-    assert estimate_share([Tally(10, 9, 1), Tally(10, 7, 1, 2)])[1:] == pytest.approx(
-        (0.8, 0.9, 18)
-    )
+def test_a_whole_count_is_exact():
+    assert estimate_share([Tally(10, 10, 9), Tally(30, 30, 21)]) == (0.75, 0.75, 0.75, 40)
 
 
 @pytest.mark.parametrize("rights", [(900, 60, 10), (990, 99, 20), (500, 100, 30)])
@@ -71,6 +69,6 @@ def test_intervals_cover_the_truth_of_unequal_parts(rights):
     covered = 0
     for _ in range(400):
         drawn = rng.hypergeometric(rights, sizes - rights, 12)
-        estimate = estimate_share(list(map(Tally, sizes, drawn, 12 - drawn)))
+        estimate = estimate_share(list(map(Tally, sizes, [12] * 3, drawn)))
         covered += estimate.low <= sum(rights) / sum(sizes) <= estimate.high
     assert covered >= 380

@@ -101,7 +101,11 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         labels, seen = by_path("labels"), by_path("seen")
         if labels.keys() != seen.keys():
             abort(400, "expected the label that was seen for each image")
-        return session.store.confirm(labels, seen)
+        return confirm(seen)
+
+    def confirm(seen: dict[str, str] | None = None) -> Action:
+        sure = {session.indexer.paths[number] for number in ids("sure")}
+        return session.store.confirm(by_path("labels"), seen, sure=sure)
 
     def undo() -> Action:
         if not 0 <= field("action", int) < len(actions):
@@ -115,7 +119,7 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
 
     changes: dict[str, Callable[[], Action]] = {
         "assign": lambda: session.store.assign(by_path("labels")),
-        "confirm": lambda: session.store.confirm(by_path("labels")),
+        "confirm": confirm,
         "accept": accept,
         "undo": undo,
         "create": lambda: session.store.create(field("name", str)),
@@ -126,7 +130,8 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         "skip": lambda: session.store.pass_over(session.indexer.paths[x] for x in ids("ids")),
         "unskip": lambda: session.store.pass_over(None),
         "vouch": lambda: session.store.vouch(by_path("seen")),
-        "measure-more": lambda: session.measure_more(field("shown", int)),
+        "measure-more": lambda: session.measure_more(field("page", int)),
+        "answered": lambda: session.note_answers([session.indexer.paths[x] for x in ids("ids")]),
     }
     questions: dict[str, Callable[[], Json]] = {
         "state": session.state,

@@ -1,6 +1,5 @@
 """Writing the model, the results, and the tags or links, after a preview of what will change."""
 
-import copy
 import os
 import secrets
 import threading
@@ -14,11 +13,12 @@ from scenesig.catalogues.changes import Change
 from scenesig.errors import InputError, ProtectedFile
 from scenesig.labelling.learner import Learner
 from scenesig.labelling.store import LabelStore
+from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.learning.head import is_none
 from scenesig.model.classifier import SceneClassifier
 from scenesig.outputs import link_into, write_sidecars, write_table
 from scenesig.text import readable
-from scenesig.workflows import Row, gather_decisions
+from scenesig.workflows import Row, gather_decisions, train
 from scenesig.workflows.classification import rows_of
 from scenesig.workflows.survey import Survey
 
@@ -46,8 +46,11 @@ class Finisher:
         self._plan: _Plan | None = None
         self._lock = threading.Lock()
 
-    def usual_folder(self) -> Path:
-        return self._store.path.with_name(f"{self._store.path.stem}-sorted")
+    def usual_choices(self) -> dict[str, str]:
+        """Return those of the last time, so that writing again adds no second set of tags."""
+        folder = readable(f"{self._store.path.with_suffix('')}-sorted")
+        first = {"output": "tags", "folder": folder, "group": DEFAULT_GROUP}
+        return first | self._store.last_written()
 
     def preview(self, output: str, folder: str, group: str) -> Json:
         """Classify the collection, and return what would change. `output` is one of `OUTPUTS`."""
@@ -58,7 +61,7 @@ class Finisher:
             raise InputError("wait until the whole collection has been described")
         links = self._folder(folder) if output in ("links", "copies") else None
         with self._lock:
-            classifier, rows = self._classify(labels, links, group)
+            classifier, rows = self._classify(links, group)
             plan = _Plan(secrets.token_hex(8), labels, classifier, rows, output, links)
             changes = self._apply(plan, dry_run=True)
             self._plan = plan
@@ -67,6 +70,7 @@ class Finisher:
             "plan": plan.key,
             "statuses": Counter(row.status for row in rows),
             "tagged": Counter(row.label for row in rows if row.status == "ok").most_common(),
+            "indistinct": classifier.head_.indistinct(),
             "leftOut": sorted(name for name in unlearnt if not is_none(name)),
         }
 
@@ -80,6 +84,9 @@ class Finisher:
             results = self._write_beside(
                 "-results.csv", lambda path: write_table(plan.rows, path, Row._fields)
             )
+            with self._store.noting() as journal:
+                journal.last_written |= {"output": plan.output, "group": plan.classifier.group}
+                journal.last_written |= {"folder": str(plan.folder)} if plan.folder else {}
             changes = self._apply(plan, dry_run=False)
         return _summary(changes) | {"model": readable(model), "results": readable(results)}
 
@@ -89,28 +96,32 @@ class Finisher:
             raise InputError("name a folder")
         return self._store.path.parent / os.path.expanduser(name)
 
-    def _classify(
-        self, labels: dict[str, str], links: Path | None, group: str
-    ) -> tuple[SceneClassifier, list[Row]]:
+    def _classify(self, links: Path | None, group: str) -> tuple[SceneClassifier, list[Row]]:
+        """Take the steps of `classify`, which also learns from changed tags and moved links."""
         learner = self._learner
         indexer = learner.indexer
+        reading = indexer.reading()
         with indexer.new_extractor() as extractor:
-            measured = learner.survey(labels, indexer.files_so_far(), extractor)
             decisions = gather_decisions(
                 self._store.path,
                 indexer.listing,
                 links=links,
                 group=group,
-                categories=measured.classifier.head_.categories,
                 encoding=self._store.encoding,
-                reading=measured.reading,
+                reading=reading,
                 extractor=extractor,
             )
-            classifier = copy.copy(measured.classifier).set_params(group=decisions.group)
-            # Tags go beside the names that the user gave, and not where those may link to.
-            files = indexer.listing.paths
-            survey = Survey.of(files, classifier, extractor, exhaustive=learner.exhaustive)
-            return classifier, list(rows_of(survey, decisions, extractor))
+            training = train(
+                decisions,
+                indexer.descriptor,
+                classifier=learner.classifier,
+                reading=reading,
+                extractor=extractor,
+            )
+            survey = Survey.of(
+                indexer.listing.paths, training.classifier, extractor, exhaustive=learner.exhaustive
+            )
+            return survey.classifier, list(rows_of(survey, decisions, extractor))
 
     def _apply(self, plan: _Plan, *, dry_run: bool) -> list[Change]:
         if plan.folder:

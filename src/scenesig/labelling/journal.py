@@ -31,7 +31,9 @@ class Journal:
     first_rows : the files that the table had before the page first changed it.
     passed : the files that the user has skipped.
     vouched : the labels that the user has checked.
-    audit : the latest sample of tags for the user to answer for.
+    unlearnt : the files whose labels only agreed with a sure guess.
+    audits : the last few samples of tags for the user to answer for, the latest first.
+    last_written : the choices with which tags or links were last written.
     stamp : of the table, when it was last read or written.
     is_saved : whether the table holds all of this.
     """
@@ -43,7 +45,9 @@ class Journal:
     first_rows: list[str] = field(default_factory=list)
     passed: list[str] = field(default_factory=list)
     vouched: dict[str, str] = field(default_factory=dict)
-    audit: Audit | None = None
+    unlearnt: list[str] = field(default_factory=list)
+    audits: list[Audit] = field(default_factory=list)
+    last_written: dict[str, str] = field(default_factory=dict)
     stamp: str | None = None
     is_saved: bool = True
 
@@ -72,8 +76,8 @@ class Journal:
                 int(number): {file: (old, new) for file, (old, new) in changes.items()}
                 for number, changes in values.pop("history", {}).items()
             }
-            audit = values.pop("audit", None)
-            return cls(history=history, audit=audit and Audit(**audit), **values)
+            audits = [Audit(**audit) for audit in values.pop("audits", [])]
+            return cls(history=history, audits=audits, **values)
         except FileNotFoundError:
             return cls()
         except (ValueError, TypeError, AttributeError) as error:

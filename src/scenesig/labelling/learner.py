@@ -21,6 +21,7 @@ from scenesig.workflows.survey import Survey, sample_of
 
 _MOST_FOR_GUESSES = 200
 _LEAST_TO_BROWSE = 5000
+_TOO_FEW = "first label at least two images of one category"
 
 ByPath = dict[str, str]
 
@@ -85,10 +86,16 @@ class Learner:
     def __init__(self, indexer: BackgroundIndexer, classifier: str, exhaustive: bool) -> None:
         self.indexer = indexer
         self.exhaustive = exhaustive
-        self._classifier = classifier
+        self.classifier = classifier
         self._fit = lru_cache(maxsize=2)(self._fit_anew)
         self._lock = threading.Lock()
         self._latest: Judgement | None = None
+
+    def settings(self) -> str:
+        """Return all that decides its tags, besides the labels."""
+        indexer = self.indexer
+        parts = indexer.descriptor.spec(), indexer.size
+        return repr([*parts, self.classifier, self.exhaustive])
 
     def close(self) -> None:
         if self._latest:
@@ -101,7 +108,7 @@ class Learner:
     def required_training(self, labels: ByPath) -> Training:
         if training := self.training(labels):
             return training
-        raise InputError("first label at least two images of one category")
+        raise InputError(_TOO_FEW)
 
     def quick_training(self, labels: ByPath) -> Training | None:
         """Learn from few enough of the labels that nobody has to wait."""
@@ -123,6 +130,8 @@ class Learner:
         ------
         ScenesigError : once, if it has failed.
         """
+        if not can_be_learnt(Counter(labels.values())):
+            raise InputError(_TOO_FEW)
         with self._lock:
             latest = self._latest
             if latest and latest.failure:
@@ -173,7 +182,7 @@ class Learner:
         )
         usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
         with one_blas_thread:  # the browser and the workers need the other cores
-            return Training.on(usable, self._classifier)
+            return Training.on(usable, self.classifier)
 
 
 def can_be_learnt(counts: dict[str, int]) -> bool:

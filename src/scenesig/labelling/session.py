@@ -27,6 +27,7 @@ SETTLED_SHARE = 0.1
 """Labelling no longer helps when the last labels have changed less than this share of the tags."""
 
 _MOST_NAMED = 100
+_AUDITS_KEPT = 3
 _GROUPS = 10
 _PER_GROUP = 4
 
@@ -49,7 +50,7 @@ class LabellingSession:
         problems = list(indexer.problems.copy().items())
         return {
             "table": readable(str(self.store.path)),
-            "usualFolder": readable(str(self.finisher.usual_folder())),
+            "usualChoices": self.finisher.usual_choices(),
             "categories": [{"name": name, "count": count} for name, count in counts.items()],
             "canLearn": can_be_learnt(counts),
             "measured": self._measured(),
@@ -70,14 +71,14 @@ class LabellingSession:
 
     def suspect_count(self) -> int:
         """Return how many unchecked labels look wrong."""
-        training = self.learner.training(self.store.current().by_path)
+        training = self.learner.training(self.store.current().to_learn())
         return len({x.path for x in training.suspects()} - self.store.vouched()) if training else 0
 
     def suggestions(self) -> Json:
         """Return what is most worth labelling, leaving out what the user has passed over."""
         labels = self.store.current()
         indexer = self.indexer
-        training = self.learner.quick_training(labels.by_path)
+        training = self.learner.quick_training(labels.to_learn())
         unseen = indexer.others_than([*labels.by_path, *self.store.passed()])
         if len(unseen) == 0:
             return {"groups": [], "waiting": not (indexer.is_done or indexer.failure)}
@@ -127,7 +128,7 @@ class LabellingSession:
         labels = self.store.current()
         judgement = self.learner.last_judgement()
         if is_fresh or not (judgement and category in judgement.labels.values()):
-            judgement = self.learner.judgement(labels.by_path)
+            judgement = self.learner.judgement(labels.to_learn())
         if not judgement.can_be_browsed:
             return _waiting_for(judgement) | {"total": 0, "pagesLeft": 0}
         is_growing = not judgement.is_finished
@@ -141,12 +142,14 @@ class LabellingSession:
                     guesses[number] = category, verdict.confidence
         numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
         page = self._page(f"Predicted {category}", numbers, passed, labels, guesses)
+        for card in page["groups"][0]["images"]:
+            card["isSure"] = judgement.verdicts[self.indexer.paths[card["id"]]].status != "unsure"
         return page | {"judged": judged, "isGrowing": is_growing}
 
     def suspects(self) -> Json:
         """Return the unchecked labels that the other labels support least, the weakest first."""
         labels = self.store.current()
-        training = self.learner.required_training(labels.by_path)
+        training = self.learner.required_training(labels.to_learn())
         examples = training.examples
         support = training.support()
         vouched = self.store.vouched()
@@ -161,46 +164,66 @@ class LabellingSession:
     def measure(self) -> Json:
         """Return the page of tags to answer for. A model that has learnt more gets a new sample."""
         labels = self.store.current()
-        audit = self.store.audit()
-        if not (audit and audit.drawn and audit.is_current(labels.by_path)):
-            judgement = self.learner.judgement(labels.by_path)
+        if not (audit := self._current_audit(labels)):
+            judgement = self.learner.judgement(labels.to_learn())
             if not judgement.is_finished:
                 return _waiting_for(judgement)
             changed = self.learner.share_changed(judgement, LAST_LABELS)
-            audit = Audit.of(self._tagged(judgement), labels.by_path, changed)
-            self.store.keep_audit(audit)
-        page = audit.page()
+            tagged = self._tagged(judgement, labels)
+            audit = Audit.of(tagged, labels.by_path, self.learner.settings(), changed)
+            # An undo, or another tab, may go back to an earlier one.
+            with self.store.noting() as journal:
+                journal.audits = [audit, *journal.audits][:_AUDITS_KEPT]
+        number = audit.open_page(labels.by_path)
+        page = audit.page(number)
         groups = []
         for name in filter(page.get, self.store.categories()):
             guesses = dict.fromkeys(map(self._id, page[name]), (name, None))
             groups.append(self._group(f"Is this {name}?", guesses, labels, guesses))
-        return {"groups": groups, "shown": audit.shown, "hasMore": audit.has_more()}
+        return {"groups": groups, "page": number, "hasMore": audit.has_more()}
 
-    def measure_more(self, shown: int) -> None:
-        """Go on to the sample's next page, unless that has been done since this one was shown."""
-        if (audit := self.store.audit()) and audit.shown == shown and audit.has_more():
-            audit.shown += audit.step()
-            self.store.keep_audit(audit)
+    def measure_more(self, page: int) -> None:
+        """Add a page to the sample, unless that has been done since this one was shown."""
+        labels = self.store.current()
+        settings = self.learner.settings()
+        with self.store.noting() as journal:
+            for audit in journal.audits:
+                if audit.is_current(labels.by_path, settings) and audit.has_more():
+                    audit.pages = max(audit.pages, page + 1)
+
+    def note_answers(self, paths: list[str]) -> None:
+        """Count these files' labels as answers to the samples that showed them."""
+        with self.store.noting() as journal:
+            for audit in journal.audits:
+                audit.note_answers(paths)
+
+    def _current_audit(self, labels: Labels) -> Audit | None:
+        audits = (audit for audit in self.store.audits() if audit.drawn)
+        return next((x for x in audits if self._is_current(x, labels)), None)
+
+    def _is_current(self, audit: Audit, labels: Labels) -> bool:
+        return audit.is_current(labels.by_path, self.learner.settings())
 
     def _measured(self) -> Json | None:
-        labels = self.store.current().by_path
-        if not (audit := self.store.audit()):
+        labels = self.store.current()
+        answered = (x for x in self.store.audits() if x.tallies(labels.by_path))
+        if not (audit := self._current_audit(labels) or next(answered, None)):
             return None
-        each, overall = audit.precisions(labels)
+        each, overall = audit.precisions(labels.by_path)
         return {
             "each": [{"name": name, **estimate._asdict()} for name, estimate in each.items()],
             "overall": overall and overall._asdict(),
             "untagged": [x for x in self.store.categories() if x not in audit.sizes],
             "tags": sum(audit.sizes.values()),
             "labelled": audit.labelled,
-            "isCurrent": audit.is_current(labels),
+            "isCurrent": self._is_current(audit, labels),
             "changed": audit.changed,
             "isSettled": audit.changed is not None and audit.changed < SETTLED_SHARE,
         }
 
-    def _tagged(self, judgement: Judgement) -> dict[str, list[str]]:
+    def _tagged(self, judgement: Judgement, labels: Labels) -> dict[str, list[str]]:
         tagged = defaultdict(list)
-        for number in self.indexer.others_than(judgement.labels).tolist():
+        for number in self.indexer.others_than(labels.by_path).tolist():
             path = self.indexer.paths[number]
             if (verdict := judgement.verdicts.get(path)) and verdict.status == "ok":
                 tagged[verdict.label].append(path)
@@ -208,7 +231,7 @@ class LabellingSession:
 
     def _roughly_guessed(self, unseen: Integers, labels: Labels) -> dict[int, str]:
         """Choose a batch, and give each image the category that its embedding suggests."""
-        batch = self.indexer.described(labels.by_path)
+        batch = self.indexer.described(labels.to_learn())
         given = [labels.by_path[image.key] for image in batch.images]
         names = sorted(name for name in set(given) if not is_none(name))
         numbers = np.array([OUTSIDE if is_none(name) else names.index(name) for name in given])

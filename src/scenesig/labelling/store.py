@@ -5,9 +5,9 @@ import threading
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -35,6 +35,10 @@ class Labels:
 
     by_path: dict[str, str]
     unused: tuple[str, ...] = ()  # categories with no image yet
+    unlearnt: frozenset[str] = field(default=frozenset(), compare=False)
+
+    def to_learn(self) -> dict[str, str]:
+        return {path: label for path, label in self.by_path.items() if path not in self.unlearnt}
 
     def counts(self) -> dict[str, int]:
         """Return the categories in the order in which they first occur, and their sizes."""
@@ -97,10 +101,8 @@ class LabelStore:
 
     def pass_over(self, paths: Iterable[str] | None) -> None:
         """Add to those files; with `None`, forget them all."""
-        with self._up_to_date():
-            journal = self._journal
+        with self.noting() as journal:
             journal.passed = [] if paths is None else list(dict.fromkeys([*journal.passed, *paths]))
-            self._keep(journal.labels, journal.unused)
 
     def vouched(self) -> set[str]:
         """Return the files that still have the label which the user has checked."""
@@ -109,24 +111,35 @@ class LabelStore:
             return {path for path, x in journal.vouched.items() if journal.labels.get(path) == x}
 
     def vouch(self, labels: dict[str, str]) -> None:
+        with self.noting() as journal:
+            journal.vouched |= labels
+
+    def audits(self) -> list[Audit]:
         with self._up_to_date():
-            self._journal.vouched |= labels
+            return self._journal.audits
+
+    def last_written(self) -> dict[str, str]:
+        with self._up_to_date():
+            return self._journal.last_written
+
+    @contextmanager
+    def noting(self) -> Iterator[Journal]:
+        """Yield the journal, for a change that concerns no label, and save it."""
+        with self._up_to_date():
+            yield self._journal
             self._keep(self._journal.labels, self._journal.unused)
 
-    def audit(self) -> Audit | None:
-        with self._up_to_date():
-            return self._journal.audit
-
-    def keep_audit(self, audit: Audit) -> None:
-        with self._up_to_date():
-            self._journal.audit = audit
-            self._keep(self._journal.labels, self._journal.unused)
-
-    def confirm(self, labels: dict[str, str], seen: dict[str, str] | None = None) -> Action:
+    def confirm(
+        self,
+        labels: dict[str, str],
+        seen: dict[str, str] | None = None,
+        *,
+        sure: Collection[str] = (),
+    ) -> Action:
         """Label files from a view that may be out of date.
 
         No category but ``none`` is made. With `seen`, a file is left alone unless it still has
-        that label.
+        that label. The labels of the files in `sure` only agree with a sure guess.
         """
 
         def plan(now: Labels) -> _Plan:
@@ -135,7 +148,9 @@ class LabelStore:
             if gone := {x for x in wanted.values() if x and x not in known and not is_none(x)}:
                 raise InputError(f"there is no longer a category {min(gone)}")
             is_as_seen = {x: seen is None or seen[x] == now.by_path.get(x, "") for x in labels}
-            return {path: label for path, label in wanted.items() if is_as_seen[path]}, [], []
+            given = {path: label for path, label in wanted.items() if is_as_seen[path]}
+            self._note_unlearnt(given, sure)
+            return given, [], []
 
         return self._change(plan)
 
@@ -146,7 +161,9 @@ class LabelStore:
             names: dict[str, str] = {"": ""}
             for label in filter(None, dict.fromkeys(labels.values())):
                 names[label] = _spelling(label, [*now.counts(), *names.values()])
-            return {path: names[label] for path, label in labels.items()}, [], []
+            given = {path: names[label] for path, label in labels.items()}
+            self._note_unlearnt(given, ())
+            return given, [], []
 
         return self._change(plan)
 
@@ -206,6 +223,12 @@ class LabelStore:
                 table.save(table.unused, table.revision + 1)
                 self._merge_table()
 
+    def _note_unlearnt(self, given: dict[str, str], sure: Collection[str]) -> None:
+        """A rename, an undo and a redo leave the marks as they are."""
+        journal = self._journal
+        changed = {path for path, x in given.items() if x and x != journal.labels.get(path)}
+        journal.unlearnt = sorted(set(journal.unlearnt) - changed | changed.intersection(sure))
+
     def _change(self, plan: Callable[[Labels], "_Plan"]) -> Action:
         with self._up_to_date():
             before = self._labels()
@@ -248,6 +271,8 @@ class LabelStore:
         is_older = table.revision < max(journal.history, default=0)
         unused = _without_images(journal.unused if is_older else table.unused, labels)
         journal.stamp = stamp
+        stated = {path for path, label in theirs.items() if label and path not in lacking}
+        journal.unlearnt = sorted(set(journal.unlearnt) - stated | table.unlearnt() & stated)
         if journal.is_saved:
             self.restored += len(lacking)
         journal.is_saved = True
@@ -264,8 +289,9 @@ class LabelStore:
         if self._journal.stamp != current_stamp(self.path):
             return False
         table = EditableTable(self.path, self.encoding)
+        unlearnt = set(self._journal.unlearnt)
         for path, (_, label) in changes.items():
-            table.set_label(path, label, ids.get(path, ""))
+            table.set_label(path, label, ids.get(path, ""), teaches=path not in unlearnt)
         try:
             table.save(unused, revision)
         except OutputError as error:
@@ -313,7 +339,8 @@ class LabelStore:
         return not table.revision and table.labels().keys().isdisjoint(self._journal.first_rows)
 
     def _labels(self) -> Labels:
-        return Labels(self._journal.labels, tuple(self._journal.unused))
+        journal = self._journal
+        return Labels(journal.labels, tuple(journal.unused), frozenset(journal.unlearnt))
 
     def _next_revision(self) -> int:
         return max([self._revision, *self._journal.history]) + 1

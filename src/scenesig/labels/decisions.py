@@ -37,6 +37,8 @@ class Decision(NamedTuple):
     source : the folder, table or sidecar that holds it.
     rejects : the tag that was removed, if that is all that the person did.
     may_be_example : it is from a table that does not tell corrections from repeated examples.
+    teaches : false if it only agrees with a sure guess. Examples are taken for a fair sample of
+        their category, and many typical ones would make the model reject the others.
     """
 
     path: str
@@ -48,6 +50,7 @@ class Decision(NamedTuple):
     rejects: str = ""
     may_be_example: bool = False
     line: int = 0  # in a table
+    teaches: bool = True
 
     @property
     def is_correction(self) -> bool:
@@ -76,8 +79,9 @@ class Decisions:
 
     def to_learn(self) -> dict[str, str]:
         """Return labels by path. Neither copies nor moves change what corrections teach."""
-        labels = dict(sorted((x.path, x.label) for x in self.found if not x.is_correction))
-        corrected = {(x.picture(), x.label): x.path for x in self.found if x.is_correction}
+        taught = [x for x in self.found if x.teaches]
+        labels = dict(sorted((x.path, x.label) for x in taught if not x.is_correction))
+        corrected = {(x.picture(), x.label): x.path for x in taught if x.is_correction}
         return labels | {path: label for (_, label), path in sorted(corrected.items())}
 
 

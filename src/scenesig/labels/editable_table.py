@@ -52,12 +52,20 @@ class EditableTable:
                 labels[path] = decision.label
         return labels
 
+    def unlearnt(self) -> set[str]:
+        """Return the files whose labels are not to be learnt from."""
+        return {
+            path for path, rows in self._rows.items() if not all(map(self._table.teaches, rows))
+        }
+
     def identified(self) -> list[Decision]:
         """Return the decisions that know their picture by its content."""
         decisions = (self._table.decision(row) for row, _ in self._table.entries())
         return [decision for decision in decisions if decision and decision.content_id]
 
-    def set_label(self, path: str, label: str, content_id: str = "") -> None:
+    def set_label(
+        self, path: str, label: str, content_id: str = "", *, teaches: bool = True
+    ) -> None:
         """Label a file, or with an empty label, withdraw the decision."""
         table = self._table
         if label and path not in self._rows:
@@ -68,6 +76,8 @@ class EditableTable:
             self._put(row, "label", label or table.guess(row))
             if table.is_of_results() or "decided_by" in table.columns:
                 self._put(row, "decided_by", USER if label else "")
+            if "teaches" in table.columns or (label and not teaches):
+                self._put(row, "teaches", "no" if label and not teaches else "")
             if content_id:
                 self._put(row, "content_id", content_id)
             if not label and "label_was" in table.columns:

@@ -57,6 +57,9 @@ class LabelTable:
         """Tell whether it holds our guesses too."""
         return "predicted" in self.columns or "label_was" in self.columns
 
+    def teaches(self, row: list[str]) -> bool:
+        return self.cell(row, "teaches").strip().lower() != "no"
+
     def decision(self, row: list[str]) -> Decision | None:
         """Return what a person has decided in a row, and never a guess or a repeated example."""
         label = tidy_label(self.cell(row, "label"))
@@ -81,6 +84,7 @@ class LabelTable:
             revision,
             self.path,
             may_be_example=revision > 0 and decided_by == USER and "revision" not in self.columns,
+            teaches=self.teaches(row),
         )
 
     def guess(self, row: list[str]) -> str:

@@ -31,10 +31,13 @@ function changeLabels(name, images, labelOf, describe) {
   if (!images.length) return;
   const labels = images.map((image) => [image.id, labelOf(image)]);
   const seen = images.map((image) => [image.id, image.label]);
+  const ids = (some) => some.map((image) => image.id);
+  const sure = ids(images.filter((image) => image.isSure && labelOf(image) === image.guess));
   const scene = { view, place: grid.place() };
   grid.advancePast(images);
   enqueue(async () => {
-    await change(name, { labels, seen }, describe, scene);
+    if (scene.view.name === "measure") await ask("answered", { ids: ids(images) });
+    await change(name, { labels, seen, sure }, describe, scene);
     const isFinished = view === scene.view && view.name === "suggestions" && grid.images().every((image) => image.label);
     if (isFinished) await load({ ...view, isUnasked: true });
   });
@@ -45,16 +48,16 @@ export function labelAs(name, images = grid.targets(), mayBeNew = false) {
   changeLabels(mayBeNew ? "assign" : "confirm", images, () => name, (changed) => `${count(changed, "image")} labelled ${name}`);
 }
 
-function accept(images) {
+function accept(images, mayReplace) {
   if (performance.now() < shownAt + DOUBLE_PRESS_MS) return; // nobody has seen these yet
-  const guessed = images.filter((image) => image.guess && (!image.label || view.name === "suspects"));
+  const guessed = images.filter((image) => image.guess && (!image.label || mayReplace));
   changeLabels("accept", guessed, (image) => image.guess, (changed) => `Accepted for ${count(changed, "image")}`);
 }
 
 function changeCategories(name, body, text) {
   enqueue(async () => {
     await change(name, body, () => text);
-    if (name !== "create" && isPaged()) await load({ name: view.name, earlier: [] });
+    if (name !== "create" && isPaged()) await load({ name: view.name, earlier: [], category: body.name === view.category ? body.to : undefined });
   });
   grid.focus();
 }
@@ -64,16 +67,19 @@ function reverse(stack) {
   enqueue(async () => {
     const step = history.last(stack);
     if (!step) return say(`Nothing to ${stack}`);
-    history.reverse(stack, (await ask("undo", { action: step.action })).action ?? step.action);
+    const { action } = await ask("undo", { action: step.action });
+    history.reverse(stack, action ?? step.action);
     if (step.scene) {
       show(step.scene.view);
       grid.returnTo(step.scene.place);
     }
     await follow();
-    say(`${stack === "undo" ? "Undone" : "Redone"}: ${step.text}`);
+    say(action === null ? "Nothing changed: those labels have been changed since" : `${stack === "undo" ? "Undone" : "Redone"}: ${step.text}`);
   });
   enqueue(() => (reversing -= 1));
 }
+
+export const mayReplaceLabels = () => ["suspects", "measure"].includes(view.name);
 
 const turnTo = (earlier) => open(view.name, { earlier, isFresh: false });
 
@@ -84,14 +90,14 @@ export const actions = {
     if (name) labelAs(name, images, true);
   },
   none: () => labelAs(NONE),
-  accept: () => accept(grid.targets()),
+  accept: () => accept(grid.targets(), mayReplaceLabels()),
   // The server leaves alone each image that has been labelled since it was seen.
   "accept-all": () => view.name !== "suspects" && accept(grid.images()),
   // A wrong tag is not yet a photo of no category: it may be of another.
   async reject() {
     const images = grid.targets();
     if (view.name !== "measure" || !images.length) return;
-    const others = () => sidebar.taught().filter((name) => images.every((image) => image.guess !== name));
+    const others = () => sidebar.taught().filter((name) => images.some((image) => image.guess !== name));
     const name = others().length ? await choose("No. What is it instead?", () => [NONE, ...others()]) : NONE;
     if (name) labelAs(name, images, true);
   },
@@ -105,8 +111,8 @@ export const actions = {
     if (isPaged()) return actions["next-page"]();
     const ids = grid.images().filter((image) => !image.label).map((image) => image.id);
     if (view.name === "measure") {
-      const { shown = 0 } = view.answer;
-      enqueue(() => ask("measure-more", { shown }));
+      const { page = 0 } = view.answer;
+      enqueue(() => (grid.images().every((image) => image.label) ? ask("measure-more", { page }) : say("Answer for these first")));
       return open("measure");
     }
     if (view.name === "suggestions") enqueue(() => ask("skip", { ids }));

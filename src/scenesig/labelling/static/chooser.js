@@ -21,9 +21,9 @@ export function choose(title, known, { initial = "", old = "", fresh = "New cate
   return new Promise((resolve) => (settle = resolve));
 }
 
-export const update = () => dialog.open && filter();
+export const update = () => dialog.open && filter(active ? options[active].name : null);
 
-function filter() {
+function filter(highlighted = null) {
   const typed = input.value.trim();
   const place = (name) => name.toLowerCase().indexOf(typed.toLowerCase());
   const startsWord = (name) => ` ${name.toLowerCase().replace(/[_-]/g, " ")}`.includes(` ${typed.toLowerCase().replace(/[_-]/g, " ")}`);
@@ -36,7 +36,7 @@ function filter() {
     const completes = !wording.old && matches.length && startsWord(matches[0]);
     options[completes ? "push" : "unshift"]({ name: typed, text: wording.fresh + typed });
   }
-  active = 0;
+  active = Math.max(0, options.findIndex(({ name }) => name === highlighted));
   draw();
 }
 
@@ -54,7 +54,7 @@ function finish(name) {
   dialog.close();
 }
 
-input.addEventListener("input", filter);
+input.addEventListener("input", () => filter());
 input.addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step || !options.length) return;

@@ -9,7 +9,9 @@ const DID = { add: "added", update: "changed", remove: "removed", keep: "left as
 const NOUNS = { tags: "Sidecars", links: "Links", copies: "Copies" };
 let plan;
 
-export function open() {
+export async function open() {
+  const { usualChoices } = await ask("state");
+  for (const [name, value] of Object.entries(usualChoices)) form[name].value = value;
   forget();
   dialog.showModal();
 }
@@ -54,8 +56,9 @@ function describePreview(answer) {
   const rest = [[isSorted ? 0 : unsure, "unsure"], [none, "in no category"], [skipped, "unreadable"]].filter(([number]) => number);
   const texts = [
     `${count(ok, "photo")} in a category.`,
-    isSorted && unsure && `${unsure.toLocaleString("en")} for the folder called unsure.`,
+    isSorted && unsure && `${unsure.toLocaleString("en")} are unsure, and are sorted apart.`,
     rest.length && `Left out: ${rest.map(([number, why]) => `${number.toLocaleString("en")} ${why}`).join(", ")}.`,
+    answer.indistinct.length && `Only your own labels count for ${answer.indistinct.join(", ")}, which the model cannot yet tell from the rest.`,
     answer.leftOut.length && `Too few examples to learn: ${answer.leftOut.join(", ")}.`,
   ];
   return [element("p", {}, texts.filter(Boolean).join(" ")), element("ul", {}, ...each), ...changeList(answer, WILL)];

@@ -1,6 +1,6 @@
 // The keys and buttons, and the start.
 
-import { actions, categoryActions, labelAs, reversing } from "./actions.js";
+import { actions, categoryActions, labelAs, mayReplaceLabels, reversing } from "./actions.js";
 import * as chooser from "./chooser.js";
 import { byId } from "./dom.js";
 import * as grid from "./grid.js";
@@ -13,7 +13,7 @@ function updateTools() {
   const [targets, image] = [grid.targets(), grid.current()];
   byId("selected").textContent = grid.selected().length ? `${grid.selected().length} selected` : "";
   for (const id of ["label", "none", "reject", "similar", "view"]) byId(id).disabled = !image;
-  byId("accept").disabled = !targets.some((x) => x.guess && x.guess !== x.label);
+  byId("accept").disabled = !targets.some((x) => x.guess && x.guess !== x.label && (!x.label || mayReplaceLabels()));
   byId("clear").disabled = !targets.some((x) => x.label);
   for (const stack of ["undo", "redo"]) byId(stack).disabled = !history.last(stack);
   if (!byId("viewer").open || !image) return;

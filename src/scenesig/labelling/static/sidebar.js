@@ -23,7 +23,6 @@ export function showState(state) {
   byId("unskip").hidden = !state.passed;
   byId("unskip").textContent = `Suggest the ${state.passed.toLocaleString("en")} skipped again`;
   byId("finish").disabled = !state.canLearn;
-  byId("finish-form").folder.defaultValue = state.usualFolder;
   showProblems(state);
   showMeasured(state);
   byId("obstacle").textContent = state.obstacle && `Your latest labels are kept, and go into the table as soon as they can: ${state.obstacle}`;
@@ -77,7 +76,7 @@ function drawCategories() {
 const interval = ({ low, high }) => (low === high ? "all were checked" : `${Math.floor(100 * low)} to ${Math.ceil(100 * high)}%`);
 
 function advice({ isCurrent, labelled, changed, isSettled }) {
-  if (!isCurrent) return `That was at ${count(labelled, "label")}. Open Measure for the present model.`;
+  if (!isCurrent) return `That was an earlier model, from ${count(labelled, "label")}. Open Measure for the present one.`;
   if (changed === null) return "More labels will help: there are few so far.";
   const effect = `your latest ones changed ${percent(changed)} of the tags.`;
   return isSettled ? `More labels no longer help much: ${effect}` : `More labels still help: ${effect}`;
@@ -86,6 +85,7 @@ function advice({ isCurrent, labelled, changed, isSettled }) {
 function showMeasured({ canLearn, measured }) {
   const { overall, each = [], untagged = [], isCurrent } = measured ?? {};
   let text = canLearn ? "Open Measure to find out how many of the tags are right." : "The model starts learning at two images of one category.";
+  if (isCurrent) text = "In Measure, answer for every photo of a category to get its figure.";
   if (each.length) text = advice(measured);
   byId("advice").textContent = text;
   byId("precision").hidden = !overall;

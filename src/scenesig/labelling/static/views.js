@@ -43,6 +43,9 @@ export async function load(wanted) {
   byId("grid").ariaBusy = "true";
   try {
     show({ ...wanted, category, order, answer: await request({ ...wanted, category, order }) });
+  } catch (error) {
+    if (view.answer.waiting) byId("hint").textContent = error.message;
+    throw error;
   } finally {
     byId("grid").ariaBusy = "false";
   }
