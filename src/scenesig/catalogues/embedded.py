@@ -11,7 +11,8 @@ from typing import IO, Any
 
 from PIL import ExifTags, Image
 
-from scenesig.images.formats import HEAD_BYTES, check_size, format_of, open_lazily
+from scenesig.images.decoders.headers import open_header
+from scenesig.images.formats import HEAD_BYTES, check_size, format_of
 from scenesig.images.pillow_state import strict_and_quiet
 from scenesig.images.reader import open_file
 
@@ -57,10 +58,10 @@ def read_embedded(path: str) -> Embedded:
         try:
             if name == "TIFF":
                 _read_tiff(stream, found)
-            elif name in ("JPEG2000", "GIF", "AVIF"):  # Pillow skips their metadata, or alters it
+            elif name in ("JPEG 2000", "JPEG XL", "GIF", "AVIF"):  # Pillow skips or alters it
                 _scan(stream, found)
-            elif name not in (None, "RAW"):
-                _read_with_pillow(open_lazily(stream, str(name)), found)
+            elif name not in (None, "RAW", "PNM"):
+                _read_with_pillow(open_header(stream, str(name)), found)
         except Exception as error:  # parsers raise every kind of error on a damaged tag
             if isinstance(error, OSError) and error.errno:
                 raise

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -24,7 +24,6 @@ from scenesig.labels.examples import read_examples
 from scenesig.workflows import Decisions, Training, gather_decisions, train
 
 SOME_SKIPPED = 3
-_MOST_NAMED = 10
 
 
 @contextmanager
@@ -110,14 +109,29 @@ def learn(
 
 
 def _sum_up(statistics: RunStatistics) -> None:
-    for path, problem in list(statistics.skipped.items())[:_MOST_NAMED]:
-        log.warning("Skipped %s: %s", path, problem)
-    if len(statistics.skipped) > _MOST_NAMED:
-        log.warning("Skipped %s more", f"{len(statistics.skipped) - _MOST_NAMED:,}")
-    if statistics.read or statistics.skipped:
-        log.info(
-            "Read %s; left out %s; skipped %s.",
-            f"{len(statistics.read):,}",
-            by_reason(statistics.left_out + Counter({OWN_OUTPUT: len(statistics.own_outputs)})),
-            by_reason(Counter(problem.reason for problem in statistics.skipped.values())),
-        )
+    paths_by_reason = defaultdict(list)
+    for path, problem in statistics.skipped.items():
+        paths_by_reason[problem.reason].append(path)
+    for path, *others in paths_by_reason.values():
+        more = f" and {len(others):,} more" if others else ""
+        log.warning("Skipped %s%s: %s", path, more, statistics.skipped[path])
+
+    # The last line counts the collection alone, so that it agrees with the results.
+    met = {*statistics.read, *statistics.skipped, *statistics.own_outputs}
+    collection = statistics.collection
+    left_out = statistics.left_out
+    if collection.paths:
+        if examples := met.difference(collection.paths):
+            log.info(
+                "Examples: read %s.", _counts(statistics, examples, left_out - collection.left_out)
+            )
+        met, left_out = met - examples, collection.left_out
+    if met:
+        log.info("Read %s.", _counts(statistics, met, left_out))
+
+
+def _counts(statistics: RunStatistics, paths: set[str], left_out: Counter[str]) -> str:
+    ours = Counter({OWN_OUTPUT: len(paths & statistics.own_outputs)})
+    skipped = Counter(statistics.skipped[path].reason for path in paths & statistics.skipped.keys())
+    read = len(paths & statistics.read - statistics.own_outputs)
+    return f"{read:,}; left out {by_reason(left_out + ours)}; skipped {by_reason(skipped)}"

@@ -29,7 +29,7 @@ def describe(
     title: str = "Describing",
 ) -> Iterator[Batch]:
     """Yield a row for each of `count` sources. Each batch is in the index before it is yielded."""
-    extraction = _Extraction(descriptor, reading, extractor)
+    extraction = _Extraction(descriptor, reading.over(descriptor.reading()), extractor)
     batches = extractor.batches(sources, count)
     if extractor.index:
         batches = identified(batches, extractor)
@@ -63,7 +63,7 @@ def describe_inline(
 def find_files(paths: Paths | FileListing, extractor: Extractor) -> list[str]:
     """Return the images under `paths`, and count what was left out."""
     listing = paths if isinstance(paths, FileListing) else find_images(paths)
-    extractor.statistics.left_out.update(listing.left_out)
+    extractor.statistics.note_collection(listing)
     return listing.paths
 
 

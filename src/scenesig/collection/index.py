@@ -16,7 +16,7 @@ from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.descriptors.describing import Part
 from scenesig.errors import InputError
 from scenesig.files.stamps import current_stamp
-from scenesig.images.formats import is_named_raw
+from scenesig.images.companions import Companions
 from scenesig.images.options import Reading
 from scenesig.images.reader import READER_VERSION
 from scenesig.images.sources import FileSource, Source
@@ -88,31 +88,34 @@ class Index:
 
         Returns which parts each source still lacks, of shape (sources, parts).
         """
-        # Camera RAW is known by its name too, so what a copy under another name gave does not hold.
         files = {
             row: source
             for row, source in enumerate(sources)
-            if isinstance(source, FileSource) and source.digest and not is_named_raw(source.path)
+            if isinstance(source, FileSource) and source.digest
         }
+        companions = {row: Companions.of(file.path).key() for row, file in files.items()}
+        keys = {row: (x.digest, reading_key(reading) + companions[row]) for row, x in files.items()}
         digests = [file.digest for file in files.values()]
+        readings = {text for _, text in keys.values()}
         specs = [spec for spec, _ in parts]
         query = (
-            "SELECT digest, part, checksum, vector, rows, columns, fingerprint, caveat, "
+            "SELECT digest, reading, part, checksum, vector, rows, columns, fingerprint, caveat, "
             "is_own_output FROM pictures CROSS JOIN features ON picture = id "
-            f"WHERE digest IN ({_places(digests)}) AND reading = ? AND part IN ({_places(specs)})"
+            f"WHERE digest IN ({_places(digests)}) AND reading IN ({_places(readings)}) "
+            f"AND part IN ({_places(specs)})"
         )
         vectors = {}
         facts = {}
         with self.database.transaction() as connection:
-            found = connection.execute(query, [*digests, reading_key(reading), *specs])
-            for digest, spec, checksum, vector, *rest in found:
-                vectors[digest, spec] = verified(vector, checksum)
-                facts[digest] = rest
+            found = connection.execute(query, [*digests, *readings, *specs])
+            for digest, text, spec, checksum, vector, *rest in found:
+                vectors[(digest, text), spec] = verified(vector, checksum)
+                facts[digest, text] = rest
 
         lacking = np.ones((len(sources), len(parts)), bool)
         for number, (spec, part) in enumerate(parts):
-            rows = [row for row, file in files.items() if (file.digest, spec) in vectors]
-            data = b"".join(vectors[files[row].digest, spec] for row in rows)
+            rows = [row for row, key in keys.items() if (key, spec) in vectors]
+            data = b"".join(vectors[keys[row], spec] for row in rows)
             if len(data) != 4 * len(rows) * part.width:
                 raise InputError(
                     f"the index holds {spec} with another number of features; raise the "
@@ -121,8 +124,8 @@ class Index:
             part.fill(batch, rows, np.frombuffer(data, "<f4").reshape(-1, part.width))
             lacking[rows, number] = False
         for row, file in files.items():
-            if file.digest in facts:
-                height, width, fingerprint, caveat, is_own_output = facts[file.digest]
+            if keys[row] in facts:
+                height, width, fingerprint, caveat, is_own_output = facts[keys[row]]
                 batch.images[row] = ImageInfo(
                     file.path,
                     digest=file.digest,
@@ -131,6 +134,7 @@ class Index:
                     fingerprint=fingerprint,
                     caveat=caveat,
                     is_own_output=bool(is_own_output),
+                    companions=companions[row],
                 )
         return lacking
 
@@ -142,7 +146,7 @@ class Index:
         with self.database.transaction() as connection:
             _remember(connection, [FileSource(x.key, x.digest, x.stamp) for x in files.images])
             for image, row in zip(files.images, files.features.astype("<f4"), strict=True):
-                key = image.digest, reading_key(reading)
+                key = image.digest, reading_key(reading) + image.companions
                 # In two steps, as SQLite has RETURNING only from 3.35.
                 connection.execute(
                     "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from scenesig.descriptors.batch import ImageInfo
 from scenesig.errors import UnreadableImage
+from scenesig.images.walk import FileListing
 
 
 @dataclass
@@ -16,6 +17,14 @@ class RunStatistics:
     own_outputs: set[str] = field(default_factory=set)
     skipped: dict[str, UnreadableImage] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)  # by the walk, for each reason
+    collection: FileListing = field(default_factory=FileListing)  # as apart from the examples
+
+    def note_collection(self, listing: FileListing) -> None:
+        """Count what a walk has found, once however often a job asks for it."""
+        if listing.paths != self.collection.paths:
+            self.left_out.update(listing.left_out)
+            paths = [*self.collection.paths, *listing.paths]
+            self.collection = FileListing(paths, self.collection.left_out + listing.left_out)
 
     def note(self, image: ImageInfo, *, is_new: bool = False) -> None:
         """Count a file by its latest outcome: a fitted range may have made it readable."""

@@ -19,6 +19,7 @@ from scenesig.images.sources import Loading, Source
 log = logging.getLogger(__name__)
 
 _PIXELS_PER_IMAGE = 1024
+_STRAY_SHARE = 0.05  # a few dark photos must not set white for all others
 _PERCENTILES = (0.5, 99.5)
 
 
@@ -29,14 +30,16 @@ def describe_fitting_range(
     extractor: Extractor,
     title: str,
 ) -> tuple[Batch, Reading]:
-    """Describe sources as one batch. If any needs a range, fit one on all, and return it too."""
+    """Describe sources as one batch. If many need a range, fit one on all, and return it too."""
+    reading = reading.over(descriptor.reading())
 
     def described(chosen: Reading) -> Batch:
         batches = describe(sources, descriptor, chosen, extractor, count=len(sources), title=title)
         return Batch.joined(batches, descriptor.width())
 
     batch = described(reading)
-    if not any(image.problem and image.problem.reason == NEEDS_RANGE for image in batch.images):
+    reasons = [image.problem.reason for image in batch.images if image.problem]
+    if reasons.count(NEEDS_RANGE) <= _STRAY_SHARE * len(batch):
         return batch, reading
     value_range = _fit_range(sources, reading, extractor)
     if value_range is None:

@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -19,12 +19,16 @@ from scenesig.descriptors.registry import register
 from scenesig.descriptors.spelling import spell_value, survives_spelling
 from scenesig.errors import UsageError
 from scenesig.images.inputs import Images
+from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.sources import Source, as_sources
 from scenesig.learning.blocks import Block
 from scenesig.parameters import Parameters
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import to_device
+
+OF_READING = ("bands", "value_range")
+"""These say what the picture is, and so are no part of a spec."""
 
 _OUTPUTS = ("default", "pandas", "polars")
 
@@ -42,12 +46,16 @@ class Descriptor(Parameters):
     version : raise it with any change to the numbers, so that nothing stored is mistaken for them.
     runs_in_workers : if false, the workers only prepare, and one copy computes in the main process.
     runs_on_gpu : if false, `compute` is given NumPy arrays whatever the run's device.
+    bands, value_range : how to read images of high bit depth or many bands; see `read_image`.
     """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
     runs_in_workers: ClassVar[bool] = True
     runs_on_gpu: ClassVar[bool] = True
+
+    bands: tuple[int, ...] | None = field(default=None, kw_only=True, repr=False)
+    value_range: tuple[float, float] | None = field(default=None, kw_only=True, repr=False)
 
     _kept_by_clone = ("_output",)
 
@@ -97,7 +105,7 @@ class Descriptor(Parameters):
         if "name" not in vars(kind):
             raise UsageError(f"{kind.__name__} needs a name of its own before it can be stored")
         settings = self.stored_settings()
-        types = {field.name: field.type for field in fields(self)}
+        types = {item.name: item.type for item in fields(self)}
         public = [name for name in [*settings, *self.__getstate__()] if not name.startswith("_")]
         if undeclared := [name for name in public if name not in types]:
             raise UsageError(f"{self.name}: declare {undeclared[0]} as a field of the dataclass")
@@ -112,7 +120,12 @@ class Descriptor(Parameters):
 
     def stored_settings(self) -> dict[str, Any]:
         """Return the fields from which it is rebuilt. Weights go by their digest, never a path."""
-        return self.get_params(deep=False)
+        settings = self.get_params(deep=False)
+        return {name: value for name, value in settings.items() if name not in OF_READING}
+
+    def reading(self) -> Reading:
+        """Return how it reads images, where a job does not say."""
+        return Reading(self.bands, self.value_range)
 
     def check_stored(self) -> None:
         """Raise `ValueError` for settings that a model file, perhaps a stranger's, may not have."""
@@ -136,7 +149,7 @@ class Descriptor(Parameters):
         >>> Ridgelet(size=16).transform([np.eye(50), np.ones((30, 40, 3))]).shape
         (2, 96)
         """
-        plan = Plan.of(self, with_facts=False)
+        plan = Plan.of(self, reading=self.reading(), with_facts=False)
         batches = (
             describe_batch(sources, plan).batch.complete()
             for sources in batched(as_sources(X), Source.batch_size)
@@ -246,7 +259,15 @@ class Joined(Recipe):
         return [part for member in self.members for part in member.parts()]
 
     def in_grey(self) -> Descriptor:
-        return Joined([member.in_grey() for member in self.members])
+        return replace(self, members=[member.in_grey() for member in self.members])
+
+    def reading(self) -> Reading:
+        readings = {super().reading(), *(x.reading() for x in self.members)} - {AS_STORED}
+        if len(readings) > 1:
+            raise UsageError(
+                "joined descriptors see one picture, so give bands= and value_range= once"
+            )
+        return next(iter(readings), AS_STORED)
 
     def title(self) -> str:
         return "+".join(member.title() for member in self.members)

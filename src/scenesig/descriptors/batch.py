@@ -21,6 +21,7 @@ class ImageInfo(NamedTuple):
     fingerprint: bytes = b""
     caveat: str = ""  # why no label for it can be trusted
     is_own_output: bool = False
+    companions: str = ""  # the key of the files beside it that change its pixels
 
 
 @dataclass(eq=False)

@@ -137,4 +137,5 @@ def _info(source: Source, loaded: Loaded) -> ImageInfo:
         fingerprint=loaded.picture.fingerprint(),
         caveat=loaded.picture.caveat(),
         is_own_output=loaded.is_own_output,
+        companions=loaded.companions,
     )

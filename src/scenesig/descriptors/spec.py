@@ -6,7 +6,7 @@ from dataclasses import fields
 from functools import cache
 from typing import Any
 
-from scenesig.descriptors.base import Descriptor, Joined
+from scenesig.descriptors.base import OF_READING, Descriptor, Joined
 from scenesig.descriptors.mobilenet import Mobilenet
 from scenesig.descriptors.plugins import PLUGINS_VARIABLE
 from scenesig.descriptors.registry import known_descriptors
@@ -69,7 +69,7 @@ def _parse_term(term: str, is_stored: bool) -> Descriptor:
     version = version or str(1 if is_stored else kind.version)
     if version != str(kind.version):
         raise UsageError(f"{kind.name} is at version {kind.version} here, and not {version}")
-    known = {field.name: field for field in fields(kind)}
+    known = {field.name: field for field in fields(kind) if field.name not in OF_READING}
     settings: dict[str, Any] = {}
     for item in filter(str.strip, re.split(r",|:(?=[\w-]+=)", listed)):
         key, equals, text = (piece.strip() for piece in item.partition("="))

@@ -1,11 +1,9 @@
-"""What kind of file this is, by its first bytes, and opening it within our own limits."""
+"""What kind of file this is, by its first bytes; and the limits and refusals of all decoders."""
 
-import importlib
 import os
 import re
-from typing import IO, Any
-
-from PIL import Image
+from types import ModuleType
+from typing import NamedTuple
 
 from scenesig.errors import ScenesigError, UnreadableImage, import_extra
 from scenesig.images.picture import WORKING_SIDE
@@ -14,23 +12,30 @@ MAX_PIXELS = 250_000_000
 MAX_ELONGATION = 256
 HEAD_BYTES = 64
 
+
+class Format(NamedTuple):
+    signature: bytes
+    decoder: str  # a module in `decoders`
+
+
 # Only these decoders ever see a file. Pillow has more, some of which start other programs.
-_SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG\r\n\x1a\n",
-    "RAW": rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |II\x1a\0\0\0HEAP|FOVb",
-    "TIFF": rb"II[*+]\0|MM\0[*+]",
-    "WEBP": rb"RIFF....WEBP",
-    "AVIF": rb"....ftyp(....){0,8}avi[fs]",
-    "HEIC": rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)",
-    "GIF": rb"GIF8[79]a",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "JPEG2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "PPM": rb"P[1-6]\s+[#\d]",
-    "PSD": rb"8BPS\0\x01",
+FORMATS = {
+    "JPEG": Format(rb"\xff\xd8\xff", "jpeg"),
+    "PNG": Format(rb"\x89PNG\r\n\x1a\n", "png"),
+    "RAW": Format(
+        rb"II\*\0....CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|....ftypcrx |II\x1a\0\0\0HEAP|FOVb", "raw"
+    ),
+    "TIFF": Format(rb"II[*+]\0|MM\0[*+]", "tiff"),
+    "WEBP": Format(rb"RIFF....WEBP", "plain"),
+    "AVIF": Format(rb"....ftyp(....){0,8}avi[fs]", "avif"),
+    "HEIC": Format(rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", "heic"),
+    "GIF": Format(rb"GIF8[79]a", "plain"),
+    "BMP": Format(rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "plain"),
+    "JPEG 2000": Format(rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "jpeg2000"),
+    "JPEG XL": Format(rb"\0\0\0\x0cJXL |\xff\x0a", "jpegxl"),
+    "PNM": Format(rb"P[1-6]\s+[#\d]", "pnm"),
+    "PSD": Format(rb"8BPS\0\x01", "psd"),
 }
-# Pillow's class for a format is `NameImageFile`, in the module `NameImagePlugin`.
-_PLUGINS = {"JPEG2000": "Jpeg2K", "WEBP": "WebP"}
 
 IMAGE_ENDINGS = frozenset(
     """.jpg .jpeg .jpe .jfif .mpo .png .tif .tiff .webp .avif .heic .heif .hif .gif .bmp .jp2 .j2k
@@ -47,9 +52,9 @@ def is_named_raw(path: str) -> bool:
     return os.path.splitext(path)[1].lower() in RAW_ENDINGS
 
 
-def camera_raw() -> UnreadableImage:
-    """Return the refusal for undeveloped sensor data, whose preview is not the picture."""
-    return UnreadableImage("camera RAW", "export it as JPEG or TIFF first")
+def unsupported(form: str) -> UnreadableImage:
+    """Return the refusal for a valid file in a rare form."""
+    return UnreadableImage("unsupported format", f"{form} is not read; save it in another form")
 
 
 def out_of_memory() -> UnreadableImage:
@@ -62,27 +67,14 @@ def truncated() -> UnreadableImage:
 
 def format_of(head: bytes) -> str | None:
     """Name the format of a file that starts with these bytes."""
-    return next((name for name, magic in _SIGNATURES.items() if re.match(magic, head, re.S)), None)
+    return next((name for name, x in FORMATS.items() if re.match(x.signature, head, re.S)), None)
 
 
-def open_lazily(stream: IO[bytes], name: str) -> Image.Image:
-    """Read the header only.
-
-    `Image.open` would apply Pillow's process-wide pixel guard, which refuses panoramas that can
-    be decoded at an eighth of their size; `check_size` is the guard here.
-    """
-    image: Image.Image = _image_class(name)(stream)
-    return image
-
-
-def _image_class(name: str) -> Any:
-    if name == "HEIC":
-        try:
-            return import_extra("pillow_heif", "heic", "HEIC").HeifImageFile
-        except ScenesigError as error:
-            raise UnreadableImage("missing codec", str(error)) from error
-    stem = _PLUGINS.get(name, name.title())
-    return getattr(importlib.import_module(f"PIL.{stem}ImagePlugin"), f"{stem}ImageFile")
+def codec_from_extra(module: str, extra: str, name: str) -> ModuleType:
+    try:
+        return import_extra(module, extra, name)
+    except ScenesigError as error:
+        raise UnreadableImage(f"no codec for {name}", str(error)) from error
 
 
 def check_size(rows: int, columns: int, bytes_per_pixel: int = 4) -> None:

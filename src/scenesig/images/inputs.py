@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scenesig.errors import InputError
-from scenesig.images.colour import BACKGROUND
+from scenesig.images.borders import trimmed
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.reader import picture_from_pillow, picture_from_samples, read_picture
-from scenesig.images.samples import Samples, bands_by_role
+from scenesig.images.samples import Samples
 
 ImageLike: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any] | Picture
 Images: TypeAlias = Iterable[ImageLike] | NDArray[Any]
@@ -36,9 +36,11 @@ def as_list(images: Images) -> list[ImageLike]:
 
 
 def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
-    """Decode a file at the working scale, or take pixels in memory at their own size."""
-    if isinstance(image, Picture):
-        return image
+    """Return what descriptors see: a file at the working scale, or pixels at their own size."""
+    return image if isinstance(image, Picture) else trimmed(_whole_picture(image, reading))
+
+
+def _whole_picture(image: ImageLike, reading: Reading) -> Picture:
     if isinstance(image, str | os.PathLike):
         return read_picture(image, reading)
     if isinstance(image, Image.Image):
@@ -46,15 +48,13 @@ def as_picture(image: ImageLike, reading: Reading = AS_STORED) -> Picture:
     if samples := as_samples(image, reading):
         return picture_from_samples(samples, reading)
     pixels = np.asarray(image)
+    _check_layout(pixels, reading)
     if pixels.size == 0 or pixels.ndim < 2 or pixels.shape[2:] not in [(), (1,), (3,), (4,)]:
         raise InputError(
             f"expected an image of shape (rows, columns) or (rows, columns, 3), got {pixels.shape}"
         )
     pixels = np.atleast_3d(_unit_range(pixels))
-    if pixels.shape[2] == 4:
-        opacity = pixels[..., 3:]
-        pixels = pixels[..., :3] * opacity + (1 - opacity) * (BACKGROUND / 255)
-    return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3])
 
 
 def as_samples(image: ImageLike, reading: Reading) -> Samples | None:
@@ -64,8 +64,27 @@ def as_samples(image: ImageLike, reading: Reading) -> Samples | None:
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "uif":
         return None
+    _check_layout(pixels, reading)
     bands = np.atleast_3d(pixels)
-    return Samples(bands, *bands_by_role([""] * bands.shape[2]))
+    return Samples(bands, [0] if bands.shape[2] == 1 else [0, 1, 2])
+
+
+def _check_layout(pixels: NDArray[Any], reading: Reading) -> None:
+    """Refuse an array that could be read in more than one way."""
+    if pixels.ndim != 3 or pixels.shape[2] in (1, 3) or not pixels.size:
+        return
+    rows, columns, count = pixels.shape
+    if count > max(rows, 4) and columns > rows:
+        raise InputError(
+            f"an image of shape {pixels.shape} seems to have its bands first; give (rows, columns, "
+            "bands), as numpy.moveaxis(image, 0, -1) does"
+        )
+    top = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    if reading.bands is None and not (count == 4 and (pixels[..., 3] == top).all()):
+        raise InputError(
+            f"an image has {count} bands, and nothing says which are its colours; choose with "
+            "bands=, such as bands=(1, 2, 3). If the last is transparency, pass a Pillow image"
+        )
 
 
 def _unit_range(pixels: NDArray[Any]) -> NDArray[np.float32]:
@@ -74,13 +93,13 @@ def _unit_range(pixels: NDArray[Any]) -> NDArray[np.float32]:
     if pixels.dtype.kind not in "bf":
         raise InputError(
             f"an image of dtype {pixels.dtype} has no known range; "
-            "convert it to uint8, or to floats in 0 to 1"
+            "give value_range=, or convert it to uint8 or to floats in 0 to 1"
         )
     if not np.isfinite(pixels).all():
         raise InputError("the image holds NaN or infinity; fill them, or pass the file's path")
     if pixels.min() < -_ROUNDING or pixels.max() > 1 + _ROUNDING:
         raise InputError(
             f"a float image must span 0 to 1, but this one spans {pixels.min():g} to "
-            f"{pixels.max():g}; divide it by its white level, such as 255"
+            f"{pixels.max():g}; divide it by its white level, such as 255, or give value_range="
         )
     return np.clip(pixels.astype(np.float32), 0, 1)

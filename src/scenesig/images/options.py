@@ -30,5 +30,9 @@ class Reading:
                 raise UsageError(f"range must be LOW,HIGH with LOW below HIGH, got {limits}")
             object.__setattr__(self, "value_range", limits)
 
+    def over(self, other: "Reading") -> "Reading":
+        """Return these choices, with the other's for those that are not made."""
+        return Reading(self.bands or other.bands, self.value_range or other.value_range)
+
 
 AS_STORED = Reading()

@@ -30,6 +30,7 @@ class Picture:
     def __init__(self, pixels: NDArray[Any], size: tuple[int, int] | None = None) -> None:
         self.pixels = pixels
         self.size = size or (int(pixels.shape[0]), int(pixels.shape[1]))
+        self.is_map = False
         self._white = np.float32(255 if pixels.dtype == np.uint8 else 1)
         self._views: dict[tuple[int, Box | None], Floats] = {}
 

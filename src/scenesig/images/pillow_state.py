@@ -1,5 +1,6 @@
-"""Two process-wide settings that a decode depends on."""
+"""The process-wide settings that a decode depends on."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,12 @@ from contextlib import contextmanager
 from PIL import ImageFile
 
 from scenesig.process_state import SharedSetting
+
+_TALKATIVE = ("tifffile", "imagecodecs")
+
+
+def _drop(record: logging.LogRecord) -> bool:
+    return False
 
 
 @contextmanager
@@ -16,10 +23,14 @@ def _strict_and_quiet() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")
         ImageFile.LOAD_TRUNCATED_IMAGES = False
+        for name in _TALKATIVE:
+            logging.getLogger(name).addFilter(_drop)
         try:
             yield
         finally:
             ImageFile.LOAD_TRUNCATED_IMAGES = was_lenient
+            for name in _TALKATIVE:
+                logging.getLogger(name).removeFilter(_drop)
 
 
 strict_and_quiet = SharedSetting(_strict_and_quiet)

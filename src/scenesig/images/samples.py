@@ -1,14 +1,16 @@
 """Measurements rather than display values: bands, a stretch, and holes."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.arrays import Floats
+from scenesig.arrays import Doubles, Floats
 from scenesig.errors import UnreadableImage
 from scenesig.images.colour import BACKGROUND
+from scenesig.images.holes import filled
 from scenesig.images.options import Reading
 
 NEEDS_RANGE = "needs a value range"
@@ -27,6 +29,26 @@ class Samples:
     white: float | None = None  # by a bit-depth tag
     nodata: float | None = None
     georeferenced: bool = False
+    mask: NDArray[np.bool_] | None = None  # true where there is data
+    calibration: Doubles | None = None  # each band's scale, and each band's offset
+    is_photo: bool = False  # a colour space says that white is the top of its type
+
+    def is_bytes(self) -> bool:
+        return self.values.dtype == np.uint8 and self.white is None
+
+    def takes_range(self) -> bool:
+        return not (self.values.dtype == np.uint8 or self.is_photo)
+
+    def may_have_holes(self) -> bool:
+        return self.nodata is not None or self.mask is not None
+
+    def with_mask(self, mask: NDArray[Any]) -> "Samples":
+        """Return these samples with a mask of any resolution, which is 0 where there is no data."""
+        rows, columns = (
+            ((np.arange(count) + 0.5) * length / count).astype(int)
+            for count, length in zip(self.values.shape[:2], mask.shape, strict=True)
+        )
+        return replace(self, mask=mask[np.ix_(rows, columns)] > 0)
 
     def chosen_bands(self, reading: Reading) -> list[int]:
         """Return the positions of the one or three bands to show."""
@@ -41,24 +63,39 @@ class Samples:
             raise UnreadableImage("no such band", f"it has {count}, and no {max(reading.bands)}")
         return [band - 1 for band in reading.bands]
 
-    def present(self, values: NDArray[Any]) -> NDArray[np.bool_]:
-        """Tell which pixels of some of these values hold data."""
-        present: NDArray[np.bool_] = np.isfinite(values).all(axis=-1)
+    def take(self, reading: Reading, where: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Return the chosen bands' values in part of the picture, and which pixels hold data."""
+        bands = self.chosen_bands(reading)
+        values = self.values[where][..., bands]
+        present = np.asarray(np.isfinite(values).all(axis=-1))
         if self.nodata is not None:
+            matches = is_nodata(values, self.nodata)
             # One band of an 8-bit pixel meets the nodata value by chance; -9999 does not.
-            matches = values == self.nodata
             present &= ~(matches.all(axis=-1) if self.nodata in (0, 255) else matches.any(axis=-1))
-        return present
+        if self.mask is not None:
+            present &= self.mask[where]
+        if self.georeferenced and self.alpha is not None and reading.bands is None:
+            present &= self.values[where][..., self.alpha] > 0
+        if self.calibration is not None and self.takes_range():
+            scale, offset = self.calibration[:, bands]
+            values = values * scale + offset
+            # A range that is far above the measurements is meant in the stored units.
+            if reading.value_range and reading.value_range[1] > 20 and 0 < scale.max() < 0.01:
+                values /= scale.max()
+        return values, present
 
-    def valid_values(self, reading: Reading, most: int) -> NDArray[np.float64]:
+    def valid_values(self, reading: Reading, most: int) -> Doubles:
         """Return about `most` evenly spread pixels' values, without the missing ones."""
         step = max(1, int(np.sqrt(self.values.shape[0] * self.values.shape[1] / most)))
-        pixels = self.values[::step, ::step]
-        values = pixels[..., self.chosen_bands(reading)]
-        present = self.present(values)
-        if self.georeferenced and self.alpha is not None and reading.bands is None:
-            present &= pixels[..., self.alpha] > 0
+        values, present = self.take(reading, np.s_[::step, ::step])
         return np.asarray(values[present], np.float64).ravel()
+
+
+def is_nodata(values: NDArray[Any], nodata: float) -> NDArray[np.bool_]:
+    """Writers round the most negative float to six digits, and so even past the type's end."""
+    if values.dtype.kind == "f" and 1e38 < abs(nodata) < 3.5e38:
+        return np.asarray(values * math.copysign(1, nodata) >= 0.99999 * min(abs(nodata), 3.4e38))
+    return np.asarray(values == nodata)
 
 
 def bands_by_role(roles: list[str]) -> tuple[list[int] | None, int | None]:
@@ -77,8 +114,7 @@ def render(samples: Samples, reading: Reading, factor: int) -> NDArray[Any]:
     alpha = samples.alpha if reading.bands is None else None
     if alpha is not None and samples.georeferenced and not is_mask(samples.values[..., alpha]):
         raise alpha_is_data()
-    is_plain = alpha is None and samples.nodata is None and samples.white is None
-    if samples.values.dtype == np.uint8 and is_plain and factor == 1:
+    if samples.is_bytes() and alpha is None and not samples.may_have_holes() and factor == 1:
         return samples.values[..., bands if len(bands) == 3 else bands[0]]
 
     rows, columns = samples.values.shape[:2]
@@ -86,14 +122,11 @@ def render(samples: Samples, reading: Reading, factor: int) -> NDArray[Any]:
     sums = []
     for top in range(0, rows, step):
         strip = samples.values[top : top + step]
-        values = strip[..., bands]
-        present = samples.present(values)
+        values, present = samples.take(reading, slice(top, top + step))
         with np.errstate(over="ignore"):
             shown = (np.where(present[..., None], values, low) - low) / (high - low)
         shown = np.clip(shown, 0, 1).astype(np.float32)
-        if alpha is not None and samples.georeferenced:
-            present &= strip[..., alpha] > 0
-        elif alpha is not None:
+        if alpha is not None and not samples.georeferenced:
             opacity = strip[..., [alpha]] / np.float32(samples.white or _full(strip.dtype))
             shown = shown if samples.is_premultiplied else shown * opacity
             shown = np.clip(shown + (1 - opacity) * (BACKGROUND / 255), 0, 1)
@@ -104,16 +137,18 @@ def render(samples: Samples, reading: Reading, factor: int) -> NDArray[Any]:
     share = total[..., -2].sum(dtype=float) / total[..., -1].sum(dtype=float)
     if share < 0.5:
         raise UnreadableImage(MOSTLY_EMPTY, f"{1 - share:.0%} of it is nodata")
-    pixels = np.clip(_fill(total[..., :-2], total[..., -2:-1]), 0, 1)
+    means = np.clip(total[..., :-2] / np.maximum(total[..., -2:-1], 1), 0, 1)
+    pixels = filled(means.astype(np.float32, copy=False), total[..., -2] == 0)
     return pixels[..., 0] if len(bands) == 1 else pixels
 
 
 def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
     """Return the values for black and white. They never come from this file's own content."""
     dtype = samples.values.dtype
-    if dtype == np.uint8:
-        return 0.0, samples.white or 255.0
-    if reading.value_range is None and samples.white is not None:
+    if not samples.takes_range():
+        return 0.0, samples.white or _full(dtype)
+    is_calibrated = samples.calibration is not None
+    if reading.value_range is None and samples.white is not None and not is_calibrated:
         return 0.0, samples.white
     values = samples.valid_values(reading, 1 << 16)
     low, high = reading.value_range or (0.0, _full(dtype))
@@ -130,7 +165,8 @@ def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
         return low, high
     # Sensors put 10 to 14 bits into 16, which would be read as nearly black.
     fills_type = dtype.kind == "u" and (most >= high / 4 or most == 0)
-    if fills_type or (dtype.kind == "f" and least >= -0.05 and most <= 1.05):
+    is_fraction = dtype.kind == "f" and least >= -0.05 and most <= 1.05
+    if (fills_type or is_fraction) and not is_calibrated:
         return low, high
     raise UnreadableImage(NEEDS_RANGE, f"{span}; say what is black and white with --range LOW,HIGH")
 
@@ -157,17 +193,3 @@ def _block_sums(layers: Floats, factor: int) -> Floats:
         for axis in (0, 1):
             layers = np.add.reduceat(layers, np.arange(0, layers.shape[axis], factor), axis=axis)
     return layers
-
-
-def _fill(sums: Floats, counts: Floats) -> Floats:
-    """Return the means, with holes filled from ever coarser copies so that they leave no edge."""
-    means = np.divide(sums, np.maximum(counts, 1), dtype=np.float32)
-    if counts.all():
-        return means
-    from scipy.ndimage import uniform_filter
-
-    coarse = _fill(_block_sums(sums, 2), _block_sums(counts, 2))
-    guess = coarse.repeat(2, axis=0).repeat(2, axis=1)[: sums.shape[0], : sums.shape[1]]
-    for _ in range(4):
-        guess = uniform_filter(np.where(counts > 0, means, guess), (3, 3, 1), mode="nearest")
-    return np.where(counts > 0, means, guess)

@@ -12,10 +12,12 @@ import numpy as np
 from scenesig.arrays import Doubles
 from scenesig.errors import UnreadableImage
 from scenesig.files.stamps import settled_stamp, stamp_of
+from scenesig.images.borders import trimmed
+from scenesig.images.companions import Companions
 from scenesig.images.inputs import ImageLike, Images, as_list, as_picture, as_samples
 from scenesig.images.options import Reading
-from scenesig.images.picture import WORKING_SIDE, Picture
-from scenesig.images.reader import decode, high_bit_depth_values, open_file
+from scenesig.images.picture import Picture
+from scenesig.images.reader import WORKING_SCALE, decode, high_bit_depth_values, open_file
 
 
 class Loading(ExitStack):
@@ -41,6 +43,7 @@ class Loaded(NamedTuple):
     digest: bytes = b""
     stamp: str = ""
     is_own_output: bool = False
+    companions: str = ""
 
 
 class Source:
@@ -88,11 +91,12 @@ class FileSource(Source):
     def load(self, loading: Loading) -> Loaded:
         with open_file(self.path) as stream:
             before = stamp_of(os.fstat(stream.fileno()))
-            picture, is_own_output = decode(stream, loading.reading, WORKING_SIDE)
+            companions = Companions.of(self.path)
+            picture, is_own_output = decode(stream, loading.reading, WORKING_SCALE, companions)
             known = self.identified(stream) if loading.with_digests else self
             if stamp_of(os.fstat(stream.fileno())) != before:
                 raise changed_meanwhile()
-        return Loaded(picture, known.digest, known.stamp, is_own_output)
+        return Loaded(trimmed(picture), known.digest, known.stamp, is_own_output, companions.key())
 
     def identified(self, stream: IO[bytes]) -> "FileSource":
         """Hash the open file, unless it still has the stamp that it had when it was hashed."""
@@ -124,7 +128,7 @@ class MemorySource(Source):
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
         samples = as_samples(self.image, loading.reading)
-        if samples is None or samples.values.dtype == np.uint8:
+        if samples is None or not samples.takes_range():
             return np.empty(0)
         return samples.valid_values(loading.reading, most)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
@@ -14,6 +15,10 @@ from scenesig.paths import Paths, StrPath, path_list
 
 OWN_OUTPUT = "scenesig's own output"
 PACKAGE = "a catalogue's own package"
+NO_MEDIA = "folder marked .nomedia"
+
+_LITTER = "hidden or system file"
+_VIDEO = "video"
 
 _SYSTEM_NAMES = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "__macosx", "#recycle", "#snapshot"}
@@ -21,7 +26,9 @@ _SYSTEM_NAMES = frozenset(
 )
 # Some of these hold a picture, such as a video's thumbnail or a raster's overviews.
 _SIDECAR_ENDINGS = frozenset({".xmp", ".aae", ".thm", ".ovr", ".msk", ".pp3", ".dop", ".xml"})
-_VIDEO_ENDINGS = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".mts", ".mpg", ".3gp", ".wmv"})
+_VIDEO_ENDINGS = frozenset(
+    ".mp4 .mov .m4v .avi .mkv .mts .m2ts .mpg .mpeg .3gp .wmv .webm .flv .vob .lrv .mxf".split()
+)
 
 
 @dataclass
@@ -40,21 +47,20 @@ class FileListing:
 def find_images(roots: Paths) -> FileListing:
     """Search files and folders; each must exist, and each folder must hold an image."""
     found = FileListing()
-    visited = set[tuple[int, int]]()
+    visited = set[Hashable]()
     for root in path_list(roots):
         path = _existing(root)
         if not os.path.isdir(path):
             found.paths.append(path)
             continue
         before = len(found.paths)
+        left_out_before = found.left_out.copy()
         is_new = _identity(path) not in visited
         walk_folder(path, found, visited)
         inside = path.rstrip(os.sep) + os.sep
         is_empty = is_new and before == len(found.paths)
         if is_empty and not any(known.startswith(inside) for known in found.paths):
-            if found.left_out[PACKAGE]:
-                raise InputError(f"{root} holds no images but in {PACKAGE}; name that to read it")
-            raise InputError(f"{root} holds no images; check the name, or mount its drive")
+            raise _no_images_in(root, found.left_out - left_out_before)
     found.paths = list(dict.fromkeys(found.paths))
     return found
 
@@ -85,7 +91,7 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
-def walk_folder(root: str, found: FileListing, visited: set[tuple[int, int]]) -> None:
+def walk_folder(root: str, found: FileListing, visited: set[Hashable]) -> None:
     """Add what is under `root`: a folder's files by name, then its folders, then linked ones."""
     pending = [root]
     linked: list[str] = []
@@ -102,13 +108,17 @@ def walk_folder(root: str, found: FileListing, visited: set[tuple[int, int]]) ->
         except OSError:
             found.paths.append(folder)
             continue
+        if folder != root and any(entry.name == ".nomedia" for entry in entries):
+            found.left_out[NO_MEDIA] += 1
+            visited.remove(identity)  # it may yet be named
+            continue
         if any(entry.name == RECORD_NAME for entry in entries):
             link_folders.append(folder)
             found.ours |= current_record(folder).paths(folder)
         below = []
         for entry in entries:
             if is_litter(entry.name):
-                found.left_out["hidden or system file"] += 1
+                found.left_out[_LITTER] += 1
             elif entry.path in found.ours:
                 found.left_out[OWN_OUTPUT] += 1
             elif is_package(entry.name):
@@ -129,15 +139,29 @@ def walk_folder(root: str, found: FileListing, visited: set[tuple[int, int]]) ->
         found.paths = [path for path in found.paths if path not in found.ours]
 
 
+def _no_images_in(root: StrPath, left_out: Counter[str]) -> InputError:
+    if left_out[PACKAGE] or left_out[NO_MEDIA]:
+        place = PACKAGE if left_out[PACKAGE] else f"a {NO_MEDIA}"
+        return InputError(f"{root} holds no images but in {place}; name that to read it")
+    if videos := left_out[_VIDEO]:
+        count = "a video" if videos == 1 else f"{videos:,} videos"
+        return InputError(f"{root} holds {count} and no images; scenesig reads only still images")
+    if others := left_out - Counter({_LITTER: left_out[_LITTER]}):
+        kinds = ", ".join(f"{reason}: {count:,}" for reason, count in others.most_common())
+        return InputError(f"{root} holds no images, but only other files ({kinds})")
+    return InputError(f"{root} holds no images; check the name, or mount its drive")
+
+
 def _existing(path: StrPath) -> str:
     if not os.path.lexists(path):
         raise InputError(f"{path} does not exist; check the name, or mount its drive")
     return os.path.abspath(path)
 
 
-def _identity(path: str) -> tuple[int, int]:
+def _identity(path: str) -> Hashable:
+    """Some network drives give every folder the inode number 0."""
     status = os.stat(path)
-    return status.st_dev, status.st_ino
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
@@ -145,7 +169,7 @@ def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
     if ending in _SIDECAR_ENDINGS:
         return "sidecar"
     if ending in _VIDEO_ENDINGS:
-        return "video"
+        return _VIDEO
     if not entry.is_file(follow_symlinks=False) and not os.path.isfile(entry.path):
         return "pipe or device" if os.path.exists(entry.path) else ""
     if ending in IMAGE_ENDINGS or ending in RAW_ENDINGS:
@@ -154,6 +178,8 @@ def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
         return OWN_OUTPUT
     try:
         with open(entry.path, "rb") as stream:
-            return "" if format_of(stream.read(HEAD_BYTES)) else "not an image"
+            head = stream.read(HEAD_BYTES)
+            # A bare JPEG XL has a signature of two bytes, which any data may start with.
+            return "" if format_of(head) and head[:2] != b"\xff\x0a" else "not an image"
     except OSError:
         return ""

@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from scenesig.collection.pictures import thumbnail
 from scenesig.errors import ScenesigError
+from scenesig.images.decoded import Scale
 from scenesig.images.reader import read_picture
 from scenesig.labelling.finishing import OUTPUTS, Json
 from scenesig.labelling.session import LabellingSession
@@ -82,9 +83,9 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
 
     @lru_cache(maxsize=1000)
     def jpeg(number: int, side: int) -> bytes:
-        return thumbnail(
-            read_picture(session.indexer.paths[number], session.indexer.reading(), side // 2), side
-        )
+        scale = Scale(side // 2, least_preview=side // 3)
+        indexer = session.indexer
+        return thumbnail(read_picture(indexer.paths[number], indexer.reading(), scale), side)
 
     def by_path(name: str) -> dict[str, str]:
         pairs = field(name, list)

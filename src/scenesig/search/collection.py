@@ -69,6 +69,7 @@ class Collection:
         usual = measurement.image_descriptor() if measurement else DEFAULT
         self.descriptor = as_descriptor(descriptor or usual)
         self.reading = reading or (measurement.reading if measurement else AS_STORED)
+        self.reading = self.reading.over(self.descriptor.reading())
         self._categories: dict[str, str] = {}
         with ExitStack() as stack:
             self._extractor = stack.enter_context(extractor_or_new(extractor))

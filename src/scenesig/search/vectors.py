@@ -16,8 +16,9 @@ from scenesig.collection.extraction import describe_files
 from scenesig.collection.identification import identified
 from scenesig.collection.index import reading_key
 from scenesig.descriptors import Descriptor
-from scenesig.descriptors.batch import Batch, regrouped
+from scenesig.descriptors.batch import Batch, ImageInfo, regrouped
 from scenesig.errors import InputError
+from scenesig.images.companions import Companions
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
 from scenesig.search.embedding import EMBEDDING_LENGTH, EMBEDDING_VERSION, Embedder, fit_embedder
@@ -42,7 +43,8 @@ def embed_files(
         return map(Batch.readable, describe_files(chosen, descriptor, reading, extractor, title))
 
     batches = identified(extractor.batches(map(FileSource, paths), len(paths)), extractor)
-    digests = [file.digest for batch in batches for file in batch]
+    files = (file for batch in batches for file in batch)
+    digests = [_key(file.digest, Companions.of(file.path).key()) for file in files]
     sample = _sample(paths, digests, descriptor.width(), described)
     if not sample:
         list(described(paths[:1], "Describing"))
@@ -51,7 +53,7 @@ def embed_files(
         raise InputError(f"none of the collection's images can be read{example}")
 
     recipe = f"{EMBEDDING_VERSION} {descriptor.spec()} {reading_key(reading)}".encode()
-    basis = hashlib.sha256(b"".join([recipe, *(image.digest for image in sample.images)]))
+    basis = hashlib.sha256(b"".join([recipe, *map(_key_of, sample.images)]))
     scope = recipe + os.fsencode(_common_folder(paths))
     store = EmbeddingStore(extractor.index, scope, basis.digest()[:12])
     if stored := store.embedder():
@@ -68,16 +70,24 @@ def embed_files(
             with one_blas_thread:
                 vectors = embedder.embed(batch.features)
             pairs = [
-                (x.digest, row.tobytes()) for x, row in zip(batch.images, vectors, strict=True)
+                (_key_of(x), row.tobytes()) for x, row in zip(batch.images, vectors, strict=True)
             ]
             store.add(pairs)
             table.fill(pairs)
 
-    embed([sample.where([table.lacks(image.digest) for image in sample.images])])
+    embed([sample.where([table.lacks(_key_of(image)) for image in sample.images])])
     embed(described([paths[row] for row in np.flatnonzero(~table.is_known())], "Describing"))
     readable = [paths[row] for row in np.flatnonzero(table.is_known())]
     extractor.statistics.read.update(readable)
     return Embedded(readable, table.known_vectors(), embedder)
+
+
+def _key(digest: bytes, companions: str) -> bytes:
+    return digest and digest + companions.encode()
+
+
+def _key_of(image: ImageInfo) -> bytes:
+    return _key(image.digest, image.companions)
 
 
 class _VectorTable:
