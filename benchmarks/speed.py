@@ -172,7 +172,7 @@ def large() -> None:
                     1000,
                 ),
             }
-            print_ratios(side_by_side(jobs, 4), "Floor: decoding alone")
+            print_ratios(side_by_side(jobs, 2), "Floor: decoding alone")
 
 
 def cores() -> None:

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -31,6 +32,7 @@ STORED = {
 PRIMARIES = {
     "sRGB": [[0.4361, 0.3851, 0.1431], [0.2225, 0.7169, 0.0606], [0.0139, 0.0971, 0.7141]],
     "Display P3": [[0.5151, 0.2920, 0.1571], [0.2412, 0.6922, 0.0666], [-0.0011, 0.0419, 0.7841]],
+    "BT.2020": [[0.6735, 0.1657, 0.1251], [0.2790, 0.6753, 0.0456], [-0.0019, 0.0300, 0.7969]],
     "Adobe RGB": [[0.6097, 0.2053, 0.1492], [0.3111, 0.6257, 0.0632], [0.0195, 0.0609, 0.7446]],
 }
 
@@ -86,9 +88,12 @@ def profile(space, gamma=2.2):
     return (header + b"acsp" + bytes(28) + white[8:]).ljust(128, b"\0") + table + data
 
 
+def linear(clean=CLEAN):
+    return np.where(clean <= 0.04045, clean / 12.92, ((clean + 0.055) / 1.055) ** 2.4)
+
+
 def in_space(space, clean=CLEAN, gamma=2.2):
-    linear = np.where(clean <= 0.04045, clean / 12.92, ((clean + 0.055) / 1.055) ** 2.4)
-    converted = linear @ np.linalg.solve(PRIMARIES[space], PRIMARIES["sRGB"]).T
+    converted = linear(clean) @ np.linalg.solve(PRIMARIES[space], PRIMARIES["sRGB"]).T
     return converted.clip(0, 1) ** (1 / gamma)
 
 
@@ -113,6 +118,79 @@ def then_another(kind, **options):
 
 def deep(bits):
     return np.rint(CLEAN * (2**bits - 1)).astype("u2")
+
+
+def words(values):
+    return np.rint(65535 * values).astype("u2")
+
+
+def with_chunks(png, *chunks, checksum=None):
+    for kind, data in chunks:
+        whole = struct.pack(">I4s", len(data), kind) + data
+        png = png[:33] + whole + struct.pack(">I", checksum or zlib.crc32(whole[4:])) + png[33:]
+    return png
+
+
+def hdr(transfer):
+    """By ITU-R BT.2100, with white at 203 nits."""
+    nits = 203 * in_space("BT.2020", gamma=1)
+    if transfer == 16:
+        power = (nits / 10_000) ** (2610 / 16384)
+        return ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+    luminance = (nits @ [0.2627, 0.678, 0.0593])[..., None].clip(1e-6) / 1000
+    scene = nits / 1000 * luminance ** (-1 / 6)
+    upper = 0.17883277 * np.log((12 * scene - 0.28466892).clip(1e-6)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), upper)
+
+
+def hdr_heic(transfer):
+    buffer = io.BytesIO()
+    codes = {"color_primaries": 9, "transfer_characteristics": transfer, "matrix_coefficients": 9}
+    heif = pillow_heif.from_bytes("RGB;16", PHOTO.size, words(hdr(transfer)).tobytes())
+    heif.save(buffer, quality=95, save_nclx_profile=True, full_range_flag=1, **codes)
+    return buffer.getvalue()
+
+
+def adobe_rgb_by_exif():
+    exif = Image.Exif()
+    exif[0x8769] = {0xA001: 0xFFFF, 0xA005: {1: "R03"}}
+    image = Image.fromarray(np.rint(255 * in_space("Adobe RGB")).astype("u1"))
+    return encode(image, "JPEG", quality=100, subsampling=0, exif=exif.tobytes())
+
+
+def psd(values, is_packed=False):
+    planes = np.moveaxis(values, -1, 0).astype(values.dtype.newbyteorder(">"))
+    head = struct.pack(
+        ">4sH6xHIIHH12xH", b"8BPS", 1, *planes.shape, 8 * values.itemsize, 3, is_packed
+    )
+    if not is_packed:
+        return head + planes.tobytes()
+    rows = [imagecodecs.packbits_encode(row.tobytes()) for row in np.concatenate(planes)]
+    return head + np.array(list(map(len, rows)), ">u2").tobytes() + b"".join(rows)
+
+
+def dng(preview=None, orientation=1):
+    """The sensor's colours are those of sRGB, and its white balance is neutral."""
+    mosaic = np.empty(GREY.shape)
+    for row, column in np.ndindex(2, 2):
+        mosaic[row::2, column::2] = linear()[row::2, column::2, row + column]
+    from_xyz = np.array([32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570])
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0)),
+        (271, "s", 0, "Test"),
+        (272, "s", 0, "Camera"),
+        (274, "H", 1, orientation),
+        (50721, "2i", 9, np.column_stack([from_xyz, [10_000] * 9]).ravel().tolist()),
+        (50728, "2I", 3, [1] * 6),
+    ]
+    pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    preview = PIXELS[::8, ::8] if preview is None else preview
+    buffer = io.BytesIO()
+    with tifffile.TiffWriter(buffer) as writer:
+        options = {"compression": "jpeg", "rowsperstrip": len(preview), "metadata": None}
+        writer.write(preview, subfiletype=1, subifds=1, extratags=tags, **options)
+        writer.write(words(mosaic), photometric="cfa", extratags=pattern, metadata=None)
+    return buffer.getvalue()
 
 
 EXACT = 1e-4
@@ -159,6 +237,65 @@ FORMS = {
     "animated WebP": (lambda: then_another("WEBP", lossless=True), EXACT),
     "MPO": (lambda: then_another("MPO", quality=95), LOSSY),
     "multi-page TIFF": (lambda: then_another("TIFF"), EXACT),
+    "baseline JPEG with no end": (lambda: encode(PHOTO, "JPEG", quality=95)[:-2], LOSSY),
+    "progressive JPEG with no end": (
+        lambda: encode(PHOTO, "JPEG", quality=95, progressive=True)[:-2],
+        LOSSY,
+    ),
+    "Adobe RGB by EXIF": (adobe_rgb_by_exif, ROUNDED),
+    "PQ HEIC": (lambda: hdr_heic(16), LOSSY),
+    "HLG HEIC": (lambda: hdr_heic(18), LOSSY),
+    "PQ AVIF": (
+        lambda: imagecodecs.avif_encode(
+            words(hdr(16)) >> 6, 95, speed=10, bitspersample=10, primaries=9, transfer=16, matrix=9
+        ),
+        LOSSY,
+    ),
+    "HLG PNG": (
+        lambda: with_chunks(imagecodecs.png_encode(words(hdr(18))), (b"cICP", b"\x09\x12\0\1")),
+        0.001,
+    ),
+    "linear PNG": (
+        lambda: with_chunks(
+            imagecodecs.png_encode(words(linear())), (b"gAMA", struct.pack(">I", 100_000))
+        ),
+        EXACT,
+    ),
+    "linear TIFF": (lambda: tiff(words(linear()), iccprofile=profile("sRGB", gamma=1)), 0.001),
+    "PNG with a bad chunk": (
+        lambda: with_chunks(encode(PHOTO, "PNG"), (b"pHYs", bytes(9)), checksum=1),
+        EXACT,
+    ),
+    "PNG with megabytes of text": (
+        lambda: with_chunks(
+            oriented("PNG", 6), (b"zTXt", b"Software\0\0" + zlib.compress(b"x" * 2**21))
+        ),
+        EXACT,
+    ),
+    "JPEG XL": (lambda: imagecodecs.jpegxl_encode(PIXELS, lossless=True), EXACT),
+    "linear 14-bit JPEG XL": (  # this encoder marks all of more than 8 bits as linear
+        lambda: imagecodecs.jpegxl_encode(words(linear()) >> 2, lossless=True, bitspersample=14),
+        0.001,
+    ),
+    "JPEG as JPEG XL": (lambda: imagecodecs.jpegxl_encode_jpeg(oriented("JPEG", 6)), LOSSY),
+    "12-bit JPEG 2000": (
+        lambda: imagecodecs.jpeg2k_encode(deep(12), codecformat="jp2", bitspersample=12),
+        EXACT,
+    ),
+    "12-bit PPM": (lambda: b"P6 # hi\n256 224 4095\n" + deep(12).astype(">u2").tobytes(), EXACT),
+    "PPM as text": (lambda: ("P3 256 224 255 " + " ".join(map(str, PIXELS.flat))).encode(), EXACT),
+    "16-bit PSD": (lambda: psd(deep(16)), EXACT),
+    "PSD with selections": (lambda: psd(np.dstack([PIXELS, GREY, GREY]), is_packed=True), EXACT),
+    **{
+        f"{name} TIFF": (lambda name=name: tiff(PIXELS, compression=name), LOSSY)
+        for name in ("webp", "lerc", "zstd", "jpeg", "jpeg2000", "jpegxl")
+    },
+    "16-bit CMYK TIFF": (
+        lambda: tiff(np.dstack([65535 - deep(16), 0 * GREY]), photometric="separated"),
+        EXACT,
+    ),
+    "YCbCr TIFF": (lambda: encode(PHOTO.convert("YCbCr"), "TIFF"), LOSSY),
+    "DNG": (lambda: dng(STORED[6](PIXELS), orientation=6), LOSSY),
     "BMP": (lambda: encode(PHOTO, "BMP"), EXACT),
     "PPM": (lambda: encode(PHOTO, "PPM"), EXACT),
     "JPEG 2000": (lambda: encode(PHOTO, "JPEG2000"), EXACT),

@@ -1,9 +1,11 @@
 import importlib.util
 import io
+import shutil
 import struct
 import warnings
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -11,11 +13,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
-from scenesig import SceneClassifier, UnreadableImage, read_image
+from scenesig import Extractor, SceneClassifier, UnreadableImage, read_image
 from scenesig.descriptors import Scene
 from scenesig.images.resize import resize
 from scenesig.images.walk import find_images
-from tests.images.forms import CLEAN, FORMS, GREY, PHOTO, PIXELS, deep, encode, profiled, tiff
+from scenesig.workflows import extract, train
+from tests.images.forms import (
+    CLEAN,
+    FORMS,
+    GREY,
+    PHOTO,
+    PIXELS,
+    STORED,
+    deep,
+    dng,
+    encode,
+    linear,
+    profile,
+    profiled,
+    tiff,
+)
 from tests.shared import SHARED, needs_shared
 
 GEOREFERENCED = [(33550, "d", 3, (1, 1, 0))]
@@ -147,17 +164,107 @@ def test_a_preview_page_is_passed_over(saved):
     np.testing.assert_allclose(read_image(saved(buffer.getvalue())), CLEAN, atol=1e-6)
 
 
-def test_camera_raw_is_skipped_rather_than_read_by_its_preview(saved):
-    preview = PIXELS[::8, ::8]
-    dng = tiff(preview, extratags=[(50706, "B", 4, (1, 4, 0, 0))])
-    for data, name in [(tiff(preview), "a.NEF"), (dng, "a.tif"), (b"FUJIFILMCCD-RAW ", "a.jpg")]:
-        assert refusal(saved(data, name)).reason == "camera RAW"
+def test_camera_raw_gives_its_preview_or_is_developed_where_that_is_small(saved):
+    upside_down = PIXELS[::-1, ::-1]
+    assert abs(read_image(saved(dng(upside_down)), side=200) - upside_down / 255).mean() < 0.02
+    developed = read_image(saved(dng(orientation=3), "a.NEF"), side=200)
+    assert np.corrcoef(developed.ravel(), upside_down.ravel())[0, 1] > 0.9
+    assert "LibRaw" in refusal(saved(b"FUJIFILMCCD-RAW " + bytes(999))).detail
 
 
-def test_a_missing_codec_names_the_extra(saved, monkeypatch):
-    path = saved(encode(PHOTO, "HEIC"))
+@pytest.mark.parametrize("value_range", [None, (0, 3000)])
+def test_a_profile_says_what_white_is_in_a_dark_or_float_photo(value_range, saved):
+    dark = saved(tiff(deep(16) // 5, iccprofile=imagecodecs.cms_profile("srgb")))
+    np.testing.assert_allclose(read_image(dark, value_range=value_range), CLEAN / 5, atol=1e-3)
+    bright = linear().astype("f4")
+    bright[0, 0] = 3
+    path = saved(tiff(bright, photometric="rgb", iccprofile=profile("sRGB", gamma=1)))
+    assert abs(read_image(path, value_range=value_range) - CLEAN).mean() < 0.002
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG 2000", "PPM"])
+def test_sensor_values_need_a_range_in_every_format(kind, saved):
+    path = saved(
+        {
+            "PNG": imagecodecs.png_encode(deep(12)),
+            "JPEG 2000": imagecodecs.jpeg2k_encode(deep(12), codecformat="jp2"),
+            "PPM": b"P6 256 224 65535\n" + deep(12).astype(">u2").tobytes(),
+        }[kind]
+    )
+    assert refusal(path).reason == "needs a value range"
+    np.testing.assert_allclose(read_image(path, value_range=(0, 4095)), CLEAN, atol=1e-3)
+
+
+@pytest.mark.parametrize("white", [0.4095, 4095])
+def test_a_scale_and_an_offset_are_applied(white, saved):
+    items = [
+        f'<Item name="{name}" sample="{band}">{value}</Item>'
+        for name, value in [("SCALE", 1e-4), ("OFFSET", -0.1)]
+        for band in range(3)
+    ]
+    path = saved(tiff(deep(12) + 1000, extratags=[(42112, "s", 0, "".join(items))]))
+    np.testing.assert_allclose(read_image(path, value_range=(0, white)), CLEAN, atol=1e-3)
+
+
+@pytest.mark.parametrize("text", ["-3.40282e+38", "-3.402823e+038", "-3,4028234663852886e+38"])
+def test_nodata_is_read_in_every_spelling(text, saved):
+    values = np.full((64, 64), np.finfo("f4").min)
+    values[:16] = 0.5
+    assert "75% of it" in refusal(saved(tiff(values, extratags=[(42113, "s", 0, text)]))).detail
+
+
+@pytest.mark.parametrize("is_internal", [True, False])
+def test_gdals_mask_is_honoured_and_a_hole_keeps_the_texture(is_internal, tmp_path):
+    import rasterio
+
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(1, 0, 5, 0, -1, 5)}
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=is_internal),
+        rasterio.open(
+            tmp_path / "a.tif", "w", "GTiff", 256, 224, 3, dtype="uint8", **place
+        ) as tile,
+    ):
+        tile.write(np.moveaxis(PIXELS, -1, 0))
+        tile.write_mask(np.indices(GREY.shape)[1] >= 90)
+    expected = np.hstack([CLEAN[:, 180:90:-1], CLEAN[:, 90:]])
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif"), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "own", "stated"),
+    [("PNG", 1, 6), ("JPEG", 6, 6), ("JPEG", 6, 1), ("HEIC", 6, 6), ("HEIC", 8, 3)],
+)
+def test_a_sidecars_orientation_takes_the_place_of_the_files(kind, own, stated, tmp_path):
+    exif = Image.Exif()
+    exif[274] = own
+    stored = Image.fromarray(STORED[stated](PIXELS))
+    (tmp_path / "a.jpg").write_bytes(encode(stored, kind, exif=exif.tobytes(), quality=95))
+    (tmp_path / "a.jpg.xmp").write_text(f"<tiff:Orientation>{stated}</tiff:Orientation>")
+    assert abs(read_image(tmp_path / "a.jpg") - CLEAN).mean() < 0.02
+
+
+def test_the_index_notices_a_changed_sidecar_and_keeps_a_copy_apart(tmp_path):
+    for name in ("a.png", "b.png"):
+        PHOTO.save(tmp_path / name)
+    expected = Scene().transform([PHOTO, PHOTO.rotate(180)])
+    with Extractor(0, index=tmp_path / ".index") as extractor:
+        for orientation in (1, 3, 3, 1):
+            (tmp_path / "b.png.xmp").write_text(f'<x tiff:Orientation="{orientation}"/>')
+            features = [row for _, row in extract(tmp_path, "scene", extractor=extractor)]
+            np.testing.assert_allclose(features, expected[[0, orientation // 3]], atol=1e-4)
+
+
+def test_one_dark_example_sets_no_range(examples, tmp_path):
+    folder = shutil.copytree(examples, tmp_path / "examples")
+    (folder / "city/night.tif").write_bytes(tiff(deep(12)))
+    assert train(folder, "colour").examples.reading.value_range is None
+
+
+@pytest.mark.parametrize(("extra", "form"), [("heic", "PQ HEIC"), ("raw", "DNG")])
+def test_a_missing_codec_names_the_extra(extra, form, saved, monkeypatch):
+    path = saved(FORMS[form][0]())
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    assert 'pip install ".[heic]"' in refusal(path).detail
+    assert f'pip install ".[{extra}]"' in refusal(path).detail
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "AVIF", "HEIC"])
@@ -169,7 +276,11 @@ def test_a_truncated_file_is_refused_even_if_pillow_was_told_to_fill_it(kind, sa
 
 
 @pytest.mark.parametrize("progressive", [False, True])
-@pytest.mark.parametrize("tail", [b"\xff\xd9", bytes(50_000)], ids=["closed", "zeros"])
+@pytest.mark.parametrize(
+    "tail",
+    [b"\xff\xd9", bytes(50_000), b"\xff\xd9video" + encode(PHOTO, "JPEG", progressive=True)],
+    ids=["closed", "zeros", "trailer"],
+)
 def test_a_truncated_jpeg_in_disguise_is_refused(tail, progressive, saved):
     data = encode(PHOTO, "JPEG", progressive=progressive)
     for cut in (len(data) // 10, len(data) // 2):

@@ -74,3 +74,39 @@ def test_a_missing_or_empty_folder_is_an_error(tmp_path):
     for name, message in [("missing", "does not exist"), ("mount", "holds no images")]:
         with pytest.raises(ScenesigError, match=f"{name} {message}"):
             find_images([tmp_path / "full", tmp_path / name])
+
+
+def test_a_folder_without_images_says_what_it_holds(tmp_path):
+    fill(tmp_path, {"films/a.MOV": b"", "films/b.mp4": b"", "papers/a.pdf": b"%PDF"})
+    for name, message in [("films", "holds 2 videos and no images"), ("papers", "not an image: 1")]:
+        with pytest.raises(ScenesigError, match=message):
+            find_images(tmp_path / name)
+
+
+def test_a_folder_marked_nomedia_is_left_out_unless_it_is_named(tmp_path):
+    fill(tmp_path, {"a.jpg": JPEG, "cache/.nomedia": b"", "cache/b.jpg": JPEG})
+    found = find_images(tmp_path)
+    assert (len(found.paths), found.left_out) == (1, {"folder marked .nomedia": 1})
+    assert len(find_images([tmp_path, tmp_path / "cache"]).paths) == 2
+
+
+def test_a_drive_without_inode_numbers_loses_no_folder(tmp_path, monkeypatch):
+    fill(tmp_path, dict.fromkeys(["a.jpg", "x/b.jpg", "y/c.jpg", "y/z/d.jpg"], JPEG))
+    (tmp_path / "y/loop").symlink_to("..")
+    stat = os.stat
+    monkeypatch.setattr(
+        os, "stat", lambda *x, **y: os.stat_result([stat(*x, **y)[0], 0, *stat(*x, **y)[2:]])
+    )
+    assert len(find_images(tmp_path).paths) == 4
+
+
+def test_each_kind_of_skipped_file_gets_one_line_and_the_counts_agree(tmp_path, scenesig, examples):
+    fill(tmp_path, {"in/a.jpg": JPEG, "in/b.mov": b"", "in/cut.jpg": JPEG[:2000]})
+    fill(tmp_path, {f"in/empty-{number}.jpg": b"" for number in range(30)})
+    done = scenesig("classify", "in", "--examples", examples, "--descriptor", "colour", status=3)
+    *_, cut, empty, of_examples, last = done.stderr.splitlines()
+    assert "cut.jpg: truncated file" in cut
+    assert "empty-0.jpg and 29 more: empty file" in empty
+    assert of_examples == "Examples: read 40; left out 0; skipped 0."
+    assert last == "Read 1; left out 1 (video: 1); skipped 31 (empty file: 30, truncated file: 1)."
+    assert len(done.stdout.splitlines()) == 1 + 1 + 31

@@ -63,10 +63,7 @@ class Mobilenet(Descriptor):
         self.require("detail", _SIDES)
         self.require("grey", [False, True])
         self.require("weights", [RELEASE.digest[:16]])
-        return [
-            Block([f"mobilenet_{layer}_{at}" for at in range(width)], _BLOCK_WEIGHT, one_unit=True)
-            for layer, width in _LAYERS.items()
-        ]
+        return [_block(layer) for layer in _LAYERS]
 
     def stored_settings(self) -> dict[str, Any]:
         settings = {"size": self.size, "detail": self.detail, "weights": self.weights}
@@ -94,6 +91,12 @@ class Mobilenet(Descriptor):
         layers = (np.concatenate(pieces)[:, :, 0, 0] for pieces in zip(*results, strict=True))
         shares = [x / x.sum(axis=1, keepdims=True).clip(min=1e-12) for x in layers]
         return np.sqrt(np.hstack(shares))
+
+
+@cache
+def _block(layer: str) -> Block:
+    names = [f"mobilenet_{layer}_{at}" for at in range(_LAYERS[layer])]
+    return Block(names, _BLOCK_WEIGHT, one_unit=True)
 
 
 @cache

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-_OPSET = 17
-_IR_VERSION = 8
+from scenesig.descriptors import onnx_messages
+
 _NORM_EPSILON = 1e-5
 _PLAIN_STAGES = (0, 1)
 _BOTTLENECK_STAGES = (2, 3)
@@ -45,16 +44,16 @@ class _Graph:
 
     def __init__(self, weights: Mapping[str, NDArray[Any]]) -> None:
         self._weights = weights
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._nodes: list[bytes] = []
+        self._constants: list[bytes] = []
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
         result = f"{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [result], **attributes))
+        self._nodes.append(onnx_messages.node(operator, inputs, result, attributes))
         return result
 
     def constant(self, name: str, values: NDArray[Any]) -> str:
-        self._constants.append(numpy_helper.from_array(values, name))
+        self._constants.append(onnx_messages.tensor(name, values))
         return name
 
     def convolve(
@@ -91,10 +90,5 @@ class _Graph:
         return layer
 
     def serialised(self, *results: str) -> bytes:
-        axes = "images", 3, "rows", "columns"
-        pixels = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, axes)
-        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in results]
-        graph = helper.make_graph(self._nodes, "mobilenet", [pixels], outputs, self._constants)
-        opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        return bytes(model.SerializeToString())
+        inputs = {"pixels": ("images", 3, "rows", "columns")}
+        return onnx_messages.model(self._nodes, self._constants, inputs, results)

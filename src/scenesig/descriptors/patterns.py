@@ -1,6 +1,7 @@
 """Histograms of local ternary patterns (Tan and Triggs)."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -50,20 +51,7 @@ class Patterns(Descriptor):
 
     def blocks(self) -> list[Block]:
         self.require("scales", [1, 2, 3])
-
-        def order(flip: Flip) -> NDArray[np.int64]:
-            arcs = np.append(order_of(_ARCS, lambda arc: frozenset(map(flip, arc))), len(_ARCS))
-            return nested_order(np.arange(2 * self.scales), cell_order(_GRID, flip), arcs)
-
-        arcs = ["-".join(COMPASS[x] for x in NEIGHBOURS if x in arc) or "none" for arc in _ARCS]
-        names = [
-            f"patterns{_SIDE >> scale}_{sign}_quadrant{quadrant}_{arc}"
-            for scale in range(self.scales)
-            for sign in ("brighter", "darker")
-            for quadrant in range(_GRID**2)
-            for arc in [*arcs, "broken"]
-        ]
-        return [Block(names, one_unit=True, mirror=order(mirror), transpose=order(transpose))]
+        return [_block(self.scales)]
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
         return to_thirds(picture.grey_view(_SIDE))
@@ -78,6 +66,23 @@ class Patterns(Descriptor):
             batch = halve(xp.astype(batch, xp.float32))  # quarters of whole numbers are exact
             counts.append(_histograms(batch))
         return xp.sqrt(xp.concat(counts, axis=1))
+
+
+@cache
+def _block(scales: int) -> Block:
+    def order(flip: Flip) -> NDArray[np.int64]:
+        arcs = np.append(order_of(_ARCS, lambda arc: frozenset(map(flip, arc))), len(_ARCS))
+        return nested_order(np.arange(2 * scales), cell_order(_GRID, flip), arcs)
+
+    arcs = ["-".join(COMPASS[x] for x in NEIGHBOURS if x in arc) or "none" for arc in _ARCS]
+    names = [
+        f"patterns{_SIDE >> scale}_{sign}_quadrant{quadrant}_{arc}"
+        for scale in range(scales)
+        for sign in ("brighter", "darker")
+        for quadrant in range(_GRID**2)
+        for arc in [*arcs, "broken"]
+    ]
+    return Block(names, one_unit=True, mirror=order(mirror), transpose=order(transpose))
 
 
 def _histograms(batch: Array) -> Array:

@@ -1,6 +1,7 @@
 """Ridgelet signatures of tiles: the local analysis that the ridgelet paper leaves open."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -41,24 +42,7 @@ class RidgeletPyramid(Descriptor):
     def blocks(self) -> list[Block]:
         self.require("coarsest", _GRIDS)
         self.require("angles", [16, 32, 64])
-        names: list[str] = []
-        mirrored = []
-        transposed = []
-        for grid in self._grids():
-            scales = np.arange((_SIDE // grid).bit_length() - 2)
-            bins = np.arange(self.angles // grid)
-            within_panels = bins.reshape(2, -1)[:, ::-1].ravel()
-            mirrored.append(
-                len(names) + nested_order(cell_order(grid, mirror), scales, within_panels)
-            )
-            transposed.append(
-                len(names) + nested_order(cell_order(grid, transpose), scales, bins[::-1])
-            )
-            names += [
-                f"pyramid{grid}_row{row}_column{column}_scale{scale}_angle{angle}of{len(bins)}"
-                for row, column, scale, angle in np.ndindex(grid, grid, len(scales), len(bins))
-            ]
-        return [Block(names, mirror=np.concatenate(mirrored), transpose=np.concatenate(transposed))]
+        return [_block(tuple(self._grids()), self.angles)]
 
     def prepare(self, picture: Picture) -> Floats:
         return picture.grey_view(_SIDE)
@@ -80,3 +64,23 @@ class RidgeletPyramid(Descriptor):
             bins = xp.reshape(signatures, (batch.shape[0], -1, _ANGLES_PER_BIN))
             levels.append(xp.log(xp.mean(bins, axis=2) + _FLOOR))
         return xp.concat(levels, axis=1)
+
+
+@cache
+def _block(grids: tuple[int, ...], angles: int) -> Block:
+    names: list[str] = []
+    mirrored = []
+    transposed = []
+    for grid in grids:
+        scales = np.arange((_SIDE // grid).bit_length() - 2)
+        bins = np.arange(angles // grid)
+        within_panels = bins.reshape(2, -1)[:, ::-1].ravel()
+        mirrored.append(len(names) + nested_order(cell_order(grid, mirror), scales, within_panels))
+        transposed.append(
+            len(names) + nested_order(cell_order(grid, transpose), scales, bins[::-1])
+        )
+        names += [
+            f"pyramid{grid}_row{row}_column{column}_scale{scale}_angle{angle}of{len(bins)}"
+            for row, column, scale, angle in np.ndindex(grid, grid, len(scales), len(bins))
+        ]
+    return Block(names, mirror=np.concatenate(mirrored), transpose=np.concatenate(transposed))

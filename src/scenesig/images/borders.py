@@ -92,6 +92,8 @@ def _frame(grey: Floats) -> list[int] | None:
             if is_mirrored and not likely[second]:
                 depths[second] = depths[first]
             has_bars |= is_mirrored and abs(depths[first] - depths[second]) <= 3
+    if is_all_round and max(depths[1:]) - min(depths[1:]) <= 3:
+        depths[0] = min(depths[0], max(depths[1:]))  # the rest is a white sky over the sea
     return depths if is_all_round or has_bars or sum(sure) >= 2 else None
 
 
@@ -120,12 +122,13 @@ def _starts(view: Floats, level: float) -> tuple[Integers, Integers]:
 
 def _margin(view: Floats, level: float) -> _Margin | None:
     places, starts = _starts(view, level)
-    if len(places) < _LINES // 4:
+    is_near = starts <= _THICKEST * len(view)
+    if len(places) < _LINES // 4 or is_near.mean() < _LIKELY:
         return None
     shifts = _SLOPES[:, None] * (places - places.mean())
     levelled = starts - shifts
     # Where a JPEG rings, the picture seems to start a little early.
-    nearest = np.quantile(levelled, _MOST_INTRUDING, axis=1, keepdims=True)
+    nearest = np.sort(levelled, axis=1)[:, [round(_MOST_INTRUDING * (len(places) - 1))]]
     is_on_line = abs(levelled - nearest - 1) <= 2
     best = np.argmax(is_on_line.mean(axis=1) - abs(_SLOPES))
     on_line = is_on_line[best]

@@ -35,17 +35,16 @@ class Picture:
         self._views: dict[tuple[int, Box | None], Floats] = {}
 
     @cached_property
-    def _values(self) -> Floats:
-        return np.ascontiguousarray(self.pixels, np.float32)
+    def _planes(self) -> Floats:
+        """(1 or 3, rows, columns), from 0 to `_white`."""
+        return np.ascontiguousarray(np.atleast_3d(self.pixels).transpose(2, 0, 1), np.float32)
 
     @cached_property
     def grey(self) -> Floats:
         """The plain mean of the channels, in 0 to 1."""
-        if self.pixels.ndim == 2:
-            return self._values / self._white
-        total: Floats = self._values.reshape(-1, 3) @ np.ones(3, np.float32)
-        total /= 3 * self._white
-        return total.reshape(self.pixels.shape[:2])
+        total: Floats = self._planes.sum(axis=0)
+        total /= len(self._planes) * self._white
+        return total
 
     def grey_view(self, side: int, box: Box | None = None) -> Floats:
         """Return the whole frame, or a box in it, resampled to a grey square."""
@@ -57,15 +56,17 @@ class Picture:
         """Return the whole frame as three squares: red, green and blue, in 0 to 1."""
         if self.pixels.ndim == 2:
             return np.stack([self.grey_view(side)] * 3)
-        planes = np.ascontiguousarray(self.pixels.transpose(2, 0, 1), np.float32)
-        return np.stack([resize(plane, (side, side)) for plane in planes]) / self._white
+        return self._plane_views(side)
 
     def opponent_view(self, side: int) -> Floats:
         """Return the whole frame as three squares: grey, red less green, and yellow less blue."""
-        small = resize(self._values, (side, side)) / self._white
-        if small.ndim == 2:
-            return np.stack([small, 0 * small, 0 * small])
-        return (_OPPONENTS @ small.reshape(-1, 3).T).reshape(3, side, side)
+        small = self._plane_views(side)
+        if len(small) == 1:
+            return np.concatenate([small, 0 * small, 0 * small])
+        return (_OPPONENTS @ small.reshape(3, -1)).reshape(3, side, side)
+
+    def _plane_views(self, side: int) -> Floats:
+        return np.stack([resize(plane, (side, side)) for plane in self._planes]) / self._white
 
     def squares(self, count: int = 1) -> list[Box]:
         """Return largest squares: the central one, or several spread from end to end."""
@@ -77,8 +78,8 @@ class Picture:
 
     def rgb(self) -> Floats:
         """Return (rows, columns, 3) in 0 to 1."""
-        values = self._values if self.pixels.ndim == 3 else np.dstack([self._values] * 3)
-        return values / self._white
+        values = self.pixels if self.pixels.ndim == 3 else np.dstack([self.pixels] * 3)
+        return np.ascontiguousarray(values, np.float32) / self._white
 
     def to_pillow(self) -> Image.Image:
         """Return an 8-bit copy for display."""

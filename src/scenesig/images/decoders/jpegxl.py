@@ -24,7 +24,7 @@ class _Header(NamedTuple):
     size: tuple[int, int]
     orientation: int = 1
     bits: int = 8
-    space: Codes | None = None
+    space: Codes = Codes()
 
 
 class _Bits:
@@ -53,7 +53,7 @@ def decode(stream: IO[bytes], scale: Scale) -> Decoded:
         raise unsupported("JPEG XL with extra channels")
     white = 2.0**header.bits - 1 if values.dtype.kind == "u" and header.bits != 8 else None
     content = with_alpha_last(values, white)
-    return Decoded(content, header.size, header.space or Codes(), header.orientation)
+    return Decoded(content, header.size, header.space, header.orientation)
 
 
 def _first_boxes(data: bytes) -> dict[bytes, bytes]:
@@ -89,8 +89,8 @@ def _header(bits: _Bits) -> _Header:
     bits.take()
     for _ in range(bits.number((0, 0), (1, 0), (2, 4), (1, 12))):
         _skip_extra_channel(bits)
-    bits.take()
-    return _Header(size, orientation, depth, _space(bits))
+    is_lossy = bool(bits.take())
+    return _Header(size, orientation, depth, _space(bits, is_lossy))
 
 
 def _size(bits: _Bits) -> tuple[int, int]:
@@ -122,10 +122,12 @@ def _skip_extra_channel(bits: _Bits) -> None:
     bits.take(8 * bits.number((0, 0), (0, 4), (16, 5), (48, 10)) + 1)
 
 
-def _space(bits: _Bits) -> Codes | None:
-    """Return nothing for sRGB; and for a profile, which is packed in a code of its own."""
-    if bits.take() or bits.take():
-        return None
+def _space(bits: _Bits, is_lossy: bool) -> Codes:
+    if bits.take():
+        return Codes()
+    # A profile is packed in a code of its own. Lossy samples come out as linear sRGB instead.
+    if bits.take():
+        return Codes(curve=1.0) if is_lossy else Codes()
     is_grey = bits.number(*_ENUM) == 1
     if bits.number(*_ENUM) == _CUSTOM:  # the white point
         for _ in range(2):
