@@ -18,6 +18,7 @@ from scenesig.collection import Index
 from scenesig.collection import index as index_module
 from scenesig.descriptors import Colour
 from scenesig.files.stamps import SETTLING_NS
+from scenesig.images.reader import READER_VERSION
 from scenesig.images.walk import find_images
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_table
@@ -248,12 +249,14 @@ def test_only_those_who_may_write_the_index_may_read_it(before, after, tmp_path)
         assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [after] * 3
 
 
-def test_an_index_of_schema_1_is_still_used(tmp_path, run):
+@pytest.mark.parametrize(("reader", "stale"), [(1, []), (READER_VERSION, ["a.ppm"])])
+def test_an_index_of_schema_1_is_still_used(reader, stale, tmp_path, run, monkeypatch):
+    monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader)
     with closing(sqlite3.connect(tmp_path / "index")) as database:
         database.executescript((Path(__file__).parents[1] / "fixtures/index-1.sql").read_text())
     (tmp_path / "a.ppm").write_bytes(b"P6 2 1 255 " + bytes([200, 30, 30, 20, 90, 220]))
     rows, described = run(tmp_path / "a.ppm")
-    assert described == []
+    assert described == stale
     np.testing.assert_allclose(
         [*rows.values()], Colour().transform([tmp_path / "a.ppm"]), atol=1e-3
     )

@@ -194,7 +194,7 @@ def test_a_new_version_uses_nothing_that_the_old_one_stored(photos, tmp_path):
 @pytest.mark.parametrize("gain", [0.1, -2.5, 1e-7, 3e22, np.float32(0.3)])
 def test_numbers_survive_a_spec(gain):
     descriptor = mean_class()(gain, np.int64(-4))
-    assert as_descriptor(descriptor.spec()).get_params() == {"gain": gain, "offset": -4}
+    assert as_descriptor(descriptor.spec()).stored_settings() == {"gain": gain, "offset": -4}
 
 
 def test_what_a_spec_could_not_give_back_is_refused():

@@ -101,7 +101,7 @@ def test_works_in_a_pipeline_under_grid_search(examples, photos):
         ([np.full((9, 9), 200.0)], "divide it by its white level"),
         ([np.full((9, 9), np.nan)], "NaN"),
         ([np.zeros((9, 9), int)], "convert it to uint8"),
-        ([np.zeros((3, 9, 9))], r"got \(3, 9, 9\)"),
+        ([np.zeros((3, 9, 9))], r"\(3, 9, 9\) seems to have its bands first"),
         (np.zeros((9, 9, 3)), r"put it in a list"),
         (np.zeros((9, 9)), r"put it in a list"),
         ("photo.jpg", r"put a single one in a list"),
