@@ -19,6 +19,7 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UsageError
 from scenesig.files.guard import check_replaceable, check_writable
 from scenesig.files.kinds import Kind
+from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
 from scenesig.labels.examples import read_examples
 from scenesig.workflows import Decisions, Training, gather_decisions, train
@@ -94,6 +95,7 @@ def learn(
     extractor: Extractor,
     *,
     dropped: Sequence[str] | None = None,
+    reading: Reading | None = None,
 ) -> Training:
     """Train with a command's options."""
     training = train(
@@ -101,7 +103,7 @@ def learn(
         descriptor or DEFAULT,
         classifier=classifier or "default",
         dropped=dropped or (),
-        reading=common.reading(),
+        reading=reading or common.reading(),
         extractor=extractor,
     )
     log.info("Learnt %s.", training)

@@ -1,28 +1,62 @@
 """Opening a raster through GDAL."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from scenesig.errors import InputError, import_extra
 from scenesig.paths import StrPath
 
-_CACHE_BYTES = 96 * 2**20
+CACHE_BYTES = 64 * 2**20
+_GDAL_NAME = re.compile(r"/vsi|\w{2,}[:+]")  # such as /vsizip/a.zip/b.tif or NETCDF:a.nc:band
+
+
+def gdal_name(path: StrPath) -> str:
+    """Return the name by which a worker finds a raster or a vector file too."""
+    name = os.fspath(path)
+    if os.path.exists(name):
+        return os.path.abspath(name)
+    if not _GDAL_NAME.match(name):
+        raise InputError(f"there is no file {path}; check the name")
+    return name
 
 
 @contextmanager
 def open_raster(path: StrPath) -> Iterator[Any]:
-    """Open a local raster, with a bounded block cache."""
+    """Open a raster, with a bounded block cache.
+
+    Its overviews are not used: GDAL makes them of nearest neighbours, which alters the texture.
+    """
     rasterio = import_extra("rasterio", "geo", "map")
-    if not os.path.isfile(path):
-        raise InputError(f"there is no raster {path}; check the name")
-    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+    name = gdal_name(path)
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
         try:
             with warnings.catch_warnings(action="ignore"):  # that it is not georeferenced
-                dataset = rasterio.open(os.path.abspath(path))
+                dataset = rasterio.open(name, OVERVIEW_LEVEL="NONE")
             with dataset:
                 yield dataset
         except rasterio.errors.RasterioIOError as error:
             raise InputError(f"cannot read {path}: {error.__cause__ or error}") from error
+
+
+def files_of(rasters: Iterable[StrPath]) -> list[str]:
+    """Return the local files that make up some rasters."""
+    files: list[str] = []
+    for raster in rasters:
+        with open_raster(raster) as dataset:
+            files += filter(os.path.isfile, dataset.files)
+    return files
+
+
+def check_imagery(dataset: Any, path: StrPath) -> None:
+    """Refuse a raster that cannot be mapped as it is."""
+    if not dataset.count and dataset.subdatasets:
+        raise InputError(f"{path} holds several rasters; name one: {' '.join(dataset.subdatasets)}")
+    roles = [role.name for role in dataset.colorinterp]
+    if not roles or "palette" in roles or "complex" in dataset.dtypes[0]:
+        raise InputError(f"{path} holds no imagery, but palette codes or complex values")
+    if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
+        raise InputError(f"{path} is placed by control points; rectify it with gdalwarp")

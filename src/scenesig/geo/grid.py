@@ -73,10 +73,9 @@ def zoom_between(raster: Raster, known: Resolution | None, stated: float | None)
     taught = (stated, stated) if stated else known
     if taught is None:
         if raster.resolution:
-            log.warning(
-                "The examples' resolution is unknown, and taken to be the raster's %.3g m; "
-                "if it is not, give it with --resolution",
-                max(raster.resolution),
+            raise InputError(
+                "the examples do not say how large their pixels are; give that in metres with "
+                f"--resolution. The raster's are {max(raster.resolution):.3g} m"
             )
         return 1, 1
     if raster.resolution is None:

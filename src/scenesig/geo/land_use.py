@@ -1,61 +1,96 @@
 """A map of categories, computed a row at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from scenesig.arrays import Floats, Integers
+from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.batching import batched
 from scenesig.collection.scoring import Judged
 from scenesig.geo.grid import Grid
+from scenesig.geo.legend import Legend
+from scenesig.geo.resolution import cell_areas
 
 NODATA = 0
+
+Rows = Iterator[tuple[Integers, Floats]]  # each row's numbers in the legend, and confidence or NaN
 
 
 @dataclass
 class LandUseMap:
-    """A map that is computed as `rows` is read. Cell (0, 0) starts at the raster's own corner.
+    """A map that is computed as `rows` is read.
 
-    Code 0 is nodata, 1 to n are the categories, and n + 1 is unsure.
+    Attributes
+    ----------
+    overhang : the share of the last row of cells, and of the last column, that is off the raster.
+    empty : how many cells are nodata, by reason.
     """
 
-    categories: list[str]
+    legend: Legend
     shape: tuple[int, int]
     crs: Any
     transform: Any
-    rows: Iterator[tuple[Integers, Floats]]  # each row's codes, and confidence or NaN
-    empty: Counter[str] = field(default_factory=Counter)  # why cells are nodata
+    rows: Rows
+    overhang: tuple[float, float] = (0, 0)
+    empty: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, grid: Grid, categories: Sequence[Any], judged: Judged) -> "LandUseMap":
+    def of(cls, grid: Grid, legend: Legend, judged: Judged) -> "LandUseMap":
         """Make the map of a grid from the verdicts on its windows."""
         empty = Counter[str]()
-        rows = _coded_rows(judged, categories, grid.shape[1], empty)
-        names = list(map(str, categories))
-        return cls(names, grid.shape, grid.raster.crs, grid.transform(), rows, empty)
+        rows = _numbered_rows(judged, legend.categories, grid.shape[1], empty)
+        down, along = (grid.shape - np.divide(grid.raster.shape, grid.cell)).tolist()
+        raster = grid.raster
+        return cls(legend, grid.shape, raster.crs, grid.transform(), rows, (down, along), empty)
 
-    @property
-    def names(self) -> list[str]:
-        """The name of each code."""
-        is_taken = "unsure" in map(str.casefold, self.categories)
-        return ["nodata", *self.categories, "unsure (no category)" if is_taken else "unsure"]
+    def with_unsure(self, min_confidence: float | None) -> "LandUseMap":
+        """Return the map in which a cell of lower confidence is unsure."""
+        if min_confidence is None:
+            return self
+        unsure = len(self.legend.categories) + 1
+        rows = ((np.where(y < min_confidence, unsure, x), y) for x, y in self.rows)
+        return replace(self, legend=replace(self.legend, has_unsure=True), rows=rows)
+
+    def within(self, area: Any) -> "LandUseMap":
+        """Return the map with no data outside a Shapely shape, which is in its cells."""
+        from rasterio import Affine
+        from rasterio.features import geometry_mask
+
+        def rows() -> Rows:
+            for number, strip in enumerate(batched(self.rows, 256)):
+                size = len(strip), self.shape[1]
+                outside = geometry_mask([area], size, Affine.translation(0, 256 * number))
+                for is_outside, (numbers, chances) in zip(outside, strip, strict=True):
+                    self.empty["outside the area"] += int(np.count_nonzero(numbers[is_outside]))
+                    yield (
+                        np.where(is_outside, NODATA, numbers),
+                        np.where(is_outside, np.nan, chances),
+                    )
+
+        return replace(self, rows=rows())
+
+    def areas(self) -> tuple[Doubles, Doubles] | None:
+        """Return factors for rows and columns, whose product is a cell's square metres of data."""
+        if (down := cell_areas(self.crs, self.transform, self.shape)) is None:
+            return None
+        along = np.ones(self.shape[1])
+        down[-1] *= 1 - self.overhang[0]
+        along[-1] *= 1 - self.overhang[1]
+        return down, along
 
 
-def _coded_rows(
-    judged: Judged, categories: Sequence[Any], length: int, empty: Counter[str]
-) -> Iterator[tuple[Integers, Floats]]:
-    code_of = {category: code for code, category in enumerate(categories, 1)}
-    unsure = len(categories) + 1
+def _numbered_rows(judged: Judged, categories: list[str], length: int, empty: Counter[str]) -> Rows:
+    number_of = {category: number for number, category in enumerate(categories, 1)}
     for row in batched(judged, length):
-        codes = np.full(length, NODATA)
+        numbers = np.full(length, NODATA)
         confidence = np.full(length, np.nan, np.float32)
         for column, (image, verdict) in enumerate(row):
             if image.problem:
                 empty[image.problem.reason] += 1
             elif verdict:
-                codes[column] = unsure if verdict.doubt else code_of[verdict.label]
+                numbers[column] = number_of[str(verdict.label)]
                 confidence[column] = verdict.confidence
-        yield codes, confidence
+        yield numbers, confidence

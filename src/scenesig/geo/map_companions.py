@@ -36,12 +36,12 @@ def notes_path(raster: Path) -> Path:
     return Path(f"{raster}{_NOTES_ENDING}")
 
 
-def names_xml(names: list[str]) -> bytes:
+def names_xml(names: dict[int, str]) -> bytes:
     """Return the content of a map's `notes_path`."""
     root = etree.Element("PAMDataset")
     listing = etree.SubElement(etree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
-    for name in names:
-        etree.SubElement(listing, "Category").text = as_xml_text(name)
+    for code in range(max(code for code, name in names.items() if name != "nodata") + 1):
+        etree.SubElement(listing, "Category").text = as_xml_text(names.get(code, ""))
     data: bytes = etree.tostring(root, encoding="UTF-8", pretty_print=True)
     return data
 
@@ -82,8 +82,9 @@ def _has_edited_notes(raster: Path) -> bool:
     except etree.XMLSyntaxError:
         return True
     names = [category.text or "" for category in root.iter("Category")]
+    named = [(code, name) for code, name in enumerate(names) if name != "nodata"]
     tags = _band_tags(raster)
-    if tags and any(name != tags.get(f"CLASS_{code}") for code, name in enumerate(names[1:], 1)):
+    if tags and any(name != tags.get(f"CLASS_{code}", "") for code, name in named):
         return True
     for element in root.xpath(_AUTOMATIC):
         element.getparent().remove(element)

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from scenesig.arrays import Doubles
 from scenesig.errors import OutputError, ProtectedFile, UsageError, import_extra
 from scenesig.files.atomic import replacing
 from scenesig.files.figures import write_figure
 from scenesig.files.guard import check_replaceable, guarded
 from scenesig.files.kinds import SOFTWARE, Kind, kind_of
+from scenesig.geo.datasets import CACHE_BYTES
 from scenesig.geo.land_use import NODATA, LandUseMap
 from scenesig.geo.map_companions import (
     check_companions,
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 _PREVIEW_SIDE = 1024
 _MOST_IN_LEGEND = 40
-_UNSURE_COLOUR = (200, 200, 200, 255)
+_CONFIDENCE_STEPS = 1024  # finer steps would only make the file large and slow
 
 
 class MapFiles(NamedTuple):
@@ -60,20 +61,29 @@ class MapFiles(NamedTuple):
             check_companions(raster)
 
 
+class WrittenMap(NamedTuple):
+    """The first two have a value for each number of the legend."""
+
+    cells: NDArray[np.int64]
+    hectares: Doubles | None
+    preview: NDArray[Any]  # some of the cells' numbers
+
+
 def write_map(
     land_use: LandUseMap, path: StrPath, *, geojson: bool = False, force: bool = False
-) -> dict[str, int]:
-    """Compute and write a map and the files beside it; return the number of cells of each name."""
+) -> WrittenMap:
+    """Compute and write a map, and the files beside it."""
     files = MapFiles.beside(path, geojson)
-    names = land_use.names
-    colours = _colours(len(land_use.categories))
+    legend = land_use.legend
+    names = dict(zip(legend.values().tolist(), legend.names(), strict=True))
+    colours = legend.palette()
     is_rewrite = files.categories.exists()
     with ExitStack() as stack:  # the rasters appear only when all the rest is written
         for raster in names_of(files.categories):
             stack.enter_context(replacing(notes_path(raster))).write_bytes(names_xml(names))
         categories = stack.enter_context(guarded(files.categories, Kind.RASTER, force=force))
         confidence = stack.enter_context(guarded(files.confidence, Kind.RASTER, force=force))
-        counts, preview = _write_rasters(land_use, categories, confidence, colours)
+        written = _write_rasters(land_use, categories, confidence, colours)
         if files.polygons:
             polygons = stack.enter_context(guarded(files.polygons, Kind.POLYGONS, force=force))
             _write_polygons(categories, polygons, names)
@@ -82,7 +92,9 @@ def write_map(
             for target, kind in files.with_kinds():
                 if target:
                     check_replaceable(target, kind)
-        write_figure(_draw(land_use, preview, counts, colours), files.preview, force=force)
+        write_figure(
+            _draw(land_use, written.preview, written.cells, colours), files.preview, force=force
+        )
         for raster in names_of(files.categories):
             remove_companions(raster, keep_notes=True)
         for raster in names_of(files.confidence):
@@ -90,7 +102,7 @@ def write_map(
     others = files.categories.with_suffix(".geojson")
     if is_rewrite and not files.polygons and others.is_file() and kind_of(others) is Kind.POLYGONS:
         log.warning("%s is not ours to replace, and may still show the earlier map", others)
-    return dict(zip(names[1:], counts[1:].tolist(), strict=True))
+    return written
 
 
 def _are_own_polygons(path: Path) -> bool:
@@ -103,76 +115,66 @@ def _are_own_polygons(path: Path) -> bool:
 
 def _write_rasters(
     land_use: LandUseMap, categories_path: Path, confidence_path: Path, colours: NDArray[np.uint8]
-) -> tuple[NDArray[np.int64], NDArray[Any]]:
+) -> WrittenMap:
     rasterio = import_extra("rasterio", "geo", "map")
     rows, columns = land_use.shape
-    names = land_use.names
-    dtype = "uint8" if len(names) <= 256 else "uint16"
-    profile = {
-        "driver": "GTiff",
-        "height": rows,
-        "width": columns,
-        "count": 1,
-        "compress": "deflate",
-    }
-    profile |= {"crs": land_use.crs, "transform": land_use.transform, "bigtiff": "if_safer"}
-    counts = np.zeros(len(names), np.int64)
+    names, values = land_use.legend.names(), land_use.legend.values()
+    profile = {"driver": "GTiff", "height": rows, "width": columns, "count": 1}
+    profile |= {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+    profile |= {"crs": land_use.crs, "transform": land_use.transform}
+    cells = np.zeros(len(names), np.int64)
+    factors = land_use.areas()
+    down, along = factors or (np.ones(rows), np.ones(columns))
+    areas = np.zeros(len(names))
     preview = []
     step = -(-max(rows, columns) // _PREVIEW_SIDE)
+    of_categories = {"dtype": values.dtype, "nodata": values[NODATA]}
     with (
-        rasterio.open(categories_path, "w", dtype=dtype, nodata=NODATA, **profile) as categories,
-        rasterio.open(
-            confidence_path, "w", dtype="float32", nodata=np.nan, **profile
-        ) as confidence,
+        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
+        rasterio.open(categories_path, "w", **of_categories, **profile) as categories,
+        rasterio.open(confidence_path, "w", dtype="float32", nodata=np.nan, **profile) as sure,
     ):
-        categories.write_colormap(1, dict(enumerate(map(tuple, colours.tolist()))))
-        categories.update_tags(1, **{f"CLASS_{code}": names[code] for code in range(1, len(names))})
-        for dataset, description in [(categories, "category"), (confidence, "confidence")]:
+        categories.write_colormap(1, dict(zip(values.tolist(), colours.tolist(), strict=True)))
+        tags = {f"CLASS_{value}": name for value, name in zip(values[1:], names[1:], strict=True)}
+        categories.update_tags(1, **tags)
+        for dataset, description in [(categories, "category"), (sure, "confidence")]:
             dataset.update_tags(TIFFTAG_SOFTWARE=SOFTWARE)
             dataset.set_band_description(1, description)
-        for row, (codes, chances) in enumerate(land_use.rows):
+        for row, (numbers, chances) in enumerate(land_use.rows):
             window = (row, row + 1), (0, columns)
-            categories.write(codes[None].astype(dtype), 1, window=window)
-            confidence.write(chances[None], 1, window=window)
-            counts += np.bincount(codes, minlength=len(names))
+            categories.write(values[numbers][None], 1, window=window)
+            rounded = np.rint(chances * _CONFIDENCE_STEPS) / _CONFIDENCE_STEPS
+            sure.write(rounded[None].astype(np.float32), 1, window=window)
+            cells += np.bincount(numbers, minlength=len(names))
+            areas += down[row] * np.bincount(numbers, along, len(names))
             if row % step == 0:
-                preview.append(codes[::step].astype(dtype))
+                preview.append(numbers[::step].astype(np.uint16))
     for written in (categories_path, confidence_path):  # GDAL closes quietly on a full disk
         try:
-            with rasterio.open(written) as dataset:
+            with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), rasterio.open(written) as dataset:
                 dataset.checksum(1)
         except Exception as error:
             raise OutputError(
                 f"the map could not be written whole; is its disk full? ({error})"
             ) from error
-    return counts, np.array(preview)
+    return WrittenMap(cells, areas / 10_000 if factors else None, np.array(preview))
 
 
-def _write_polygons(categories: Path, path: Path, names: list[str]) -> None:
+def _write_polygons(categories: Path, path: Path, names: dict[int, str]) -> None:
     import rasterio
     from rasterio.features import shapes
     from rasterio.warp import transform_geom
 
     with rasterio.open(categories) as dataset, path.open("w", encoding="utf-8") as stream:
         stream.write('{"type": "FeatureCollection", "features": [')
-        found = (shape for shape in shapes(rasterio.band(dataset, 1)) if shape[1] != NODATA)
+        found = (x for x in shapes(rasterio.band(dataset, 1)) if x[1] != dataset.nodata)
         for number, (geometry, code) in enumerate(found):
-            if dataset.crs:
+            if dataset.crs and (dataset.crs.is_geographic or dataset.crs.is_projected):
                 geometry = transform_geom(dataset.crs, "OGC:CRS84", geometry, precision=8)
             properties = {"code": int(code), "label": names[int(code)]}
             feature = {"type": "Feature", "properties": properties, "geometry": geometry}
             stream.write((",\n" if number else "\n") + json.dumps(feature, ensure_ascii=False))
         stream.write("\n]}\n")
-
-
-def _colours(count: int) -> NDArray[np.uint8]:
-    """Return RGBA for nodata, each category and unsure, for which the greys are kept."""
-    pairs = colormaps["tab20"](np.r_[0:14:2, 16:20:2, 1:14:2, 17:20:2], bytes=True)
-    darker = colormaps["tab20b"](np.r_[0:20:4, 2:20:4], bytes=True)
-    rest = colormaps["turbo"](np.arange(count) * 0.618034 % 1, bytes=True)
-    return np.vstack(
-        [(0, 0, 0, 0), np.vstack([pairs, darker, rest])[:count], _UNSURE_COLOUR]
-    ).astype(np.uint8)
 
 
 def _draw(
@@ -184,6 +186,7 @@ def _draw(
     figure = Figure((10, 7), layout="constrained")
     axes = figure.subplots()
     grid = land_use.transform
+    names = land_use.legend.names()
     rows, columns = land_use.shape
     if land_use.crs and grid.b == grid.d == 0:
         extent = grid.c, grid.c + grid.a * columns, grid.f + grid.e * rows, grid.f
@@ -201,7 +204,7 @@ def _draw(
     )
     legend = figure.legend(
         [Patch(facecolor=colours[code] / 255, edgecolor="grey") for code in shown],
-        [f"{land_use.names[code]} ({counts[code] / counts.sum():.1%})" for code in shown],
+        [f"{names[code]} ({counts[code] / counts.sum():.1%})" for code in shown],
         loc="outside right upper",
         fontsize="small",
     )

@@ -1,13 +1,13 @@
 """Windows of a georeferenced raster of any size, read as a tile's own file would be."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.errors import InputError, UnreadableImage
-from scenesig.geo.datasets import open_raster
+from scenesig.arrays import Doubles
+from scenesig.errors import UnreadableImage
+from scenesig.geo.datasets import check_imagery, gdal_name, open_raster
 from scenesig.geo.resolution import Resolution, resolution_of
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
@@ -17,6 +17,7 @@ from scenesig.images.samples import (
     Samples,
     alpha_is_data,
     bands_by_role,
+    holes_in,
     is_mask,
     stretch_of,
 )
@@ -34,6 +35,10 @@ class Window(NamedTuple):
     columns: int
     cell: "Window | None" = None  # the part of the map that it stands for
 
+    def padded(self, margin: int) -> "Window":
+        rows, columns = self.rows + 2 * margin, self.columns + 2 * margin
+        return Window(self.top - margin, self.left - margin, rows, columns)
+
     def area(self) -> tuple[tuple[int, int], tuple[int, int]]:
         return (self.top, self.top + self.rows), (self.left, self.left + self.columns)
 
@@ -49,7 +54,8 @@ class Raster:
     resolution: Resolution | None
     bands: tuple[int, ...]  # counted from 1
     is_masked: bool
-    nodata: float | None
+    nodata: tuple[float | None, ...]
+    calibration: Doubles | None
     white: float | None
     value_range: tuple[float, float] | None = None
 
@@ -58,39 +64,40 @@ class Raster:
         """Choose the bands and the mask. The value range is `with_range`'s to decide."""
         with open_raster(path) as dataset:
             roles = [role.name for role in dataset.colorinterp]
-            if not roles or "palette" in roles or "complex" in dataset.dtypes[0]:
-                raise InputError(f"{path} holds no imagery, but palette codes or complex values")
-            if dataset.transform.is_identity and (dataset.gcps[0] or dataset.rpcs):
-                raise InputError(f"{path} is placed by control points; rectify it with gdalwarp")
+            check_imagery(dataset, path)
             colours, alpha = bands_by_role(roles)
             bands = Samples(np.empty((0, 0, dataset.count)), colours).chosen_bands(reading)
             flags = {flag.name for flag in dataset.mask_flag_enums[bands[0]]}
             is_masked = "per_dataset" in flags and "alpha" not in flags
             if alpha is not None and alpha not in bands:
                 values = np.hstack(
-                    [dataset.read(alpha + 1, window=x.area()) for x in _probes(dataset.shape)]
+                    [dataset.read(alpha + 1, window=x.area()) for x in probes(dataset.shape)]
                 )
                 is_masked = is_mask(values) and (reading.bands is None or bool(values.any()))
                 if not is_masked and reading.bands is None:
                     raise alpha_is_data()
+            calibration = np.array([dataset.scales, dataset.offsets])[:, bands]
             bits = dataset.tags(bands[0] + 1, ns="IMAGE_STRUCTURE").get("NBITS")
             return cls(
-                path=os.path.abspath(path),
+                path=gdal_name(path),
                 shape=dataset.shape,
                 crs=dataset.crs,
                 transform=dataset.transform,
                 resolution=resolution_of(dataset),
                 bands=tuple(band + 1 for band in bands),
                 is_masked=is_masked,
-                nodata=dataset.nodata,
+                nodata=tuple(dataset.nodatavals[band] for band in bands),
+                calibration=calibration if (calibration != [[1], [0]]).any() else None,
                 white=2.0 ** int(bits) - 1 if bits and "uint" in dataset.dtypes[0] else None,
             )
 
     def with_range(self, reading: Reading) -> "Raster":
         """Fix black and white for the whole raster, so that a dark window is merely dark."""
         with open_raster(self.path) as dataset:
-            patches = [self.samples(dataset, x, x[2:4]) for x in _probes(self.shape)]
-        overview = replace(patches[0], values=np.hstack([patch.values for patch in patches]))
+            patches = [self.samples(dataset, x, x[2:4]) for x in probes(self.shape)]
+        masks = [patch.mask for patch in patches if patch.mask is not None]
+        values = np.hstack([patch.values for patch in patches])
+        overview = replace(patches[0], values=values, mask=np.hstack(masks) if masks else None)
         return replace(self, value_range=stretch_of(overview, Reading(None, reading.value_range)))
 
     def samples(
@@ -101,7 +108,8 @@ class Raster:
 
         area = window.area()
         method = Resampling.nearest if nearest else Resampling.bilinear
-        values = dataset.read(self.bands, window=area, out_shape=shape, resampling=method)
+        options = {"window": area, "out_shape": shape, "resampling": method}
+        values = np.stack([dataset.read(band, **options) for band in self.bands])  # of any types
         mask = None
         if self.is_masked and ColorInterp.alpha in dataset.colorinterp:
             mask = dataset.read(
@@ -109,18 +117,17 @@ class Raster:
             )
         elif self.is_masked:
             mask = dataset.read_masks(self.bands[0], window=area, out_shape=shape)
-        planes = (
-            values
-            if mask is None
-            else np.concatenate([values, (mask[None] > 0).astype(values.dtype)])
-        )
+        is_valid = None if mask is None else mask > 0
+        if any(value is not None for value in self.nodata):
+            has_data = ~holes_in(values, self.nodata)
+            is_valid = has_data if is_valid is None else is_valid & has_data
         return Samples(
-            np.moveaxis(planes, 0, -1),
+            np.moveaxis(values, 0, -1),
             list(range(len(self.bands))),
-            alpha=None if mask is None else len(self.bands),
             white=self.white,
-            nodata=self.nodata,
             georeferenced=True,
+            mask=is_valid,
+            calibration=self.calibration,
         )
 
     def picture(
@@ -128,7 +135,7 @@ class Raster:
     ) -> Picture:
         """Return a window as a picture, or raise `UnreadableImage` if it is mostly empty."""
         samples = self.samples(dataset, window, shape)
-        has_holes = self.is_masked or self.nodata is not None or samples.values.dtype.kind == "f"
+        has_holes = samples.may_have_holes() or samples.values.dtype.kind == "f"
         if has_holes and window.cell:
             cell = self.samples(dataset, window.cell, _overview_shape(window.cell[2:4]), True)
             if not cell.valid_values(AS_STORED, _OVERVIEW_SIDE**2).size:
@@ -151,7 +158,7 @@ class Raster:
         return Window(top, left, *size)
 
 
-def _probes(shape: tuple[int, int]) -> list[Window]:
+def probes(shape: tuple[int, int]) -> list[Window]:
     """Return patches spread over a raster. A reduced copy would mean decoding all of it."""
     rows, columns = (min(length, _PROBE_SIDE) for length in shape)
     tops, lefts = (

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from scenesig.arrays import Doubles
 from scenesig.errors import InputError
 from scenesig.geo.datasets import open_raster
 
@@ -38,18 +39,34 @@ def ground_resolution(paths: Sequence[str]) -> Resolution | None:
 
 def resolution_of(dataset: Any) -> Resolution | None:
     """Measure the middle pixel on the ground: degrees and Web Mercator units are not metres."""
-    from rasterio.warp import transform
+    return _sides(dataset.crs, dataset.transform, dataset.height // 2, dataset.width // 2)
 
-    if not dataset.crs or dataset.transform.is_identity:
+
+def cell_areas(crs: Any, transform: Any, shape: tuple[int, int]) -> Doubles | None:
+    """Return the square metres of a cell in each row."""
+    rows = np.linspace(0, shape[0] - 1, 17)
+    sides = [_sides(crs, transform, row, shape[1] / 2) for row in rows.tolist()]
+    if None in sides:
         return None
-    row = dataset.height // 2
-    column = dataset.width // 2
-    corners = [dataset.xy(row + down, column + right) for down, right in [(0, 0), (1, 0), (0, 1)]]
+    areas = np.interp(np.arange(shape[0]), rows, np.prod(np.array(sides), axis=1))
+    if crs.is_projected:  # where the projection is nearly true, a GIS goes by its units
+        nominal = abs(transform.determinant) * crs.linear_units_factor[1] ** 2
+        if np.allclose(areas, nominal, rtol=0.01):
+            return np.full(shape[0], nominal)
+    return np.asarray(areas)
+
+
+def _sides(crs: Any, transform: Any, row: float, column: float) -> Resolution | None:
+    from rasterio.warp import transform as reproject
+
+    if not crs or transform.is_identity:
+        return None
+    corners = [
+        transform @ (column + x, row + y) for x, y in [(0.5, 0), (0.5, 1), (0, 0.5), (1, 0.5)]
+    ]
     try:
-        points = np.transpose(
-            transform(dataset.crs, _EARTH_CENTRED, *np.transpose(corners), [0] * 3)
-        )
+        points = np.transpose(reproject(crs, _EARTH_CENTRED, *np.transpose(corners), [0] * 4))
     except Exception:  # GDAL's own classes; the CRS is a local one, or that of another planet
         return None
-    down, along = np.linalg.norm(points[1:] - points[0], axis=1).tolist()
+    down, along = np.linalg.norm(points[1::2] - points[::2], axis=1).tolist()
     return (down, along) if 0 < down * along < np.inf else None

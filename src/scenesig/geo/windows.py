@@ -1,5 +1,6 @@
 """A raster's window as a source of a picture."""
 
+import os
 from dataclasses import dataclass
 
 from scenesig.arrays import Doubles
@@ -25,8 +26,8 @@ class WindowSource(Source):
     def key(self) -> str:
         return f"{self.raster.path} at row {self.window.top}, column {self.window.left}"
 
-    def file(self) -> str:
-        return self.raster.path
+    def file(self) -> str | None:
+        return self.raster.path if os.path.exists(self.raster.path) else None
 
     def load(self, loading: Loading) -> Loaded:
         value_range = self.raster.value_range or loading.reading.value_range

@@ -1,6 +1,7 @@
 """Measurements rather than display values: bands, a stretch, and holes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,11 +68,7 @@ class Samples:
         """Return the chosen bands' values in part of the picture, and which pixels hold data."""
         bands = self.chosen_bands(reading)
         values = self.values[where][..., bands]
-        present = np.asarray(np.isfinite(values).all(axis=-1))
-        if self.nodata is not None:
-            matches = is_nodata(values, self.nodata)
-            # One band of an 8-bit pixel meets the nodata value by chance; -9999 does not.
-            present &= ~(matches.all(axis=-1) if self.nodata in (0, 255) else matches.any(axis=-1))
+        present = ~holes_in(np.moveaxis(values, -1, 0), [self.nodata] * len(bands))
         if self.mask is not None:
             present &= self.mask[where]
         if self.georeferenced and self.alpha is not None and reading.bands is None:
@@ -91,7 +88,19 @@ class Samples:
         return np.asarray(values[present], np.float64).ravel()
 
 
-def is_nodata(values: NDArray[Any], nodata: float) -> NDArray[np.bool_]:
+def holes_in(planes: NDArray[Any], nodata: Sequence[float | None]) -> NDArray[np.bool_]:
+    """Tell which pixels of (bands, rows, columns) lack data, given each band's nodata value."""
+    holes = np.zeros(planes.shape[1:], bool)
+    if planes.dtype.kind == "f":
+        holes |= ~np.isfinite(planes).all(axis=0)
+    pairs = zip(planes, nodata, strict=True)
+    if matches := [_is_nodata(plane, value) for plane, value in pairs if value is not None]:
+        # One band of an 8-bit pixel meets the nodata value by chance; -9999 does not.
+        holes |= np.all(matches, axis=0) if set(nodata) <= {0, 255} else np.any(matches, axis=0)
+    return holes
+
+
+def _is_nodata(values: NDArray[Any], nodata: float) -> NDArray[np.bool_]:
     """Writers round the most negative float to six digits, and so even past the type's end."""
     if values.dtype.kind == "f" and 1e38 < abs(nodata) < 3.5e38:
         return np.asarray(values * math.copysign(1, nodata) >= 0.99999 * min(abs(nodata), 3.4e38))

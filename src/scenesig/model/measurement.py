@@ -1,9 +1,10 @@
 """What a model measures: the half of it that is not its head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scenesig.descriptors import Descriptor
 from scenesig.errors import InputError
+from scenesig.geo.bands import BandLayout
 from scenesig.geo.resolution import Resolution
 from scenesig.images.options import Reading
 
@@ -19,6 +20,8 @@ class Measurement:
     reading: Reading
     example_size: tuple[int, int] | None  # the median rows and columns
     ground_resolution: Resolution | None  # of the examples, where known
+    band_layout: BandLayout | None = None  # of the raster for which it was made
+    codes: dict[str, int] = field(default_factory=dict)  # the categories' values in a map
 
     def image_descriptor(self) -> Descriptor:
         """Return the descriptor, for jobs that start from images."""

@@ -4,6 +4,8 @@ import json
 import math
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
@@ -17,6 +19,9 @@ from scenesig.errors import InputError, UsageError
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.files.locks import open_for_reading
+from scenesig.geo.bands import BandLayout
+from scenesig.geo.legend import LARGEST_CODE
+from scenesig.geo.resolution import Resolution
 from scenesig.images.options import Reading
 from scenesig.labels.names import DEFAULT_GROUP, checked_group
 from scenesig.learning.background import Background
@@ -28,7 +33,7 @@ from scenesig.learning.scorer import Scorer, StoredArrays
 from scenesig.model.measurement import Measurement
 from scenesig.paths import StrPath
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
@@ -38,6 +43,7 @@ _SCORERS: dict[str, type[Scorer]] = {kind.kind: kind for kind in (KernelRidge, P
 _STORED_NAMES = {"colour_penalty": "extra", "inverse_temperature": "sharpness"}
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
+Parts = tuple[dict[str, Any], dict[str, Any]]
 Learnt = TypeVar("Learnt", bound=StoredArrays)
 
 
@@ -49,11 +55,15 @@ def save_model(
     measurement: Measurement, head: Head, group: str, path: StrPath, *, force: bool = False
 ) -> None:
     """Write a model. Without `force`, it replaces only an unedited model of ours."""
-    arrays = _renamed(_arrays_of(head.scorer), _STORED_NAMES)
+    write_parts(*stored_parts(measurement, head, group), path, force=force)
+
+
+def stored_parts(measurement: Measurement, head: Head, group: str) -> Parts:
+    """Return the header and the arrays."""
+    arrays = _renamed(arrays_of(head.scorer), _STORED_NAMES)
     if head.background:
-        arrays |= {_BACKGROUND + name: x for name, x in _arrays_of(head.background).items()}
+        arrays |= arrays_of(head.background, _BACKGROUND)
     header = {
-        "format": FORMAT_VERSION,
         "group": group,
         "categories": head.categories,
         "descriptor": measurement.descriptor and measurement.descriptor.spec(),
@@ -65,14 +75,40 @@ def save_model(
         "calibration": _renamed(asdict(head.calibration), _STORED_NAMES),
         "example_size": measurement.example_size,
         "ground_resolution": measurement.ground_resolution,
+        "band_layout": measurement.band_layout,
+        "codes": measurement.codes,
     }
+    return header, arrays
+
+
+def write_parts(
+    header: dict[str, Any], arrays: dict[str, Any], path: StrPath, *, force: bool
+) -> None:
+    header = {"format": FORMAT_VERSION, **header}
     header["checksum"] = _checksum(header, arrays)
     with guarded(path, Kind.MODEL, force=force) as draft:
         draft.write_bytes(save(arrays, {_KEY: json.dumps(header)}))
 
 
 def load_model(path: StrPath) -> tuple[Measurement, Head, str]:
-    """Read a model and its group, or say whether it is missing, foreign, damaged or too new."""
+    """Read a model of whole images, and its group."""
+    with reading_parts(path) as (header, arrays):
+        if "pixels" not in header:
+            group = checked_group(header["group"]) if header["format"] > 3 else DEFAULT_GROUP
+            return *measurement_and_head(header, arrays), group
+    raise InputError(f"{path} classifies a raster's pixels, and so only scenesig map can use it")
+
+
+def measurement_and_head(
+    header: dict[str, Any], arrays: dict[str, Any]
+) -> tuple[Measurement, Head]:
+    head = _head(header, _renamed(arrays, _FIELD_NAMES))
+    return _measurement(header), head
+
+
+@contextmanager
+def reading_parts(path: StrPath) -> Iterator[Parts]:
+    """Yield header and arrays; or say whether the file is missing, foreign, damaged or too new."""
     _check_is_model(path)
     try:
         with safe_open(os.fspath(path), "numpy") as file:
@@ -85,9 +121,7 @@ def load_model(path: StrPath) -> tuple[Measurement, Head, str]:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         if header["checksum"] != _checksum(header, arrays):
             raise ValueError("it has changed since it was saved")
-        head = _head(header, _renamed(arrays, _FIELD_NAMES))
-        group = checked_group(header["group"]) if header["format"] > 3 else DEFAULT_GROUP
-        return _measurement(header), head, group
+        yield header, arrays
     except _Unknown as error:
         raise InputError(
             f"cannot use {path}: {error}. If a later release made it, upgrade scenesig"
@@ -96,10 +130,16 @@ def load_model(path: StrPath) -> tuple[Measurement, Head, str]:
         raise InputError(f"{path} is damaged ({error}); copy it again, or retrain") from error
 
 
-def _arrays_of(learnt: StoredArrays) -> dict[str, Any]:
+def taken(arrays: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Remove the arrays whose names start so, and return them without that start."""
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
+
+
+def arrays_of(learnt: StoredArrays, prefix: str = "") -> dict[str, Any]:
     # safetensors writes an array's memory as it lies, which scrambles any other order.
     return {
-        name: np.asarray(getattr(learnt, name), field.metadata["dtype"], order="C")
+        prefix + name: np.asarray(getattr(learnt, name), field.metadata["dtype"], order="C")
         for name, field in learnt.layout().items()
     }
 
@@ -128,17 +168,13 @@ def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
     if header["rule"] not in _SCORERS:
         raise _Unknown(f"there is no scorer {header['rule']!r}")
     sizes = {"categories": len(categories), "features": width}
-    of_background = {
-        name.removeprefix(_BACKGROUND): arrays.pop(name)
-        for name in list(arrays)
-        if name.startswith(_BACKGROUND)
-    }
+    of_background = taken(arrays, _BACKGROUND)
     kind = _SCORERS[header["rule"]]
     if header["format"] < 3:
         scorer = _with_labels_restored(kind, arrays, sizes)
     else:
-        scorer = _checked(kind, arrays, sizes)
-    background = _checked(Background, of_background, sizes) if of_background else None
+        scorer = checked(kind, arrays, sizes)
+    background = checked(Background, of_background, sizes) if of_background else None
     calibration = _built(Calibration, _renamed(header["calibration"], _FIELD_NAMES))
     _check_numbers(*asdict(calibration).values())
     return Head(categories, width, str(header["classifier"]), scorer, calibration, background)
@@ -149,12 +185,12 @@ def _with_labels_restored(
 ) -> Scorer:
     """Formats 1 and 2 lack the examples' labels, but a scorer gives its own examples theirs."""
     blank = np.zeros(len(arrays["coefficients"]), np.int64)
-    scorer = _checked(kind, arrays | {"labels": blank}, sizes)
+    scorer = checked(kind, arrays | {"labels": blank}, sizes)
     scorer.labels = scorer.score_points(scorer.examples()).values.argmax(axis=1)
     return scorer
 
 
-def _checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) -> Learnt:
+def checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) -> Learnt:
     """Build something learnt from arrays, whose axes must agree with `sizes` and add to it."""
     for name, field in kind.layout().items():
         array = arrays[name]
@@ -172,15 +208,38 @@ def _checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) 
 
 def _measurement(header: dict[str, Any]) -> Measurement:
     size = header["example_size"]
-    resolution = header["ground_resolution"]
-    _check_numbers(*(size or []), *(resolution or []))
+    _check_numbers(*(size or []))
     return Measurement(
         descriptor=header["descriptor"] and _descriptor(header["descriptor"], header["features"]),
         title=str(header["title"]),
         reading=_built(Reading, header["reading"]),
         example_size=size and (int(size[0]), int(size[1])),
-        ground_resolution=resolution and (float(resolution[0]), float(resolution[1])),
+        ground_resolution=ground_resolution(header),
+        band_layout=band_layout(header),
+        codes=class_codes(header),
     )
+
+
+def ground_resolution(header: dict[str, Any]) -> Resolution | None:
+    resolution = header["ground_resolution"]
+    _check_numbers(*(resolution or []))
+    return (float(resolution[0]), float(resolution[1])) if resolution else None
+
+
+def band_layout(header: dict[str, Any]) -> BandLayout | None:
+    if not header.get("band_layout"):
+        return None
+    names, colours = header["band_layout"]
+    if not all(1 <= band <= len(names) for band in Reading(colours).bands or [0]):
+        raise ValueError("it shows a band that it lacks")
+    return BandLayout(tuple(map(str, names)), tuple(colours))
+
+
+def class_codes(header: dict[str, Any]) -> dict[str, int]:
+    codes = header.get("codes", {})
+    if not all(type(code) is int and 0 <= code <= LARGEST_CODE for code in codes.values()):
+        raise ValueError("a class's code is out of range")
+    return dict(codes)
 
 
 def _descriptor(spec: str, width: int) -> Descriptor:

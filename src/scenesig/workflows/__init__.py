@@ -11,6 +11,7 @@ from scenesig.workflows.classification import classify, extract, learn_collectio
 from scenesig.workflows.evaluation import evaluate
 from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.mapping import map_raster, train_on_raster
+from scenesig.workflows.pixel_training import train_on_pixels
 from scenesig.workflows.training import train
 
 __all__ = [
@@ -30,5 +31,6 @@ __all__ = [
     "map_raster",
     "refine",
     "train",
+    "train_on_pixels",
     "train_on_raster",
 ]

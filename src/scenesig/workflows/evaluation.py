@@ -1,11 +1,13 @@
 """How accurate a descriptor and a classifier are on some examples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Joined, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
+from scenesig.geo.chips import overlap_groups
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.decisions import Decisions
 from scenesig.learning.head import check_choice, check_learner
@@ -56,6 +58,9 @@ def evaluate(
         decisions = as_decisions(examples, reading, extractor)
         described = describe_decisions(decisions, Joined(resolved), reading, extractor)
         check_choice(described.categories, "an evaluation")
+        paths = [image.key for image in described.batch.images]
+        if groups := overlap_groups(paths, described.labels):
+            described = replace(described, given_groups=list(groups))
         start = 0
         for spec, descriptor in zip(specs, resolved, strict=True):
             name = spec if isinstance(spec, str) else descriptor.spec()

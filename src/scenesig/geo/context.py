@@ -1,0 +1,67 @@
+"""What is measured at a pixel: its spectrum, and the mean and texture of its surroundings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Floats
+from scenesig.learning.scorer import StoredArrays, stored
+
+SCALES = (5, 15, 45)
+"""The sides of the surroundings, in pixels."""
+
+_MOST_AXES = 16
+_MOST_CONTEXT_AXES = 4
+_NOISE = 0.01  # of a band's variance
+_FAINT = 0.03  # a deviation below which texture fades out
+_FARTHEST = 100
+
+
+@dataclass(eq=False)
+class Spectrum(StoredArrays):
+    """Principal axes of the bands. Surroundings are measured on the first few, to save time."""
+
+    band_centre: Floats = stored("bands", dtype="float32")
+    band_spread: Floats = stored("bands", dtype="float32")
+    axes: Floats = stored("axes", "bands", dtype="float32")
+    gains: Floats = stored("context axes", dtype="float32")  # which give those axes a spread of 1
+
+    @classmethod
+    def fit(cls, pixels: Floats) -> "Spectrum":
+        """`pixels` is (pixels, bands)."""
+        centre = pixels.mean(axis=0, dtype=float)
+        spread = np.maximum(pixels.std(axis=0, dtype=float), 1e-6 * abs(centre) + 1e-12)
+        even = (pixels - centre) / spread
+        variances, directions = np.linalg.eigh(even.T @ even / len(even))
+        variances, directions = variances[::-1] + _NOISE, directions.T[::-1]
+        # Half whitened: faint differences between bands count, but less than strong ones.
+        axes = (directions / variances[:, None] ** 0.25)[:_MOST_AXES]
+        gains = variances[:_MOST_CONTEXT_AXES] ** -0.25
+        return cls(*(x.astype(np.float32) for x in (centre, spread, axes, gains)))
+
+    def measure(self, values: Floats, is_valid: NDArray[np.bool_], scales: int) -> list[Floats]:
+        """Return blocks of (measures, rows, columns): the spectrum, and one for each scale.
+
+        A pixel's values depend only on the valid pixels within `SCALES`, so tiles leave no seams.
+        """
+        from scipy.ndimage import uniform_filter
+
+        even = (values.reshape(len(values), -1) - self.band_centre[:, None]) / self.band_spread[
+            :, None
+        ]
+        spectrum = (self.axes @ even.clip(-_FARTHEST, _FARTHEST)).reshape(-1, *is_valid.shape)
+        blocks = [spectrum]
+        if scales:
+            count = len(self.gains)
+            leading = spectrum[:count] * self.gains[:, None, None] * is_valid
+            layers = np.concatenate([leading, leading**2, is_valid[None]], dtype=np.float32)
+        for side in SCALES[:scales]:
+            sums = uniform_filter(layers, side, mode="constant", axes=(1, 2))
+            block = sums[:-1] / np.maximum(sums[-1], 0.5 / side**2)
+            block[count:] = np.log(np.sqrt((block[count:] - block[:count] ** 2).clip(0)) + _FAINT)
+            blocks.append(block)
+        return blocks
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return sizes["context axes"] <= sizes["axes"] and bool((self.band_spread > 0).all())

@@ -1,0 +1,119 @@
+"""A classifier that is quick enough for every pixel: kernel ridge regression on a few centres."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.batching import slices
+from scenesig.learning.confidence import fit_temperature, softmax
+from scenesig.learning.scorer import StoredArrays, stored
+from scenesig.learning.splits import Split, even_sample
+from scenesig.learning.training_set import TrainingSet
+
+_CENTRES = 160
+_RIDGE = 1e-3  # beside weights that sum to 1
+_JITTER = 1e-6
+_ROWS = 1024  # whose kernel stays in the cache
+
+
+@dataclass(eq=False)
+class PixelScorer(StoredArrays):
+    """Its kernel is 1 / (1 + d²), whose long tail still ranks the categories of an odd pixel."""
+
+    centre: Floats = stored("measures", dtype="float32")
+    scale: Floats = stored("measures", dtype="float32")
+    points: Floats = stored("centres", "measures", dtype="float32")
+    coefficients: Floats = stored("centres", "categories", dtype="float32")
+
+    def kernel(self, features: Floats) -> Floats:
+        points = (features - self.centre) * self.scale
+        kernel: Floats = points @ (-2 * self.points.T)
+        kernel += 1 + np.vecdot(self.points, self.points)
+        kernel += np.vecdot(points, points)[:, None]
+        return np.reciprocal(kernel, out=kernel)
+
+    def score(self, features: Floats) -> Floats:
+        scores = np.empty((len(features), self.coefficients.shape[1]), np.float32)
+        for rows in slices(len(features), _ROWS):
+            np.matmul(self.kernel(features[rows]), self.coefficients, out=scores[rows])
+        return scores
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return True
+
+
+class Choice(NamedTuple):
+    """The best of some candidates, and what may be expected of choosing so."""
+
+    best: int
+    inverse_temperature: float
+    predicted: Integers  # by the candidate that the other places prefer; -1 where untested
+
+
+def fit_pixels(
+    blocks: Sequence[Floats], categories: Integers, splits: list[Split]
+) -> tuple[PixelScorer, Doubles]:
+    """Return the scorer, and the scores of the rows when held out; NaN for those never tested.
+
+    The first block has one unit, and each block counts equally.
+    """
+    features = np.hstack(blocks)
+    spreads = [np.full(blocks[0].shape[1], blocks[0].var(axis=0).mean())]
+    spreads += [block.var(axis=0) for block in blocks[1:]]
+    scale = np.concatenate([(2 * len(blocks) * len(x) * (x + 1e-6)) ** -0.5 for x in spreads])
+    centre = features.mean(axis=0)
+    count = categories.max() + 1
+    kept = even_sample(categories, max(_CENTRES, 4 * count))
+    points = ((features[kept] - centre) * scale).astype(np.float32)
+    scorer = PixelScorer(centre, scale.astype(np.float32), points, np.zeros((0, 0), np.float32))
+    kernel = scorer.kernel(features).astype(float)
+    everything = np.arange(len(categories))
+    coefficients = _solve(kernel, kernel[kept], categories, everything, _RIDGE)
+    scorer.coefficients = coefficients.astype(np.float32)
+    return scorer, held_out_scores(kernel, kernel[kept], categories, splits, _RIDGE)
+
+
+def held_out_scores(
+    kernel: Doubles, of_centres: Doubles, categories: Integers, splits: list[Split], ridge: float
+) -> Doubles:
+    """Refit for each split, from the kernel between rows and centres, and that among centres."""
+    scores = np.full((len(categories), categories.max() + 1), np.nan)
+    for train, test in splits:
+        scores[test] = kernel[test] @ _solve(kernel, of_centres, categories, train, ridge)
+    return scores
+
+
+def choose(candidates: list[Doubles], examples: TrainingSet, usual: int) -> Choice:
+    """Pick by the Brier score of held-out scores; or the `usual` one, if nothing was tested."""
+    is_tested = np.asarray(np.isfinite(candidates).all(axis=(0, 2)))
+    predicted = np.full(len(is_tested), -1)
+    present, numbers = np.unique(examples.categories[is_tested], return_inverse=True)
+    if len(present) < 2:
+        return Choice(usual, 5.0, predicted)
+    tested = examples.subset(is_tested)._replace(categories=numbers)
+    scores = np.array(candidates)[:, is_tested]
+    factors = [fit_temperature(x[:, present], tested, offsets=False).factor for x in scores]
+    truth = np.eye(scores.shape[2])[examples.categories[is_tested]]
+    errors = [softmax(factor * x) - truth for factor, x in zip(factors, scores, strict=True)]
+    losses = np.vecdot(errors, errors) * tested.fair_weights()
+    by_place = np.array([np.bincount(tested.groups, x) for x in losses])
+    by_others = (by_place.sum(axis=1, keepdims=True) - by_place).argmin(axis=0)
+    predicted[is_tested] = scores[by_others[tested.groups], np.arange(len(numbers))].argmax(axis=1)
+    best = int(by_place.sum(axis=1).argmin())
+    return Choice(best, factors[best], predicted)
+
+
+def _solve(
+    kernel: Doubles, of_centres: Doubles, categories: Integers, rows: Integers, ridge: float
+) -> Doubles:
+    """Each category counts equally, however many pixels its sites have."""
+    counts = np.bincount(categories[rows], minlength=categories.max() + 1)
+    present = np.count_nonzero(counts)
+    roots = (present * counts[categories[rows], None]) ** -0.5
+    weighted = roots * kernel[rows]
+    targets = roots * (np.eye(len(counts))[categories[rows]] - 1 / present)
+    penalty = ridge * (of_centres + _JITTER * len(of_centres) * np.eye(len(of_centres)))
+    return np.asarray(np.linalg.solve(weighted.T @ weighted + penalty, weighted.T @ targets), float)

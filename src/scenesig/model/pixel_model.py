@@ -1,0 +1,117 @@
+"""A model that maps a raster pixel by pixel, from all of its bands and their surroundings."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Floats, Integers
+from scenesig.descriptors import Descriptor
+from scenesig.geo.bands import BandLayout
+from scenesig.geo.context import SCALES, Spectrum
+from scenesig.geo.raster import Window
+from scenesig.geo.resolution import Resolution
+from scenesig.geo.stack import Stack
+from scenesig.images.holes import filled
+from scenesig.images.picture import Picture
+from scenesig.learning.head import Head
+from scenesig.learning.pixels import PixelScorer
+from scenesig.learning.places import PlaceAccuracy
+
+WINDOW = 48
+WINDOW_STRIDE = 16
+MARGIN = WINDOW // 2 + WINDOW_STRIDE
+"""No pixel's answer depends on what lies farther from it."""
+
+_WINDOWS_TOGETHER = 256
+
+
+class WindowView(NamedTuple):
+    """How a window becomes a picture, and that becomes features."""
+
+    descriptor: Descriptor
+    colours: tuple[int, ...]
+    value_range: tuple[float, float]
+
+    def describe(self, values: Floats, is_valid: NDArray[np.bool_], centres: Integers) -> Floats:
+        """Return the features of the windows around these pixels, each of which has some data."""
+        low, high = self.value_range
+        planes = ((values[np.subtract(self.colours, 1)] - low) / (high - low)).clip(0, 1)
+        shown = np.moveaxis(planes, 0, -1) if len(planes) == 3 else planes[0]
+        areas = [_around(*centre) for centre in centres.tolist()]
+        return self.descriptor.transform([Picture(filled(shown[x], ~is_valid[x])) for x in areas])
+
+
+@dataclass
+class PixelModel:
+    """The scores of a pixel scorer, plus those of a head on windows where that has helped.
+
+    Attributes
+    ----------
+    scales : how many of `SCALES` it measures.
+    codes : the user's pixel value for each category, if they gave any.
+    accuracy : on held-out places. It is not saved.
+    """
+
+    categories: list[str]
+    layout: BandLayout
+    resolution: Resolution | None
+    spectrum: Spectrum
+    scales: int
+    scorer: PixelScorer
+    inverse_temperature: float
+    windows: tuple[WindowView, Head] | None = None
+    codes: dict[str, int] = field(default_factory=dict)
+    accuracy: PlaceAccuracy | None = None
+
+    def __str__(self) -> str:
+        count = len(self.layout.names)
+        parts = ["1 band" if count == 1 else f"{count} bands"]
+        parts += [f"surroundings of up to {SCALES[self.scales - 1]} pixels"] if self.scales else []
+        parts += [f"{self.windows[0].descriptor.title()} on windows"] if self.windows else []
+        return f"{len(self.categories):,} categories by {', '.join(parts)}"
+
+    def classify(self, stack: Stack, tile: Window) -> tuple[NDArray[np.uint16], Floats]:
+        """Return each pixel's category, counted from 1, and its confidence; or 0 and NaN."""
+        margin = MARGIN if self.windows else SCALES[self.scales - 1] // 2 if self.scales else 0
+        values, is_valid = stack.read(tile.padded(margin))
+        inner = np.s_[..., margin : margin + tile.rows, margin : margin + tile.columns]
+        numbers = np.zeros((tile.rows, tile.columns), np.uint16)
+        confidence = np.full(numbers.shape, np.nan, np.float32)
+        if not (is_inside := is_valid[inner]).any():
+            return numbers, confidence
+        blocks = self.spectrum.measure(values, is_valid, self.scales)
+        features = np.concatenate([block[inner] for block in blocks]).reshape(-1, numbers.size)
+        scores = np.ascontiguousarray(self.scorer.score(features.T).T).reshape(-1, *numbers.shape)
+        if self.windows:
+            scores += _window_scores(*self.windows, values, is_valid, tile)
+        highest = scores.max(axis=0)
+        for number in range(len(scores), 0, -1):  # argmax is slow along so short an axis
+            numbers[scores[number - 1] == highest] = number
+        odds = np.exp(np.float32(self.inverse_temperature) * (scores - highest)).sum(axis=0)
+        np.divide(1, odds, out=confidence, where=is_inside)
+        return numbers * is_inside, confidence
+
+
+def _around(row: int, column: int) -> tuple[slice, slice]:
+    half = WINDOW // 2
+    return np.s_[row - half : row + half, column - half : column + half]
+
+
+def _window_scores(
+    view: WindowView, head: Head, values: Floats, is_valid: NDArray[np.bool_], tile: Window
+) -> Floats:
+    """Score windows on a grid that is the same for all tiles, and interpolate between them."""
+    axes = []
+    for start, length in (tile.top, tile.rows), (tile.left, tile.columns):
+        nodes = np.arange(-(start % WINDOW_STRIDE), length + WINDOW_STRIDE - 1, WINDOW_STRIDE)
+        tents = 1 - abs(np.arange(length)[:, None] - nodes) / WINDOW_STRIDE
+        axes.append((nodes + MARGIN, tents.clip(0).astype(np.float32)))
+    (rows, down), (columns, along) = axes
+    centres = np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1).reshape(-1, 2)
+    usable = np.flatnonzero([is_valid[_around(*centre)].any() for centre in centres.tolist()])
+    scores = np.zeros((len(centres), len(head.categories)), np.float32)
+    for part in np.array_split(usable, len(usable) // _WINDOWS_TOGETHER + 1):
+        scores[part] = head.scorer.score(view.describe(values, is_valid, centres[part])).values
+    return np.asarray(down @ scores.T.reshape(-1, len(rows), len(columns)) @ along.T)

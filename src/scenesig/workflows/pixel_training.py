@@ -1,0 +1,228 @@
+"""A pixel model from labelled places on a raster."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.collection import Extractor
+from scenesig.collection.executors import Job
+from scenesig.collection.extractor import extractor_or_new
+from scenesig.descriptors import Descriptor, as_descriptor
+from scenesig.errors import InputError, UsageError
+from scenesig.geo.bands import BandLayout
+from scenesig.geo.context import SCALES, Spectrum
+from scenesig.geo.raster import Window
+from scenesig.geo.sites import Sites, read_sites
+from scenesig.geo.stack import Stack
+from scenesig.images.options import AS_STORED, Reading
+from scenesig.learning.head import MAX_CATEGORIES, Head, fit_head
+from scenesig.learning.kernel import kernel_and_distances
+from scenesig.learning.pixels import choose, fit_pixels, held_out_scores
+from scenesig.learning.places import PlaceAccuracy, buffered_splits
+from scenesig.learning.splits import Split, even_sample
+from scenesig.learning.training_set import TrainingSet
+from scenesig.learning.tuning import USUAL_RIDGE
+from scenesig.model.pixel_model import MARGIN, WINDOW, PixelModel, WindowView
+from scenesig.paths import Paths
+
+_MOST_PIXELS = 6000
+_MOST_PER_SITE = 200
+_MOST_WINDOWS = 400
+_MOST_FOLDS = 100
+_TILE = 256
+# Windows cost ten times as much, and show shapes only where things span many pixels.
+_COARSEST_FOR_WINDOWS = 5.0  # metres
+_GOOD_ENOUGH = 0.95
+
+Measure = Callable[[Floats, NDArray[np.bool_], Integers], Floats]
+
+
+class _Pixels(NamedTuple):
+    positions: Integers  # rows and columns
+    places: Integers
+    categories: Integers
+
+
+def train_on_pixels(
+    rasters: Paths,
+    examples: Paths,
+    descriptor: str | Descriptor | None = None,
+    *,
+    layer: str | None = None,
+    label_field: str | None = None,
+    reading: Reading = AS_STORED,
+    extractor: Extractor | None = None,
+) -> PixelModel:
+    """Learn from points and polygons. How far around a pixel to look is chosen on held-out places.
+
+    Parameters
+    ----------
+    rasters : one, or a file for each band, or adjoining scenes.
+    examples : vector files.
+    descriptor : for windows; by default ``scene``, and only if the pixels are finer than 5 m.
+    reading : the bands and range by which windows are shown. Pixels always have all bands.
+    """
+    stack = Stack.open(rasters)
+    layout = BandLayout(stack.names, reading.bands or stack.colours())
+    if max(layout.colours) > len(layout.names):
+        raise UsageError(
+            f"{stack.path} has {len(layout.names)} bands, and no {max(layout.colours)}"
+        )
+    sites = read_sites(examples, stack, layer, label_field)
+    with extractor_or_new(extractor) as extractor:
+        measure = partial(_measure_at, stack, extractor=extractor)
+        names, pixels, spectra = _usable_pixels(sites, measure)
+        spectrum = Spectrum.fit(spectra)
+        features = measure(partial(_context, spectrum), pixels.positions)
+        ends = len(spectrum.axes) + 2 * len(spectrum.gains) * np.arange(len(SCALES))
+        blocks = np.split(features, ends, axis=1)
+        splits = buffered_splits(*pixels, WINDOW, _MOST_FOLDS)
+        fits = [fit_pixels(blocks[: x + 1], pixels.categories, splits) for x in range(len(blocks))]
+        candidates = [held_out for _, held_out in fits]
+        truth = TrainingSet(features, pixels.categories, pixels.places)
+        choice = choose(candidates, truth, usual=1)
+        accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
+
+        windows = None
+        is_fine = max(stack.resolution or [0]) <= _COARSEST_FOR_WINDOWS
+        if accuracy and (descriptor or (is_fine and accuracy.mean < _GOOD_ENOUGH)):
+            shown = spectra[:, np.subtract(layout.colours, 1)]
+            value_range = reading.value_range or _stretch(shown)
+            view = WindowView(as_descriptor(descriptor or "scene"), layout.colours, value_range)
+            head, of_windows = _fit_windows(view, names, pixels, splits, measure)
+            candidates += [held_out + of_windows for held_out in candidates]
+            choice = choose(candidates, truth, usual=1)
+            accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
+            windows = (view, head) if choice.best >= len(fits) else None
+    scales = choice.best % len(fits)
+    codes = {name: sites.codes[name] for name in names if name in sites.codes}
+    return PixelModel(
+        names,
+        layout,
+        stack.resolution,
+        spectrum,
+        scales,
+        fits[scales][0],
+        choice.inverse_temperature,
+        windows,
+        codes,
+        accuracy,
+    )
+
+
+def on_tiles(
+    task: Callable[[Any], Any], items: list[Any], stack: Stack, extractor: Extractor, title: str
+) -> Iterator[Any]:
+    """Yield the task's result for each item, computed by the workers."""
+
+    def lost(item: Any, seconds: float) -> Any:
+        raise InputError(f"reading {stack.path} crashed; it may be damaged, or memory is short")
+
+    extractor.executor.expect(len(items), stack.path if stack.is_local() else None)
+    jobs = (Job(partial(_each, task), [item], lost) for item in items)
+    results = (result for _, (result,) in extractor.executor.map(jobs))
+    for (result,) in extractor.tracked(results, len(items), title):
+        yield result
+
+
+def _each(task: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+    return list(map(task, items))
+
+
+def _usable_pixels(
+    sites: Sites, measure: Callable[..., Floats]
+) -> tuple[list[str], _Pixels, Floats]:
+    """Return the categories, some pixels with data of each, and their values."""
+    most = int(np.clip(4 * _MOST_PIXELS // len(sites.found), 1, _MOST_PER_SITE))
+    drawn = [site.pixels(most) for site in sites.found]
+    places = np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+    positions = np.concatenate(drawn)
+    labels = np.array([site.label for site in sites.found])[places]
+    spectra = measure(_spectra, positions, margin=0)
+    rows = np.flatnonzero(np.isfinite(spectra[:, 0]))
+    sites.left_out["on nodata"] += len(drawn) - len(np.unique(places[rows]))
+    sites.warn()
+    names = sorted(set(labels[rows].tolist()), key=lambda name: (sites.codes.get(name, 0), name))
+    if not 2 <= len(names) <= MAX_CATEGORIES:
+        raise InputError(
+            f"a map needs 2 to {MAX_CATEGORIES:,} categories, and the sites with data have "
+            f"{len(names):,}; check --label-field"
+        )
+    categories = np.array(list(map(names.index, labels[rows])))
+    kept = even_sample(categories, _MOST_PIXELS)
+    rows = rows[kept]
+    return names, _Pixels(positions[rows], places[rows], categories[kept]), spectra[rows]
+
+
+def _measure_at(
+    stack: Stack,
+    function: Measure,
+    positions: Integers,
+    *,
+    extractor: Extractor,
+    margin: int = MARGIN,
+) -> Floats:
+    """Return a row for each position. Those of one tile are read together."""
+    tiles = np.unique(positions // _TILE, axis=0, return_inverse=True)[1]
+    order = np.argsort(tiles, kind="stable")
+    groups = np.split(positions[order], np.cumsum(np.bincount(tiles))[:-1])
+    task = partial(_measure_tile, stack, function, margin)
+    rows: Floats = np.concatenate(list(on_tiles(task, groups, stack, extractor, "Reading sites")))
+    return rows[np.argsort(order)]
+
+
+def _measure_tile(stack: Stack, function: Measure, margin: int, positions: Integers) -> Floats:
+    corner = positions.min(axis=0)
+    window = Window(*corner.tolist(), *(positions.max(axis=0) - corner + 1).tolist())
+    return function(*stack.read(window.padded(margin)), positions - corner + margin)
+
+
+def _spectra(values: Floats, is_valid: NDArray[np.bool_], positions: Integers) -> Floats:
+    return np.where(is_valid[*positions.T], values[:, *positions.T], np.nan).T
+
+
+def _context(
+    spectrum: Spectrum, values: Floats, is_valid: NDArray[np.bool_], positions: Integers
+) -> Floats:
+    blocks = spectrum.measure(values, is_valid, len(SCALES))
+    return np.concatenate([block[:, *positions.T] for block in blocks]).T
+
+
+def _stretch(values: Floats) -> tuple[float, float]:
+    low, high = np.percentile(values, [0.5, 99.5]).tolist()
+    return low - (high - low) / 10, high + (high - low) / 10 + 1e-9
+
+
+def _fit_windows(
+    view: WindowView,
+    names: list[str],
+    pixels: _Pixels,
+    splits: list[Split],
+    measure: Callable[..., Floats],
+) -> tuple[Head, Doubles]:
+    """Return the head, and for each pixel the held-out scores of its place's nearest window."""
+    from scipy.spatial import KDTree
+
+    cells = np.column_stack([pixels.places, pixels.positions // (WINDOW // 2)])
+    spread = np.sort(np.unique(cells, axis=0, return_index=True)[1])
+    rows = spread[even_sample(pixels.categories[spread], max(_MOST_WINDOWS, 4 * len(names)))]
+    described = measure(view.describe, pixels.positions[spread])
+    is_learnt = np.isin(spread, rows)
+    examples = TrainingSet(described[is_learnt], pixels.categories[rows], pixels.places[rows])
+    head, _ = fit_head(examples, names, view.descriptor.blocks(), "default")
+    scorer = head.scorer
+    points = scorer.transform(described)
+    kernel = kernel_and_distances(points, scorer.examples(), scorer.symmetries())[0].astype(float)
+    own_splits = [
+        (np.flatnonzero(is_learnt & np.isin(spread, train)), np.flatnonzero(np.isin(spread, test)))
+        for train, test in splits
+    ]
+    usable = [(train, test) for train, test in own_splits if len(train)]
+    categories = pixels.categories[spread]
+    scores = held_out_scores(kernel, kernel[is_learnt], categories, usable, USUAL_RIDGE / len(rows))
+    apart = np.column_stack([pixels.positions, 1e6 * pixels.places])
+    return head, scores[KDTree(apart[spread]).query(apart)[1]]
