@@ -9,6 +9,7 @@ from rasterio.crs import CRS
 from rasterio.transform import from_origin
 
 from scenesig import ScenesigError
+from scenesig.geo.legend import Legend
 from scenesig.geo.map_files import write_map
 from scenesig.workflows import LandUseMap
 
@@ -18,7 +19,7 @@ needs_gdal = pytest.mark.skipif(not shutil.which("gdaladdo"), reason="needs GDAL
 def write(folder, code, **options):
     rows = ((np.full(8, code), np.full(8, code / 4, np.float32)) for _ in range(8))
     grid = from_origin(500_000, 4_100_000, 1, 1)
-    land_use = LandUseMap(["field", "town"], (8, 8), CRS.from_epsg(32611), grid, rows)
+    land_use = LandUseMap(Legend(["field", "town"]), (8, 8), CRS.from_epsg(32611), grid, rows)
     write_map(land_use, folder / "map.tif", **options)
 
 

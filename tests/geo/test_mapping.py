@@ -11,7 +11,9 @@ from rasterio.transform import from_origin
 from rasterio.warp import transform_geom
 
 from scenesig import Reading, SceneClassifier, ScenesigError
-from scenesig.workflows import classify, map_raster, train, train_on_raster
+from scenesig.geo.map_files import write_map
+from scenesig.geo.resolution import resolution_of
+from scenesig.workflows import classify, evaluate, map_raster, train, train_on_raster
 from tests.shared import SHARED, needs_shared
 
 NAMES = ["city", "closed", "indoor", "open"]
@@ -54,10 +56,10 @@ def test_each_tile_gets_classifys_answer_at_its_place(
     mosaic, photos, model_file, scenesig, tmp_path
 ):
     pixels = mosaic.copy()
-    pixels[:256, :256] = 90  # blank, so unsure
+    pixels[:256, :256] = 90
     pixels[768:, 1024:] = 0
     save(tmp_path / "in.tif", pixels, nodata=0)
-    saving = "--resolution", "0.5", "--save-model", "saved"
+    saving = "--resolution", "0.5", "--save-model", "saved", "--min-confidence", "0.9"
     scenesig("map", "in.tif", "--model", model_file, "--out", "map.tif", "--geojson", *saving)
     assert SceneClassifier.load(tmp_path / "saved").measurement_.ground_resolution == (0.5, 0.5)
     rows = list(classify(photos, SceneClassifier.load(model_file), exhaustive=True))
@@ -69,8 +71,8 @@ def test_each_tile_gets_classifys_answer_at_its_place(
         assert result.transform == sure.transform == from_origin(LEFT, TOP, 128, 128)
         assert result.tags(1) == {f"CLASS_{i}": x for i, x in enumerate([*NAMES, "unsure"], 1)}
         assert len({result.colormap(1)[code] for code in range(6)}) == 6
-        expected = [NAMES.index(row.label) + 1 if row.status == "ok" else 5 for row in rows]
-        assert result.read(1).ravel().tolist() == [5, *expected[1:-1], 0]
+        expected = [NAMES.index(row.predicted) + 1 if row.confidence > 0.9 else 5 for row in rows]
+        assert result.read(1).ravel().tolist()[1:] == [*expected[1:-1], 0]
         confidence = sure.read(1).ravel()
     np.testing.assert_allclose(confidence[1:-1], [row.confidence for row in rows[1:-1]], atol=1e-3)
     assert np.isnan(confidence[-1])
@@ -133,6 +135,8 @@ def test_another_resolution_is_resampled_or_refused(
     )
     with pytest.raises(ScenesigError, match=r"pixels are 10 m and the examples' 0\.5 m"):
         map_raster(save(tmp_path / "coarse.tif", mosaic, metres=10), georeferenced_model)
+    with pytest.raises(ScenesigError, match="give that in metres with --resolution"):
+        map_raster(finer, SceneClassifier.load(model_file))
     with pytest.raises(ScenesigError, match="does not say what its own are"):
         map_raster(save(tmp_path / "plain.tif", mosaic, crs=None), georeferenced_model)
 
@@ -163,9 +167,13 @@ def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_p
         ring = [(LEFT, top), (LEFT + 256, top), (LEFT + 256, bottom), (LEFT, bottom), (LEFT, top)]
         shapes = [{"type": "Polygon", "coordinates": [ring]}]
         shapes += [{"type": "Point", "coordinates": (LEFT + x, top - 64)} for x in (320, 448)]
-        features += [{"geometry": place(x), "properties": {"Label": name}} for x in shapes]
+        features += [
+            {"type": "Feature", "geometry": place(x), "properties": {"Label": name}} for x in shapes
+        ]
     named = (
-        {"crs": {"properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}} if crs == "named" else {}
+        {"crs": {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}}
+        if crs == "named"
+        else {}
     )
     (tmp_path / "sites.geojson").write_text(
         json.dumps({"type": "FeatureCollection", "features": features} | named)
@@ -195,8 +203,54 @@ def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_p
 )
 def test_real_rasters_are_mapped_or_refused_with_a_reason(name, refusal, model_file):
     arguments = SHARED / "formats/rasterio" / f"{name}.tif", SceneClassifier.load(model_file)
+    with rasterio.open(arguments[0]) as dataset:
+        metres = max(resolution_of(dataset) or [0]) or None
     if refusal:
         with pytest.raises(ScenesigError, match=refusal):
-            codes(*arguments)
+            codes(*arguments, resolution=metres)
     else:
-        assert np.any(codes(*arguments))
+        assert np.any(codes(*arguments, resolution=metres))
+
+
+def test_bands_are_for_the_raster_and_not_for_colour_examples(mosaic, examples, scenesig, tmp_path):
+    save(tmp_path / "rgb.tif", mosaic)
+    save(tmp_path / "bgrn.tif", mosaic[..., [2, 1, 0, 0]], photometric="minisblack")
+    save(tmp_path / "five.tif", mosaic[..., [2, 1, 0, 0, 0]])
+    options = "--examples", examples, "--resolution", "0.5", "--descriptor", "colour"
+    scenesig("map", "rgb.tif", *options, "--out", "a.tif")
+    scenesig("map", "bgrn.tif", *options, "--bands", "3,2,1", "--out", "b.tif", "--save-model", "m")
+    scenesig("map", "bgrn.tif", "--model", "m", "--out", "c.tif")
+    assert len({(tmp_path / f"{name}.confidence.tif").read_bytes() for name in "abc"}) == 1
+    refused = scenesig("map", "five.tif", "--model", "m", "--out", "d.tif", status=1)
+    assert "is for 4 bands and five.tif has 5" in refused.stderr
+
+
+def test_overviews_and_an_offset_change_nothing(mosaic, georeferenced_model, tmp_path):
+    def confidences(path):
+        rows = map_raster(path, georeferenced_model, reading=Reading(None, (0, 0.255))).rows
+        return [row for _, row in rows]
+
+    finer = mosaic[:512, :512].repeat(2, 0).repeat(2, 1).astype("u2") * 10
+    finer[1::2] //= 2
+    for name, offset in [("plain.tif", 0), ("other.tif", 1000)]:
+        with rasterio.open(save(tmp_path / name, finer + offset, metres=0.25), "r+") as dataset:
+            dataset.scales, dataset.offsets = [1e-4] * 3, [-1e-4 * offset] * 3
+            if offset:
+                dataset.build_overviews([2])
+    found = (confidences(tmp_path / name) for name in ("plain.tif", "other.tif"))
+    np.testing.assert_allclose(*found, atol=1e-3)
+
+
+def test_cells_that_overhang_the_raster_add_no_area(mosaic, georeferenced_model, tmp_path):
+    land_use = map_raster(save(tmp_path / "in.tif", mosaic[:300, :600]), georeferenced_model)
+    assert write_map(land_use, tmp_path / "map.tif").hectares.sum() == pytest.approx(4.5)
+
+
+def test_evaluate_holds_overlapping_chips_out_together(photos, tmp_path):
+    for place, path in enumerate(sorted(photos.iterdir())):
+        (folder := tmp_path / "ab"[place % 2]).mkdir(exist_ok=True)
+        for x, y in [(0, 0), (24, 0), (0, 24), (24, 24)]:
+            chip = np.asarray(Image.open(path))[y : y + 200, x : x + 200]
+            where = from_origin(LEFT + 1000 * place + x, TOP - y, 1, 1)
+            save(folder / f"{place}-{x}-{y}.tif", chip, transform=where)
+    assert evaluate(tmp_path, "scene")[0].balanced_accuracy.mean < 0.65

@@ -1,6 +1,7 @@
 """What is measured at a pixel: its spectrum, and the mean and texture of its surroundings."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from scenesig.arrays import Floats
 from scenesig.learning.scorer import StoredArrays, stored
 
 SCALES = (5, 15, 45)
-"""The sides of the surroundings, in pixels."""
+"""The sides of the surroundings, in pixels. Each is an odd multiple of the one before."""
 
 _MOST_AXES = 16
 _MOST_CONTEXT_AXES = 4
@@ -40,28 +41,39 @@ class Spectrum(StoredArrays):
         gains = variances[:_MOST_CONTEXT_AXES] ** -0.25
         return cls(*(x.astype(np.float32) for x in (centre, spread, axes, gains)))
 
-    def measure(self, values: Floats, is_valid: NDArray[np.bool_], scales: int) -> list[Floats]:
+    def block_sizes(self) -> list[int]:
+        return [len(self.axes)] + [2 * len(self.gains)] * len(SCALES)
+
+    def measure(self, values: Floats, is_valid: NDArray[np.bool_]) -> list[Floats]:
         """Return blocks of (measures, rows, columns): the spectrum, and one for each scale.
 
         A pixel's values depend only on the valid pixels within `SCALES`, so tiles leave no seams.
         """
-        from scipy.ndimage import uniform_filter
-
         even = (values.reshape(len(values), -1) - self.band_centre[:, None]) / self.band_spread[
             :, None
         ]
         spectrum = (self.axes @ even.clip(-_FARTHEST, _FARTHEST)).reshape(-1, *is_valid.shape)
         blocks = [spectrum]
-        if scales:
-            count = len(self.gains)
-            leading = spectrum[:count] * self.gains[:, None, None] * is_valid
-            layers = np.concatenate([leading, leading**2, is_valid[None]], dtype=np.float32)
-        for side in SCALES[:scales]:
-            sums = uniform_filter(layers, side, mode="constant", axes=(1, 2))
-            block = sums[:-1] / np.maximum(sums[-1], 0.5 / side**2)
+        count = len(self.gains)
+        leading = spectrum[:count] * self.gains[:, None, None] * is_valid
+        sums = np.concatenate([leading, leading**2, is_valid[None]], dtype=np.float32)
+        for inner, side in pairwise([1, *SCALES]):
+            sums = _sum_around(sums, inner, side)
+            block = sums[:-1] / np.maximum(sums[-1], 1)
             block[count:] = np.log(np.sqrt((block[count:] - block[:count] ** 2).clip(0)) + _FAINT)
             blocks.append(block)
         return blocks
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
         return sizes["context axes"] <= sizes["axes"] and bool((self.band_spread > 0).all())
+
+
+def _sum_around(sums: Floats, inner: int, side: int) -> Floats:
+    """From the sums over squares of side `inner`, return those over larger squares."""
+    for _ in range(2):
+        total = sums.copy(order="K")
+        for shift in range(inner, side // 2 + 1, inner):
+            total[:, shift:] += sums[:, :-shift]
+            total[:, :-shift] += sums[:, shift:]
+        sums = total.swapaxes(1, 2)
+    return sums

@@ -25,17 +25,14 @@ def gdal_name(path: StrPath) -> str:
 
 
 @contextmanager
-def open_raster(path: StrPath) -> Iterator[Any]:
-    """Open a raster, with a bounded block cache.
-
-    Its overviews are not used: GDAL makes them of nearest neighbours, which alters the texture.
-    """
+def open_raster(path: StrPath, **options: str) -> Iterator[Any]:
+    """Open a raster, with a bounded block cache."""
     rasterio = import_extra("rasterio", "geo", "map")
     name = gdal_name(path)
     with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
         try:
             with warnings.catch_warnings(action="ignore"):  # that it is not georeferenced
-                dataset = rasterio.open(name, OVERVIEW_LEVEL="NONE")
+                dataset = rasterio.open(name, **options)
             with dataset:
                 yield dataset
         except rasterio.errors.RasterioIOError as error:

@@ -118,7 +118,8 @@ class Stack:
             strips.append(np.where(is_valid[down, along], values[:, down, along], np.nan))
         planes = np.concatenate(strips, axis=1)
         is_valid = np.isfinite(planes[0])
-        low, high = np.percentile(planes[:, is_valid] if is_valid.any() else [0, 1], [1, 99])
+        known = planes[:, is_valid] if is_valid.any() else np.zeros((1, 1))
+        low, high = np.percentile(known, [1, 99], axis=1)[..., None, None]
         rgb = np.nan_to_num((planes - low) / (high - low + 1e-12)).clip(0, 1)
         rgba = np.dstack([*np.broadcast_to(rgb, (3, *is_valid.shape)), is_valid])
         return np.asarray(np.rint(255 * rgba), np.uint8)
@@ -226,9 +227,10 @@ def _read_into(planes: dict[int, Floats], file: _File, crs: Any, grid: Any) -> N
             stored = source.read(bands, window=(rows, columns))
             is_valid[inside] &= ~holes_in(stored, [source.nodatavals[x - 1] for x in bands])
             for band, values in zip(bands, stored, strict=True):
+                scale, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
                 with np.errstate(over="ignore", invalid="ignore"):
-                    np.multiply(values, dataset.scales[band - 1], out=planes[band][inside])
-                planes[band][inside] += dataset.offsets[band - 1]
+                    is_plain = scale == 1 and offset == 0
+                    planes[band][inside] = values if is_plain else values * scale + offset
         flags = dataset.mask_flag_enums[0]
         if len(file.bands) < dataset.count and is_aligned:
             (alpha, *_) = set(dataset.indexes) - set(file.bands)

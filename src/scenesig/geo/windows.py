@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 
 from scenesig.arrays import Doubles
 from scenesig.errors import InputError, UnreadableImage
@@ -10,6 +11,9 @@ from scenesig.geo.raster import Raster, Window
 from scenesig.images.options import AS_STORED
 from scenesig.images.samples import NEEDS_RANGE
 from scenesig.images.sources import Loaded, Loading, Source
+
+# GDAL makes overviews of nearest neighbours, which alters the texture.
+_open_for_pixels = partial(open_raster, OVERVIEW_LEVEL="NONE")
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,11 @@ class WindowSource(Source):
         value_range = self.raster.value_range or loading.reading.value_range
         if value_range is None:
             raise UnreadableImage(NEEDS_RANGE)
-        dataset = loading.shared(self.raster.path, open_raster)
+        dataset = loading.shared(self.raster.path, _open_for_pixels)
         return Loaded(self.raster.picture(dataset, self.window, self.shape, value_range))
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
-        dataset = loading.shared(self.raster.path, open_raster)
+        dataset = loading.shared(self.raster.path, _open_for_pixels)
         return self.raster.samples(dataset, self.window, self.shape).valid_values(AS_STORED, most)
 
     def on_crash(self, problem: UnreadableImage) -> UnreadableImage:

@@ -1,7 +1,7 @@
 """A classifier that is quick enough for every pixel: kernel ridge regression on a few centres."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,10 @@ from scenesig.learning.splits import Split, even_sample
 from scenesig.learning.training_set import TrainingSet
 
 _CENTRES = 160
-_RIDGE = 1e-3  # beside weights that sum to 1
+_RIDGE = 0.3  # beside a weight of 1 for each pixel
+_MOST_WEIGHT = 1000  # the pixels of a polygon repeat each other
 _JITTER = 1e-6
-_ROWS = 1024  # whose kernel stays in the cache
+_PIXELS = 512  # whose kernel stays in the cache
 
 
 @dataclass(eq=False)
@@ -29,17 +30,33 @@ class PixelScorer(StoredArrays):
     coefficients: Floats = stored("centres", "categories", dtype="float32")
 
     def kernel(self, features: Floats) -> Floats:
-        points = (features - self.centre) * self.scale
-        kernel: Floats = points @ (-2 * self.points.T)
-        kernel += 1 + np.vecdot(self.points, self.points)
-        kernel += np.vecdot(points, points)[:, None]
-        return np.reciprocal(kernel, out=kernel)
+        """Return (centres, pixels) from (measures, pixels)."""
+        return np.asarray(1 / (self._lifted_points() @ self._lifted(features)))
 
     def score(self, features: Floats) -> Floats:
-        scores = np.empty((len(features), self.coefficients.shape[1]), np.float32)
-        for rows in slices(len(features), _ROWS):
-            np.matmul(self.kernel(features[rows]), self.coefficients, out=scores[rows])
+        """Return (categories, pixels) from (measures, pixels)."""
+        points, lifted = self._lifted_points(), self._lifted(features)
+        coefficients = np.ascontiguousarray(self.coefficients.T)
+        scores = np.empty((len(coefficients), lifted.shape[1]), np.float32)
+        for part in slices(lifted.shape[1], _PIXELS):
+            kernel = points @ lifted[:, part]
+            scores[:, part] = coefficients @ np.divide(1, kernel, out=kernel)
         return scores
+
+    def _lifted(self, features: Floats) -> Floats:
+        """With two more coordinates, 1 + d² is a plain product."""
+        lifted = np.ones((len(features) + 2, features.shape[1]), np.float32)
+        points = np.subtract(features, self.centre[:, None], out=lifted[:-2])
+        points *= self.scale[:, None]
+        np.einsum("ij,ij->j", points, points, out=lifted[-2])
+        return lifted
+
+    def _lifted_points(self) -> Floats:
+        squares = np.vecdot(self.points, self.points)
+        return np.column_stack([-2 * self.points, np.ones_like(squares), 1 + squares])
+
+    def weighted(self, share: float) -> "PixelScorer":
+        return replace(self, coefficients=self.coefficients * np.float32(share))
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
         return True
@@ -69,11 +86,12 @@ def fit_pixels(
     kept = even_sample(categories, max(_CENTRES, 4 * count))
     points = ((features[kept] - centre) * scale).astype(np.float32)
     scorer = PixelScorer(centre, scale.astype(np.float32), points, np.zeros((0, 0), np.float32))
-    kernel = scorer.kernel(features).astype(float)
+    kernel = scorer.kernel(features.T).T.astype(float)
+    ridge = _RIDGE / min(len(categories), _MOST_WEIGHT)
     everything = np.arange(len(categories))
-    coefficients = _solve(kernel, kernel[kept], categories, everything, _RIDGE)
+    coefficients = _solve(kernel, kernel[kept], categories, everything, ridge)
     scorer.coefficients = coefficients.astype(np.float32)
-    return scorer, held_out_scores(kernel, kernel[kept], categories, splits, _RIDGE)
+    return scorer, held_out_scores(kernel, kernel[kept], categories, splits, ridge)
 
 
 def held_out_scores(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenesig.arrays import Doubles, Integers
+from scenesig.arrays import Integers
 from scenesig.learning.splits import Split
 
 

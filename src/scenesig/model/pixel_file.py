@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scenesig.geo.context import SCALES, Spectrum
+from scenesig.geo.context import Spectrum
 from scenesig.images.options import Reading
 from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.learning.pixels import PixelScorer
@@ -12,7 +12,8 @@ from scenesig.model.measurement import Measurement
 from scenesig.model.pixel_model import WINDOW, PixelModel, WindowView
 from scenesig.paths import StrPath
 
-_SPECTRUM, _SCORER = "spectrum.", "pixels."  # before the names of their arrays
+# Before the names of their arrays.
+_SPECTRUM, _BY_SPECTRUM, _BY_CONTEXT = "spectrum.", "by_spectrum.", "by_context."
 
 
 def save_pixel_model(model: PixelModel, path: StrPath, *, force: bool = False) -> None:
@@ -32,10 +33,11 @@ def save_pixel_model(model: PixelModel, path: StrPath, *, force: bool = False) -
         "ground_resolution": model.resolution,
         "band_layout": model.layout,
         "codes": model.codes,
-        "pixels": {"scales": model.scales, "inverse_temperature": model.inverse_temperature},
+        "pixels": {"inverse_temperature": model.inverse_temperature},
     }
     arrays |= model_file.arrays_of(model.spectrum, _SPECTRUM)
-    arrays |= model_file.arrays_of(model.scorer, _SCORER)
+    arrays |= model_file.arrays_of(model.by_spectrum, _BY_SPECTRUM)
+    arrays |= model_file.arrays_of(model.by_context, _BY_CONTEXT)
     model_file.write_parts(header, arrays, path, force=force)
 
 
@@ -50,13 +52,15 @@ def load_map_model(path: StrPath) -> PixelModel | SceneClassifier:
 def _pixel_model(header: dict[str, Any], arrays: dict[str, Any]) -> PixelModel:
     categories = list(map(str, header["categories"]))
     layout = model_file.band_layout(header)
-    scales = range(len(SCALES) + 1).index(header["pixels"]["scales"])
     if layout is None:
         raise ValueError("it names no bands")
     sizes = {"categories": len(categories), "bands": len(layout.names)}
     spectrum = model_file.checked(Spectrum, model_file.taken(arrays, _SPECTRUM), sizes)
-    sizes["measures"] = sizes["axes"] + 2 * sizes["context axes"] * scales
-    scorer = model_file.checked(PixelScorer, model_file.taken(arrays, _SCORER), sizes)
+    widths = {_BY_SPECTRUM: len(spectrum.axes), _BY_CONTEXT: sum(spectrum.block_sizes())}
+    by_spectrum, by_context = (
+        model_file.checked(PixelScorer, model_file.taken(arrays, name), sizes | {"measures": width})
+        for name, width in widths.items()
+    )
     windows = None
     if arrays:
         measurement, head = model_file.measurement_and_head(header, arrays)
@@ -67,8 +71,8 @@ def _pixel_model(header: dict[str, Any], arrays: dict[str, Any]) -> PixelModel:
         layout,
         model_file.ground_resolution(header),
         spectrum,
-        scales,
-        scorer,
+        by_spectrum,
+        by_context,
         float(header["pixels"]["inverse_temperature"]),
         windows,
         model_file.class_codes(header),

@@ -19,8 +19,8 @@ from scenesig.learning.head import Head
 from scenesig.learning.pixels import PixelScorer
 from scenesig.learning.places import PlaceAccuracy
 
-WINDOW = 48
-WINDOW_STRIDE = 16
+WINDOW = 32
+WINDOW_STRIDE = 12
 MARGIN = WINDOW // 2 + WINDOW_STRIDE
 """No pixel's answer depends on what lies farther from it."""
 
@@ -45,11 +45,10 @@ class WindowView(NamedTuple):
 
 @dataclass
 class PixelModel:
-    """The scores of a pixel scorer, plus those of a head on windows where that has helped.
+    """It adds the scores of the spectrum, of that with its context, and perhaps of windows.
 
     Attributes
     ----------
-    scales : how many of `SCALES` it measures.
     codes : the user's pixel value for each category, if they gave any.
     accuracy : on held-out places. It is not saved.
     """
@@ -58,8 +57,8 @@ class PixelModel:
     layout: BandLayout
     resolution: Resolution | None
     spectrum: Spectrum
-    scales: int
-    scorer: PixelScorer
+    by_spectrum: PixelScorer
+    by_context: PixelScorer
     inverse_temperature: float
     windows: tuple[WindowView, Head] | None = None
     codes: dict[str, int] = field(default_factory=dict)
@@ -67,23 +66,23 @@ class PixelModel:
 
     def __str__(self) -> str:
         count = len(self.layout.names)
-        parts = ["1 band" if count == 1 else f"{count} bands"]
-        parts += [f"surroundings of up to {SCALES[self.scales - 1]} pixels"] if self.scales else []
-        parts += [f"{self.windows[0].descriptor.title()} on windows"] if self.windows else []
-        return f"{len(self.categories):,} categories by {', '.join(parts)}"
+        bands = "1 band" if count == 1 else f"{count} bands"
+        windows = f", and {self.windows[0].descriptor.title()} on windows" if self.windows else ""
+        return f"{len(self.categories):,} categories from {bands} and their surroundings{windows}"
 
     def classify(self, stack: Stack, tile: Window) -> tuple[NDArray[np.uint16], Floats]:
         """Return each pixel's category, counted from 1, and its confidence; or 0 and NaN."""
-        margin = MARGIN if self.windows else SCALES[self.scales - 1] // 2 if self.scales else 0
+        margin = MARGIN if self.windows else max(SCALES) // 2
         values, is_valid = stack.read(tile.padded(margin))
         inner = np.s_[..., margin : margin + tile.rows, margin : margin + tile.columns]
         numbers = np.zeros((tile.rows, tile.columns), np.uint16)
         confidence = np.full(numbers.shape, np.nan, np.float32)
         if not (is_inside := is_valid[inner]).any():
             return numbers, confidence
-        blocks = self.spectrum.measure(values, is_valid, self.scales)
+        blocks = self.spectrum.measure(values, is_valid)
         features = np.concatenate([block[inner] for block in blocks]).reshape(-1, numbers.size)
-        scores = np.ascontiguousarray(self.scorer.score(features.T).T).reshape(-1, *numbers.shape)
+        scores = self.by_context.score(features).reshape(-1, *numbers.shape)
+        scores += self.by_spectrum.score(features[: len(blocks[0])]).reshape(scores.shape)
         if self.windows:
             scores += _window_scores(*self.windows, values, is_valid, tile)
         highest = scores.max(axis=0)

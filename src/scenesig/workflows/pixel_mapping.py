@@ -19,8 +19,7 @@ from scenesig.model.pixel_model import PixelModel
 from scenesig.paths import Paths, StrPath
 from scenesig.workflows.pixel_training import on_tiles
 
-_TILE_VALUES = 6_000_000  # of all bands, which bounds a worker's memory
-_TILE_ROWS = 512
+_TILE = 256, 512
 _SAME_RESOLUTION = 1.25
 _PROBES_ALONG = 5
 
@@ -41,11 +40,10 @@ def map_pixels(
     _check_units(stack, model)
     left, top, right, bottom = read_area(aoi, stack).bounds if aoi else (0, 0, *stack.shape[::-1])
     left, top, right, bottom = int(left), int(top), math.ceil(right), math.ceil(bottom)
-    width = _TILE_VALUES // (_TILE_ROWS * max(10, len(everything))) // 64 * 64 or 64
-    lefts = range(left, right, _TILE_ROWS // 2 if model.windows else min(width, 1024))
+    lefts = range(left, right, _TILE[1])
     tiles = [
-        Window(row, column, min(_TILE_ROWS, bottom - row), min(lefts.step, right - column))
-        for row in range(top, bottom, _TILE_ROWS)
+        Window(row, column, min(_TILE[0], bottom - row), min(lefts.step, right - column))
+        for row in range(top, bottom, _TILE[0])
         for column in lefts
     ]
     empty = Counter[str]()
@@ -67,9 +65,8 @@ def map_pixels(
 
 
 def _check_resolution(stack: Stack, model: PixelModel, stated: float | None) -> None:
-    """A spectrum is the same at any resolution, but surroundings are not."""
     taught = stated or (model.resolution and math.sqrt(math.prod(model.resolution)))
-    if not (model.scales or model.windows) or not (taught or stack.resolution):
+    if not (taught or stack.resolution):
         return
     if not taught:
         raise InputError(

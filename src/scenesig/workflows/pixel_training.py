@@ -21,7 +21,7 @@ from scenesig.geo.stack import Stack
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.learning.head import MAX_CATEGORIES, Head, fit_head
 from scenesig.learning.kernel import kernel_and_distances
-from scenesig.learning.pixels import choose, fit_pixels, held_out_scores
+from scenesig.learning.pixels import Choice, choose, fit_pixels, held_out_scores
 from scenesig.learning.places import PlaceAccuracy, buffered_splits
 from scenesig.learning.splits import Split, even_sample
 from scenesig.learning.training_set import TrainingSet
@@ -41,6 +41,19 @@ _GOOD_ENOUGH = 0.95
 Measure = Callable[[Floats, NDArray[np.bool_], Integers], Floats]
 
 
+class _Blend(NamedTuple):
+    """The weight of each kind of score."""
+
+    spectrum: float
+    context: float
+    windows: int = 0
+
+
+# A few places cannot tell a wider choice from luck.
+_OF_PIXELS = [_Blend(2 / 3, 1 / 3), _Blend(1 / 2, 1 / 2), _Blend(1 / 3, 2 / 3)]
+_WITH_WINDOWS = [_Blend(1 / 6, 1 / 3, 1), _Blend(1 / 2, 1, 1), _Blend(1, 1 / 2, 1)]
+
+
 class _Pixels(NamedTuple):
     positions: Integers  # rows and columns
     places: Integers
@@ -57,7 +70,7 @@ def train_on_pixels(
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
 ) -> PixelModel:
-    """Learn from points and polygons. How far around a pixel to look is chosen on held-out places.
+    """Learn from points and polygons. The weight of the surroundings is chosen on held-out places.
 
     Parameters
     ----------
@@ -78,15 +91,19 @@ def train_on_pixels(
         names, pixels, spectra = _usable_pixels(sites, measure)
         spectrum = Spectrum.fit(spectra)
         features = measure(partial(_context, spectrum), pixels.positions)
-        ends = len(spectrum.axes) + 2 * len(spectrum.gains) * np.arange(len(SCALES))
-        blocks = np.split(features, ends, axis=1)
-        splits = buffered_splits(*pixels, WINDOW, _MOST_FOLDS)
-        fits = [fit_pixels(blocks[: x + 1], pixels.categories, splits) for x in range(len(blocks))]
-        candidates = [held_out for _, held_out in fits]
+        blocks = np.split(features, np.cumsum(spectrum.block_sizes())[:-1], axis=1)
+        splits = buffered_splits(*pixels, _buffer(pixels.positions, stack), _MOST_FOLDS)
+        by_spectrum, of_spectrum = fit_pixels(blocks[:1], pixels.categories, splits)
+        by_context, of_context = fit_pixels(blocks, pixels.categories, splits)
         truth = TrainingSet(features, pixels.categories, pixels.places)
-        choice = choose(candidates, truth, usual=1)
-        accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
 
+        def best_of(blends: list[_Blend], of_windows: Doubles) -> tuple[_Blend, Choice]:
+            scores = [np.tensordot(x, [of_spectrum, of_context, of_windows], 1) for x in blends]
+            choice = choose(scores, truth, usual=1)
+            return blends[choice.best], choice
+
+        blend, choice = best_of(_OF_PIXELS, np.zeros_like(of_context))
+        accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
         windows = None
         is_fine = max(stack.resolution or [0]) <= _COARSEST_FOR_WINDOWS
         if accuracy and (descriptor or (is_fine and accuracy.mean < _GOOD_ENOUGH)):
@@ -94,19 +111,17 @@ def train_on_pixels(
             value_range = reading.value_range or _stretch(shown)
             view = WindowView(as_descriptor(descriptor or "scene"), layout.colours, value_range)
             head, of_windows = _fit_windows(view, names, pixels, splits, measure)
-            candidates += [held_out + of_windows for held_out in candidates]
-            choice = choose(candidates, truth, usual=1)
+            blend, choice = best_of(_OF_PIXELS + _WITH_WINDOWS, of_windows)
             accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
-            windows = (view, head) if choice.best >= len(fits) else None
-    scales = choice.best % len(fits)
+            windows = (view, head) if blend.windows else None
     codes = {name: sites.codes[name] for name in names if name in sites.codes}
     return PixelModel(
         names,
         layout,
         stack.resolution,
         spectrum,
-        scales,
-        fits[scales][0],
+        by_spectrum.weighted(blend.spectrum),
+        by_context.weighted(blend.context),
         choice.inverse_temperature,
         windows,
         codes,
@@ -144,7 +159,9 @@ def _usable_pixels(
     labels = np.array([site.label for site in sites.found])[places]
     spectra = measure(_spectra, positions, margin=0)
     rows = np.flatnonzero(np.isfinite(spectra[:, 0]))
-    sites.left_out["on nodata"] += len(drawn) - len(np.unique(places[rows]))
+    lost = ", ".join(sorted(set(labels) - set(labels[rows])))
+    reason = f"on nodata, with all of {lost}" if lost else "on nodata"
+    sites.left_out[reason] += len(drawn) - len(np.unique(places[rows]))
     sites.warn()
     names = sorted(set(labels[rows].tolist()), key=lambda name: (sites.codes.get(name, 0), name))
     if not 2 <= len(names) <= MAX_CATEGORIES:
@@ -156,6 +173,21 @@ def _usable_pixels(
     kept = even_sample(categories, _MOST_PIXELS)
     rows = rows[kept]
     return names, _Pixels(positions[rows], places[rows], categories[kept]), spectra[rows]
+
+
+def _buffer(positions: Integers, stack: Stack) -> float:
+    """Test as far from the other sites as a usual pixel of the map lies from its nearest.
+
+    But never within their context, and never so far that most of them would be left out.
+    """
+    from scipy.spatial import KDTree
+    from scipy.spatial.distance import pdist
+
+    rng = np.random.default_rng(0)
+    anywhere = rng.integers(stack.shape, size=(2000, 2))
+    usual = np.median(KDTree(positions).query(anywhere, p=np.inf)[0])
+    most = np.quantile(pdist(rng.permutation(positions)[:500], "chebyshev"), 0.2)
+    return max(*SCALES, float(min(usual, most)))
 
 
 def _measure_at(
@@ -188,7 +220,7 @@ def _spectra(values: Floats, is_valid: NDArray[np.bool_], positions: Integers) -
 def _context(
     spectrum: Spectrum, values: Floats, is_valid: NDArray[np.bool_], positions: Integers
 ) -> Floats:
-    blocks = spectrum.measure(values, is_valid, len(SCALES))
+    blocks = spectrum.measure(values, is_valid)
     return np.concatenate([block[:, *positions.T] for block in blocks]).T
 
 

@@ -1,0 +1,315 @@
+"""Maps at a raster's own resolution, on ground whose classes are known."""
+
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+import shapely
+from rasterio.transform import from_origin
+from scipy.ndimage import gaussian_filter
+
+from scenesig import Extractor, SceneClassifier, ScenesigError
+from scenesig.geo.context import SCALES, Spectrum
+from scenesig.geo.map_files import write_map
+from scenesig.learning.areas import estimate_areas
+from scenesig.learning.pixels import fit_pixels
+from scenesig.learning.places import buffered_splits
+from scenesig.model.pixel_file import load_map_model, save_pixel_model
+from scenesig.workflows import map_raster, pixel_mapping, train_on_pixels
+from tests import tables
+from tests.geo.test_map_companions import needs_gdal
+from tests.geo.test_mapping import LEFT, TOP, UTM, save
+
+NAMES = ["calm", "grass", "rough"]
+CODES = [0, 211, 311]
+SIDE = 80
+TRUTH = np.kron(np.add.outer(range(3), range(4)) % 3, np.ones((SIDE, SIDE), int))
+_NOISE = np.random.default_rng(0).normal(size=(*TRUTH.shape, 4))
+# The last two have the same mean, and calm water has no noise at all.
+_MEANS = np.array([[900, 700, 500, 200], [600, 900, 700, 3000], [600, 900, 700, 3000]])
+GROUND = (_MEANS[TRUTH] + np.array([0, 20, 140])[TRUTH, None] * _NOISE).astype("u2")
+BANDS = ["B02", "B03", "B04", "B08"]
+IS_INNER = gaussian_filter(np.eye(3)[TRUTH], 4, axes=(0, 1)).max(axis=2) > 0.95
+
+
+def square(row, column, side=20):
+    left, top = LEFT + 10 * (SIDE * column + 30), TOP - 10 * (SIDE * row + 30)
+    return shapely.box(left, top - 10 * side, left + 10 * side, top)
+
+
+def write_vector(path, shapes, layer=None, **fields):
+    columns = [np.array(x, object if isinstance(x[0], str) else None) for x in fields.values()]
+    options = {"layer": layer, "crs": UTM, "geometry_type": "Unknown", "append": path.exists()}
+    pyogrio.raw.write(path, shapely.to_wkb(shapes), columns, list(fields), **options)
+    return path
+
+
+SQUARES = [square(*place) for place in np.ndindex(3, 4)]
+KINDS = TRUTH[::SIDE, ::SIDE].ravel()
+LABELS = [NAMES[kind] for kind in KINDS]
+
+
+def named(path, pixels=GROUND, names=BANDS, metres=10, **options):
+    with rasterio.open(save(path, pixels, metres, **options), "r+") as dataset:
+        dataset.descriptions = names
+    return path
+
+
+@pytest.fixture(scope="module")
+def inline():
+    with Extractor(0) as extractor:
+        yield {"extractor": extractor}
+
+
+@pytest.fixture(scope="module")
+def raster(tmp_path_factory):
+    return named(tmp_path_factory.mktemp("ground") / "ground.tif")
+
+
+@pytest.fixture(scope="module")
+def sites(raster):
+    return write_vector(raster.with_name("sites.gpkg"), SQUARES, label=LABELS)
+
+
+@pytest.fixture(scope="module")
+def model(raster, sites, inline):
+    return train_on_pixels(raster, sites, **inline)
+
+
+@pytest.fixture(scope="module")
+def mapped(model, inline):
+    def mapped(rasters, chosen=model, **options):
+        numbers, confidence = zip(
+            *map_raster(rasters, chosen, **options, **inline).rows, strict=True
+        )
+        return np.array(numbers), np.array(confidence)
+
+    return mapped
+
+
+def test_spectrum_and_texture_both_count_and_uniform_ground_is_a_class(model, raster, mapped):
+    numbers, confidence = mapped(raster)
+    assert (numbers - 1 == TRUTH)[IS_INNER].mean() > 0.99
+    assert confidence[IS_INNER].mean() > confidence[~IS_INNER].mean() > 1 / 3
+    assert (model.accuracy.mean > 0.99, model.windows) == (True, None)
+    doubted, _ = mapped(raster, min_confidence=0.95)
+    np.testing.assert_array_equal(doubted, np.where(confidence < 0.95, 4, numbers))
+
+
+@pytest.mark.parametrize("has_windows", [False, True])
+def test_tiles_leave_no_seams_and_a_saved_model_gives_the_same(
+    has_windows, raster, sites, mapped, inline, monkeypatch, tmp_path
+):
+    if has_windows:
+        from scenesig.workflows import pixel_training
+
+        monkeypatch.setattr(pixel_training, "_OF_PIXELS", pixel_training._WITH_WINDOWS)
+    model = train_on_pixels(raster, sites, "colour" if has_windows else None, **inline)
+    assert bool(model.windows) == has_windows
+    whole = mapped(raster, model)
+    save_pixel_model(model, tmp_path / "model")
+    monkeypatch.setattr(pixel_mapping, "_TILE", (70, 110))
+    np.testing.assert_allclose(mapped(raster, load_map_model(tmp_path / "model")), whole, atol=1e-3)
+    with pytest.raises(ScenesigError, match="only scenesig map"):
+        SceneClassifier.load(tmp_path / "model")
+
+
+def test_a_model_of_format_5_still_gives_its_answers(raster, mapped):
+    numbers, _ = mapped(
+        raster, load_map_model(Path(__file__).parents[1] / "fixtures/format-5.model")
+    )
+    assert (numbers - 1 == TRUTH)[IS_INNER].mean() > 0.99
+
+
+def forms(name, folder):
+    if name == "a file a band, in any order and type":
+        kinds = ["u2", "f4", "i4", "f8"]
+        return [
+            save(folder / f"T11_{band}_10m.tif", GROUND[..., [at]].astype(kinds[at]), 10)
+            for at, band in reversed(list(enumerate(BANDS)))
+        ]
+    if name == "adjoining scenes":
+        east = from_origin(LEFT + 1500, TOP, 10, 10)
+        western = named(folder / "west.tif", GROUND[:, :170])
+        return [
+            named(folder / "east.tif", GROUND[:, 150:, ::-1], BANDS[::-1], transform=east),
+            western,
+        ]
+    if name == "more bands":
+        return named(
+            folder / "a.tif", GROUND[..., [0, 3, 2, 1, 0]], ["B1", "b8", "Band 4", "B3", "B2"]
+        )
+    if name == "an offset":
+        with rasterio.open(named(folder / "a.tif", 2 * GROUND + 1000), "r+") as dataset:
+            dataset.scales, dataset.offsets = [0.5] * 4, [-500] * 4
+        return folder / "a.tif"
+    if name == "a VRT of mixed types":
+        files = forms("a file a band, in any order and type", folder)[::-1]
+        subprocess.run(["gdalbuildvrt", "-q", "-separate", folder / "a.vrt", *files], check=True)
+        return folder / "a.vrt"
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.write(named(folder / "a.tif"), "b.tif")
+    return f"/vsizip/{folder}/a.zip/b.tif"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "a file a band, in any order and type",
+        "adjoining scenes",
+        "more bands",
+        "an offset",
+        pytest.param("a VRT of mixed types", marks=needs_gdal),
+        "a zip file",
+    ],
+)
+def test_each_form_of_the_raster_gives_the_same_map(form, raster, mapped, tmp_path):
+    np.testing.assert_allclose(mapped(forms(form, tmp_path)), mapped(raster), atol=1e-4)
+
+
+def test_a_coarser_band_is_enlarged_and_any_bands_holes_count(mapped, tmp_path):
+    coarse = GROUND[::2, ::2, 3:].copy()
+    coarse[:5, :5] = 7
+    fine = named(tmp_path / "fine.tif", GROUND[..., :3], BANDS[:3])
+    mask = np.ones(TRUTH.shape, bool)
+    mask[-9:] = False
+    with rasterio.open(fine, "r+") as dataset:
+        dataset.write_mask(mask)
+    numbers, confidence = mapped([save(tmp_path / "B08.tif", coarse, 20, nodata=7), fine])
+    mask[:10, :10] = False
+    np.testing.assert_array_equal([numbers > 0, np.isfinite(confidence)], [mask, mask])
+    assert (numbers - 1 == TRUTH)[IS_INNER & mask].mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"names": ["B02", "B03", "B04", "B11"]}, "lacks the model's bands B8"),
+        ({"pixels": GROUND[..., :3], "names": [""] * 3}, "is for 4 bands and .* has 3"),
+        ({"pixels": GROUND / np.float32(10_000)}, "scale and offset"),
+        ({"metres": 30}, "pixels are 30 m and the model's 10 m"),
+    ],
+)
+def test_a_raster_that_does_not_match_is_refused(changes, message, mapped, tmp_path):
+    with pytest.raises(ScenesigError, match=message):
+        mapped(named(tmp_path / "a.tif", **changes))
+
+
+def test_an_area_of_interest_is_a_cut_of_the_whole_map(raster, mapped, tmp_path):
+    area = write_vector(tmp_path / "aoi.shp", [square(0, 0), square(1, 1)], id=[1, 2])
+    expected = mapped(raster)[0][30:130, 30:130]
+    expected[20:, :80] = expected[:80, 20:] = 0
+    np.testing.assert_array_equal(mapped(raster, aoi=area)[0], expected)
+
+
+def test_layers_and_fields_are_listed_when_it_is_unclear(raster, inline, tmp_path):
+    path = write_vector(tmp_path / "a.gpkg", SQUARES, "one", kind=LABELS, id=list(range(12)))
+    write_vector(path, SQUARES, "two", label=LABELS)
+    for options, message in [({}, "layers one, two"), ({"layer": "one"}, "from kind, id")]:
+        with pytest.raises(ScenesigError, match=message):
+            train_on_pixels(raster, path, **options, **inline)
+    model = train_on_pixels(raster, path, layer="one", label_field="KIND", **inline)
+    assert (model.categories, model.codes) == (NAMES, {})
+
+
+def test_sites_that_cannot_be_used_are_counted_in_one_line(raster, inline, tmp_path, caplog):
+    shapes = [*SQUARES, square(0, 0), square(9, 9), square(0, 0).centroid]
+    path = write_vector(tmp_path / "a.geojson", shapes, label=[*LABELS, "", "calm", "rare"])
+    content = json.loads(path.read_text())
+    content["features"].append(
+        content["features"][-1] | {"geometry": {"type": "Point", "coordinates": [np.nan, 1]}}
+    )
+    path.write_text(json.dumps(content))
+    model = train_on_pixels(raster, path, **inline)
+    assert (
+        "3 of the sites (without a label: 1, outside the raster: 1, without a shape: 1)"
+        in caplog.text
+    )
+    assert (len(model.categories), model.accuracy.untested) == (4, ["rare"])
+
+
+def test_points_that_share_their_ground_do_not_vouch_for_each_other(inline, tmp_path):
+    rng = np.random.default_rng(0)
+    patches = np.kron(rng.normal(1000, 200, (8, 8, 4)), np.ones((SIDE, SIDE, 1))).astype("f4")
+    points = [shapely.points(square(*place).exterior.coords[:4]) for place in np.ndindex(8, 8)]
+    labels = np.repeat(rng.permutation(list("ab") * 32), 4).tolist()
+    path = write_vector(tmp_path / "a.gpkg", np.concatenate(points), label=labels)
+    assert (
+        train_on_pixels(save(tmp_path / "a.tif", patches, 10), path, **inline).accuracy.mean < 0.65
+    )
+
+
+def test_codes_colours_and_a_reference_reach_the_files(raster, scenesig, tmp_path):
+    write_vector(tmp_path / "a.shp", SQUARES, name=LABELS, code=[CODES[kind] for kind in KINDS])
+    save(tmp_path / "truth.tif", np.array(CODES, "i2")[TRUTH, None], 10)
+    command = "map", raster, "--examples", "a.shp", "--label-field", "code", "--out", "map.tif"
+    scenesig(*command, "--reference", "truth.tif", "--colour", "rough=#102030")
+    with rasterio.open(tmp_path / "map.tif") as result:
+        assert result.tags(1) == {f"CLASS_{x}": y for x, y in zip(CODES, NAMES, strict=True)}
+        assert (result.nodata, result.colormap(1)[311]) == (65535, (16, 32, 48, 255))
+        is_right = result.read(1) == np.array(CODES)[TRUTH]
+    *rows, overall = tables.read(tmp_path / "map.accuracy.csv")
+    assert float(overall["users_accuracy"]) == pytest.approx(is_right.mean(), abs=0.01)
+    assert [float(row["estimated_hectares"]) for row in rows] == pytest.approx([256] * 3, rel=0.01)
+    assert 0.9 < sum(float(overall[f"reference: {x}"]) for x in NAMES) / TRUTH.size < 0.94
+    assert (tmp_path / "map.html").read_text().count("data:image/png") == 2
+
+    checks = [shapely.affinity.translate(x, 220) for x in SQUARES]
+    write_vector(tmp_path / "b.gpkg", [*checks, SQUARES[0]], code=[*(CODES[x] for x in KINDS), 0])
+    assert "on an example: 1" in scenesig(*command, "--reference", "b.gpkg").stderr
+    assert float(tables.read(tmp_path / "map.accuracy.csv")[0]["reference: calm"]) == 4
+
+
+def test_polygons_of_a_map_in_a_local_crs_keep_its_coordinates(sites, inline, tmp_path):
+    raster = save(tmp_path / "a.tif", GROUND, 10, crs='LOCAL_CS["site",UNIT["metre",1]]')
+    land_use = map_raster(raster, train_on_pixels(raster, sites, **inline), **inline)
+    write_map(land_use, tmp_path / "map.tif", geojson=True)
+    assert shapely.from_geojson((tmp_path / "map.geojson").read_text()).bounds[::3] == (LEFT, TOP)
+
+
+def test_areas_equal_the_worked_example_of_olofsson_and_others():
+    counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
+    found = estimate_areas(counts, 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000]))
+    hectares = [[21_158, 11_686, 285_770, 581_386], [6_158, 3_756, 15_510, 16_282]]
+    np.testing.assert_allclose(found.areas, hectares, atol=1)
+    users = [[0.88, 0.73, 0.93, 0.96], [0.07, 0.10, 0.04, 0.02]]
+    np.testing.assert_allclose(found.users, users, atol=0.005)
+    np.testing.assert_allclose(found.producers.value, [0.75, 0.85, 0.93, 0.96], atol=0.005)
+    np.testing.assert_allclose(found.producers.margin[::2], [0.21, 0.03], atol=0.005)
+    np.testing.assert_allclose(found.overall, [0.95, 0.02], atol=0.005)
+
+
+def test_surroundings_equal_literal_means_and_deviations():
+    rng = np.random.default_rng(0)
+    values, is_valid = rng.random((2, 100, 90), "f4"), rng.random((100, 90)) > 0.2
+    spectrum = Spectrum.fit(values.reshape(2, -1).T)
+    first, *blocks = spectrum.measure(values, is_valid)
+    for side, block in zip(SCALES, blocks, strict=True):
+        around = np.s_[50 - side // 2 : 51 + side // 2, 44 - side // 2 : 45 + side // 2]
+        pixels = first[:, *around][:, is_valid[around]] * spectrum.gains[:, None]
+        expected = [*pixels.mean(axis=1), *np.log(pixels.std(axis=1) + 0.03)]
+        np.testing.assert_allclose(block[:, 50, 44], expected, atol=1e-4)
+
+
+def test_scores_equal_literal_kernel_ridge_regression():
+    rng = np.random.default_rng(0)
+    features, categories = rng.normal(size=(60, 3)).astype("f4"), np.arange(60) % 2
+    scorer, _ = fit_pixels([features], categories, [])
+    points = (features - features.mean(axis=0)) / np.sqrt(2 * features.var(axis=0).sum())
+    kernel = 1 / (1 + ((points[:, None] - points) ** 2).sum(axis=2))
+    expected = kernel @ np.linalg.solve(kernel + 0.3 * np.eye(60), np.eye(2)[categories] - 0.5)
+    np.testing.assert_allclose(scorer.score(features.T).T, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("most", [5, 100])
+def test_no_training_pixel_lies_within_the_buffer_of_a_tested_one(most):
+    positions = np.random.default_rng(0).integers(500, size=(80, 2))
+    splits = buffered_splits(positions, np.arange(80) // 2, np.arange(80) // 2 % 3, 20, most)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(80))
+    for train, test in splits:
+        assert abs(positions[train, None] - positions[test]).max(axis=2).min() >= 20
