@@ -167,13 +167,9 @@ def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_p
         ring = [(LEFT, top), (LEFT + 256, top), (LEFT + 256, bottom), (LEFT, bottom), (LEFT, top)]
         shapes = [{"type": "Polygon", "coordinates": [ring]}]
         shapes += [{"type": "Point", "coordinates": (LEFT + x, top - 64)} for x in (320, 448)]
-        features += [
-            {"type": "Feature", "geometry": place(x), "properties": {"Label": name}} for x in shapes
-        ]
+        features += [{"geometry": place(x), "properties": {"Label": name}} for x in shapes]
     named = (
-        {"crs": {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}}
-        if crs == "named"
-        else {}
+        {"crs": {"properties": {"name": "urn:ogc:def:crs:EPSG::3857"}}} if crs == "named" else {}
     )
     (tmp_path / "sites.geojson").write_text(
         json.dumps({"type": "FeatureCollection", "features": features} | named)

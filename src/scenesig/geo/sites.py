@@ -1,6 +1,8 @@
 """Labelled points and polygons, from any vector file that GDAL reads, in a raster's pixels."""
 
+import json
 import logging
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from scenesig.errors import InputError, import_extra
 from scenesig.geo.datasets import gdal_name
 from scenesig.geo.legend import LARGEST_CODE
 from scenesig.labels.names import label_key, tidy_label
+from scenesig.labels.table import read_bytes
 from scenesig.paths import Paths, StrPath, path_list
 
 log = logging.getLogger(__name__)
@@ -129,20 +132,33 @@ def read_shapes(
     pyogrio = import_extra("pyogrio", "geo", "map")
     shapely = import_extra("shapely", "geo", "map")
     name = gdal_name(source)
+    content = _as_geojson(name) if name.lower().endswith("json") and os.path.isfile(name) else name
     try:
         with warnings.catch_warnings(action="ignore"):  # of what is counted as without a shape
-            layers = [title for title, kind in pyogrio.list_layers(name) if kind]
+            layers = [title for title, kind in pyogrio.list_layers(content) if kind]
             if len(layers) != 1 and layer not in layers:
                 raise InputError(
                     f"{source} has the layers {', '.join(layers)}; choose with --layer"
                 )
             chosen = layer if layer in layers else layers[0]
-            about, _, geometries, values = pyogrio.raw.read(name, layer=chosen, force_2d=True)
+            about, _, geometries, values = pyogrio.raw.read(content, layer=chosen, force_2d=True)
             shapes = shapely.from_wkb(geometries, on_invalid="fix")
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise InputError(f"cannot read {source} as points or polygons: {error}") from error
     columns = dict(zip(about["fields"], values, strict=True))
     return [_in_pixels(shape, about["crs"], grid) for shape in shapes], columns
+
+
+def _as_geojson(path: str) -> bytes:
+    """Scripts and people leave out the types of members, and GDAL would drop those silently."""
+    try:
+        data = json.loads(read_bytes(path))
+        features = [{"type": "Feature"} | x for x in data.get("features", [data])]
+        crs = {"crs": {"type": "name"} | data["crs"]} if data.get("crs") else {}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is not a GeoJSON collection of features ({error})") from error
+    collection = {"type": "FeatureCollection", "name": "sites", **crs, "features": features}
+    return json.dumps(collection).encode()
 
 
 def _in_pixels(shape: Any, crs: str | None, grid: Placed) -> Any:
