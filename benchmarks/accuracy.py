@@ -67,7 +67,11 @@ def print_accuracies(specs: dict[str, str], counts: list[int]) -> None:
 
 def descriptors() -> None:
     """Balanced accuracy of each weight-free descriptor, by examples a class."""
-    names = [name for name in known_descriptors() if name not in ("dinov2", "mobilenet", "timm")]
+    names = [
+        name
+        for name in known_descriptors()
+        if name not in ("dinov2", "mobilenet", "siglip", "timm")
+    ]
     for name in SETS:
         described(name, "+".join(names))  # one decoding for all
     print_accuracies({f"`{name}`": name for name in names}, list(DRAWS))

@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """A test that starts the command, or a browser, is slow."""
     for item in items:
-        if {"scenesig", "gate", "page"} & set(getattr(item, "fixturenames", ())):
+        if {"scenesig", "gate", "page", "tiny_siglip"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.slow)
 
 
@@ -71,6 +71,20 @@ def model_file(examples, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "scenes.model"
     train(examples).classifier.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def _tiny_siglip_folder(tmp_path_factory):
+    pytest.importorskip("transformers", reason="needs the deep extra")
+    from tests.workflows.tiny_siglip import make_tiny_siglip
+
+    return make_tiny_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture
+def tiny_siglip(_tiny_siglip_folder, monkeypatch):
+    """In place of SigLIP, a network that knows the words sea, wood and town by their colours."""
+    monkeypatch.setenv("SCENESIG_SIGLIP", str(_tiny_siglip_folder))
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_classify_skips_what_it_cannot_read_and_sums_up(scenesig, examples, phot
     assert list(rows.pop("cut.jpg").values())[1:6] == ["", "", "", "skipped", ""]
     assert list(rows.pop("blank.png").values())[4:7] == ["unsure", DEFAULT_TITLE, "blank image"]
     assert all(name.startswith(row["label"]) for name, row in rows.items())
-    assert "Read 61; left out 1 (video: 1); skipped 1 (truncated file: 1)." in done.stderr
+    assert "Read 21; left out 1 (video: 1); skipped 1 (truncated file: 1)." in done.stderr
 
 
 @pytest.mark.parametrize(

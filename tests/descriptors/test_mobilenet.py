@@ -81,7 +81,7 @@ class Hub(ThreadingHTTPServer):
     """Serves `content` as every file. It notes each request, and can stall."""
 
     content = save({"weight": np.ones(3)})
-    stalls = ""  # in "HEAD" or in "GET"
+    stalls_at = None  # after so many bytes of it
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), HubHandler)
@@ -90,20 +90,17 @@ class Hub(ThreadingHTTPServer):
 
 
 class HubHandler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.requests.append((self.path, str(self.headers)))
-        if self.server.stalls == self.command:
-            self.server.closing.wait()
-            return
-        self.send_response(200)
-        self.send_header("ETag", '"abc"')
-        self.send_header("X-Repo-Commit", RELEASE.revision)
-        self.send_header("Content-Length", str(len(self.server.content)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(self.server.content)
-
-    do_GET = do_HEAD
+    def do_GET(self):
+        hub = self.server
+        hub.requests.append((self.path, str(self.headers)))
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        if hub.stalls_at != 0:
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(hub.content) - start))
+            self.end_headers()
+            self.wfile.write(hub.content[start : hub.stalls_at])
+        if hub.stalls_at is not None:
+            hub.closing.wait()
 
     def log_message(self, *arguments):
         pass
@@ -146,18 +143,26 @@ def test_the_weights_are_fetched_once_and_again_if_damaged(
     hub.requests.clear()
     assert scenesig(*command).stdout == done.stdout
     assert not hub.requests
-    (cached,) = (tmp_path / "cache").glob("*/blobs/*")
+    (cached,) = (tmp_path / "cache").glob("*/snapshots/*/*")
     cached.write_bytes(hub.content[:-4] + b"spot")
     assert scenesig(*command).stdout == done.stdout
 
 
-@pytest.mark.parametrize(
-    ("stalls", "reason"), [("", "wrong digest"), ("HEAD", "no answer"), ("GET", "no answer")]
-)
+@needs_mobilenet
+def test_a_download_goes_on_from_where_it_was_cut_off(hub, scenesig, photos):
+    hub.content, hub.stalls_at = WEIGHTS.read_bytes(), 2**22
+    command = "index", next(photos.iterdir()), "--descriptor", "mobilenet"
+    assert "no answer" in scenesig(*command, status=1).stderr
+    hub.stalls_at = None
+    scenesig(*command)
+    assert f"Range: bytes={2**22}-" in hub.requests[-1][1]
+
+
+@pytest.mark.parametrize(("stalls_at", "reason"), [(None, "wrong digest"), (0, "no answer")])
 def test_without_the_weights_the_default_is_scene_and_says_so_once(
-    stalls, reason, hub, scenesig, examples, photos, monkeypatch
+    stalls_at, reason, hub, scenesig, examples, photos, monkeypatch
 ):
-    hub.stalls = stalls
+    hub.stalls_at = stalls_at
     monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "900")
     done = scenesig("classify", photos, "--examples", examples, "--exhaustive", "--quiet")
     assert deciders(done) == {"scene"}

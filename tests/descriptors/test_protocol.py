@@ -21,7 +21,7 @@ from tests.shared import needs_mobilenet
 NAMES = [
     name
     for name, kind in known_descriptors().items()
-    if name not in ("dinov2", "mobilenet") and kind.__module__.startswith("scenesig.")
+    if name not in ("dinov2", "mobilenet", "siglip") and kind.__module__.startswith("scenesig.")
 ]
 each_descriptor = pytest.mark.parametrize(
     "descriptor",

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -9,10 +10,12 @@ from playwright.sync_api import expect
 from scenesig.errors import OutputError
 from scenesig.labelling import LabellingPage, indexer, learner, session
 from scenesig.labels.editable_table import EditableTable
+from scenesig.labels.examples import read_examples
 from scenesig.workflows.survey import Survey
 from tests import tables
 from tests.labelling.test_mistakes import expect_message, press, saved
 from tests.labelling.test_page import expect_labelled, kind, look
+from tests.workflows.archive import make_archive
 
 
 @pytest.fixture
@@ -132,3 +135,23 @@ def test_yes_and_no_give_a_precision_that_outlasts_a_restart(visit, page, table)
     assert (saved(table)[first], saved(table)[second]) == ("none", "open")
     with visit():
         expect(page.locator("#categories small").first).to_contain_text("87% right (")
+
+
+def test_words_bring_candidates_that_count_only_once_confirmed(tiny_siglip, page, tmp_path):
+    make_archive(tmp_path)
+    table = tmp_path / "labels.csv"
+    with LabellingPage(tmp_path / "photos", table, "colour", jobs=0) as served:
+        threading.Thread(target=served.serve, kwargs={"open_browser": False}, daemon=True).start()
+        page.goto(served.address)
+        expect(page.locator(".card")).to_have_count(12)
+        press(page, "w")
+        page.keyboard.type("water=sea")
+        press(page, "Enter")
+        expect(page.locator(".guess span")).to_have_text(["water?"] * 4)
+        expect_labelled(page, 0)
+        look(page)
+        press(page, "Shift+Enter")
+        expect_labelled(page, 4)
+        page.goto("about:blank")
+    labels = read_examples(table).labels
+    assert {(Path(path).name[:3], label) for path, label in labels.items()} == {("sea", "water")}

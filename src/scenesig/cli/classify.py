@@ -1,6 +1,7 @@
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Exit, Option
 
@@ -18,6 +19,13 @@ def command(
     tagged: Annotated[
         list[str] | None,
         Option(metavar="KEYWORD,...", help="Learn from the photos that have these keywords."),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[=PHRASE]",
+            help='A category in English, such as "pets=a dog or a cat". May be repeated.',
+        ),
     ] = None,
     model: options.Model = None,
     group: options.Group = None,
@@ -50,7 +58,7 @@ def command(
     encoding: options.Encoding = None,
     dropped: options.Dropped = None,
 ) -> None:
-    """Label every image, from examples or a saved model.
+    """Label every image, from examples, words or a saved model.
 
     An image that fits no category gets the status none, and neither a tag nor a link.
 
@@ -64,18 +72,25 @@ def command(
     from scenesig.cli.terminal import by_reason, emit_table, log, show_changes
     from scenesig.collection.extraction import find_files
     from scenesig.descriptors import as_descriptor
+    from scenesig.descriptors.spec import DEFAULT
     from scenesig.files.kinds import Kind
     from scenesig.images.walk import find_images
     from scenesig.learning.head import check_learner
     from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
-    from scenesig.workflows import Row, gather_decisions, refine
+    from scenesig.search.words import parse_words
+    from scenesig.workflows import Row, classify_by_words, gather_decisions, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
     from scenesig.workflows.classification import rows_of
     from scenesig.workflows.survey import Survey
 
     keywords = [word.strip() for text in tagged or () for word in text.split(",") if word.strip()]
-    run.check_model_source(bool(examples or keywords), model, descriptor, classifier, teacher_spec)
+    if words and (model or teacher_spec):
+        raise UsageError("--words teaches a new model, so it takes no --model or --refine")
+    named = [name for name, _ in parse_words(words or ())]
+    run.check_model_source(
+        bool(examples or keywords or words), model, descriptor, classifier, teacher_spec
+    )
     check_learner(classifier or "default")
     for option, is_given, needed, is_met in [
         ("--budget", budget is not None, "--refine", teacher_spec),
@@ -106,51 +121,56 @@ def command(
             tagged=keywords,
             links=link_folder,
             group=loaded.group if loaded and group is None else group,
-            categories=list(map(str, loaded.classes_)) if loaded else (),
+            categories=list(map(str, loaded.classes_)) if loaded else named,
             encoding=encoding,
             reading=common.reading(loaded.measurement_.reading if loaded else None),
             extractor=extractor,
         )
         if link_folder:
             check_link_folder(link_folder, found.paths, copy=copy, group=decisions.group)
-        if loaded:
-            training = None
-            fitted = loaded.set_params(group=decisions.group)
-        else:
-            training = run.learn(
-                decisions, descriptor, classifier, common, extractor, dropped=dropped
-            )
-            fitted = training.classifier
-        reading = common.reading(fitted.measurement_.reading)
-
         rows: Iterable[Row]
-        if teacher and training:
+        fitted: SceneClassifier | None
+        judging: dict[str, Any] = {"exhaustive": exhaustive, "extractor": extractor}
+        learn = partial(
+            run.learn, decisions, descriptor, classifier, common, extractor, dropped=dropped
+        )
+        if words:
+            taught = classify_by_words(
+                found,
+                words,
+                descriptor or DEFAULT,
+                decisions=decisions,
+                classifier=classifier or "default",
+                dropped=dropped or (),
+                min_confidence=min_confidence,
+                reading=common.reading(),
+                **judging,
+            )
+            rows, fitted = taught.rows, taught.classifier
+            log.info("Sent %s images to siglip.", f"{taught.sent:,}")
+        elif teacher:
             share = DEFAULT_BUDGET if budget is None else budget
             refined = refine(
-                found,
-                training,
-                teacher,
-                budget=share,
-                exhaustive=exhaustive,
-                min_confidence=min_confidence,
-                extractor=extractor,
+                found, learn(), teacher, budget=share, min_confidence=min_confidence, **judging
             )
-            rows = refined.rows
-            fitted = refined.classifier
+            rows, fitted = refined.rows, refined.classifier
             log.info("Sent %s images to %s.", f"{refined.sent:,}", teacher.title())
         else:
-            files = find_files(found, extractor)
-            survey = Survey.of(files, fitted, extractor, exhaustive=exhaustive, reading=reading)
-            rows = rows_of(survey, decisions, extractor, min_confidence)
-            fitted = survey.classifier
+            fitted = loaded.set_params(group=decisions.group) if loaded else learn().classifier
+            reading = common.reading(fitted.measurement_.reading)
+            survey = Survey.of(find_files(found, extractor), fitted, reading=reading, **judging)
+            rows, fitted = rows_of(survey, decisions, extractor, min_confidence), survey.classifier
+        reading = common.reading(fitted.measurement_.reading if fitted else None)
         if link_folder or xmp:
             rows = list(rows)
         page = ClassificationReport()
         shown = Row._fields.index("note") + 1
         emit_table(page.watch(rows), Row._fields, out, force=common.force, shown=shown)
         advice, command_line = next_step(context, decisions.shown)
-        if save_model:
+        if save_model and fitted:
             write_model(fitted, save_model, force=common.force)
+        elif save_model:
+            log.warning("Too few images match to learn from, so no model is saved")
         if report:
             page.write(
                 report,

@@ -51,6 +51,20 @@ def describe_files(
         yield batch.without_own_outputs()
 
 
+def stored_features(
+    paths: Sequence[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
+) -> Iterator[Batch]:
+    """Yield those of these files that the index has features for. Nothing is described."""
+    if not (index := extractor.index):
+        return
+    plan = Plan.of(descriptor)
+    parts = [(part.descriptor.spec(), part) for part in plan.parts]
+    for sources in identified(extractor.batches(map(FileSource, paths), len(paths)), extractor):
+        batch = Batch.blank([ImageInfo(source.key) for source in sources], plan.width)
+        lacking = index.fill(batch, sources, reading, parts)
+        yield batch.where([not row.any() for row in lacking])
+
+
 def describe_inline(
     sources: Sequence[Source], descriptor: Descriptor, reading: Reading
 ) -> list[Batch]:

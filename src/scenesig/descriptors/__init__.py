@@ -14,6 +14,7 @@ from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
 from scenesig.descriptors.ridgelet_pyramid import RidgeletPyramid
 from scenesig.descriptors.scene import Scene
+from scenesig.descriptors.siglip import Siglip
 from scenesig.descriptors.spec import as_descriptor
 from scenesig.learning.blocks import Block
 
@@ -34,5 +35,6 @@ __all__ = [
     "Ridgelet",
     "RidgeletPyramid",
     "Scene",
+    "Siglip",
     "as_descriptor",
 ]

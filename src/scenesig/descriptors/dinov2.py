@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scenesig.descriptors.base import Descriptor
+from scenesig.descriptors.large_networks import CONFIG_FILE, in_parts, load_network
 from scenesig.descriptors.weights import (
     IMAGENET_DEVIATION,
     IMAGENET_MEAN,
@@ -36,9 +37,7 @@ RELEASE = Release(
 MODEL_VARIABLE = "SCENESIG_DINOV2"
 
 _SIDE = 224
-_CONFIG_FILE = "config.json"
-_FILES = (_CONFIG_FILE, WEIGHTS_FILE)
-_CACHE_BATCH = 4
+_FILES = (CONFIG_FILE, WEIGHTS_FILE)
 # The settings that change the features although the tensors do not show them, with their defaults.
 _SETTINGS = {
     "hidden_act": "gelu",
@@ -101,11 +100,11 @@ class Dinov2(Descriptor):
     def compute(self, batch: Array) -> Array:
         torch = import_extra("torch", "deep", self.name)
         pixels = torch.as_tensor(batch)
-        network = _network(self.find_weights(), pixels.device)
+        network = load_network("Dinov2Model", self.find_weights(), pixels.device)
         mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=pixels.device)
         features = []
         with torch.inference_mode(), full_precision(pixels):
-            for part in pixels.split(_CACHE_BATCH if pixels.device.type == "cpu" else len(pixels)):
+            for part in in_parts(pixels):
                 tokens = network(
                     ((part / 255 - mean) / deviation).permute(0, 3, 1, 2)
                 ).last_hidden_state
@@ -132,7 +131,7 @@ def _find(name: str) -> _Weights:
     is_folder = os.path.exists(os.path.expanduser(name)) or name[0] in "./~" or name.count("/") != 1
     folder = Path(name).expanduser() if is_folder else _from_hub(name)
     try:
-        config = json.loads((folder / _CONFIG_FILE).read_bytes())
+        config = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["model_type"] != "dinov2":
             raise ValueError(f"it is a {config['model_type']}")
         settings = [config.get(key, usual) for key, usual in _SETTINGS.items()]
@@ -157,32 +156,11 @@ def _files_digest(folder: Path) -> str:
 def _from_hub(name: str) -> Path:
     try:
         if name == RELEASE.name:
-            return RELEASE.folder(_CONFIG_FILE)
-        fetch(name, _CONFIG_FILE)
+            return RELEASE.folder(CONFIG_FILE)
+        fetch(name, CONFIG_FILE)
         return fetch(name, WEIGHTS_FILE).parent
     except MissingWeights as error:
         raise MissingWeights(
             f"{error}. Check the name and the network, or copy its {' and '.join(_FILES)} "
             f"into a folder and set {MODEL_VARIABLE} to that"
         ) from error
-
-
-@cache
-def _network(folder: Path, device: Any) -> Any:
-    transformers = import_extra("transformers", "deep", "dinov2")
-    had_bar = transformers.logging.is_progress_bar_enabled()
-    transformers.logging.disable_progress_bar()
-    try:
-        network, report = transformers.Dinov2Model.from_pretrained(
-            folder, use_safetensors=True, dtype="float32", output_loading_info=True
-        )
-    except Exception as error:
-        raise InputError(
-            f"the weights in {folder} are damaged ({error}); fetch them again"
-        ) from error
-    finally:
-        if had_bar:
-            transformers.logging.enable_progress_bar()
-    if report["missing_keys"]:  # they would be random
-        raise InputError(f"the weights in {folder} are incomplete; fetch them again")
-    return network.to(device).eval()

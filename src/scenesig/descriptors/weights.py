@@ -1,6 +1,7 @@
 """A pretrained network's files: fetched once from the Hugging Face Hub, and known by value."""
 
 import hashlib
+import json
 import logging
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from safetensors import SafetensorError, deserialize
+from safetensors import SafetensorError, safe_open
 
 from scenesig.descriptors import download
 from scenesig.errors import MissingWeights
@@ -46,14 +47,19 @@ class Release(NamedTuple):
 
 def values_digest(file: Path) -> str:
     """Return a digest of the tensors alone, which is the same however they were saved."""
+    digest = hashlib.sha256()
     try:
-        tensors = dict(deserialize(file.read_bytes()))  # type: ignore[no-untyped-call]
+        with safe_open(file, "numpy"), file.open("rb") as stream:  # which checks the header
+            length = int.from_bytes(stream.read(8), "little")
+            tensors = json.loads(stream.read(length))
+            tensors.pop("__metadata__", None)
+            for name, tensor in sorted(tensors.items()):  # one at a time, to spare memory
+                start, stop = tensor["data_offsets"]
+                stream.seek(8 + length + start)
+                digest.update(f"{name} {tensor['dtype']} {tensor['shape']}".encode())
+                digest.update(stream.read(stop - start))
     except SafetensorError as error:
         raise ValueError(f"{file.name} is damaged") from error
-    digest = hashlib.sha256()
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor['dtype']} {tensor['shape']}".encode())
-        digest.update(tensor["data"])
     return digest.hexdigest()
 
 
@@ -77,9 +83,15 @@ def fetch(
         raise MissingWeights(f"cannot fetch {name} (HF_HUB_OFFLINE is set)")
     log.info("Fetching %s of %s%s from %s, once.", file, name, size, constants.ENDPOINT)
     program = [sys.executable, "-P", download.__file__, name, file, *filter(None, [revision])]
-    done = subprocess.run(program, capture_output=True, text=True, errors="replace")
-    if done.returncode != 0:
-        raise MissingWeights(f"cannot fetch {name} ({done.stdout.strip() or 'no answer'})")
+    problem = "no answer"
+    with subprocess.Popen(program, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        for line in map(bytes.decode, process.stdout or ()):
+            if line[0].isdigit():
+                log.info("Fetched %s.", line.strip())
+            else:
+                problem = line.strip()
+    if process.returncode != 0:
+        raise MissingWeights(f"cannot fetch {name} ({problem})")
     if path := cached():
         return path
     raise MissingWeights(f"cannot fetch {name} (what arrived has the wrong digest)")

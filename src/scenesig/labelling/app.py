@@ -139,6 +139,7 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         "labels": lambda: {"labels": session.labels_of(ids("ids"))},
         "suspect-count": lambda: {"count": session.suspect_count()},
         "measure": session.measure,
+        "words": lambda: session.matching(field("text", str)),
         "suspects": session.suspects,
         "preview": preview,
         "finish": lambda: session.finisher.write(field("plan", str)),

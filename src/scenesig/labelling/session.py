@@ -15,10 +15,12 @@ from scenesig.labelling.audit import LAST_LABELS, Audit
 from scenesig.labelling.finishing import Finisher, Json
 from scenesig.labelling.learner import Judgement, Learner, can_be_learnt
 from scenesig.labelling.store import Labels, LabelStore
+from scenesig.labels.names import is_same_label
 from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
 from scenesig.learning.head import NONE, is_none
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
 from scenesig.search.embedding import nearest
+from scenesig.search.words import MATCH, ask_about, best_rows, parse_words
 from scenesig.text import readable
 
 BATCH = 24
@@ -28,6 +30,7 @@ SETTLED_SHARE = 0.1
 
 _MOST_NAMED = 100
 _AUDITS_KEPT = 3
+_SEEN_FOR_WORDS = 150  # which takes about half a minute
 _GROUPS = 10
 _PER_GROUP = 4
 
@@ -111,6 +114,22 @@ class LabellingSession:
         )
         title = f"Like {os.path.basename(self.indexer.paths[number])}"
         return {"groups": [self._group(title, ready[near], self.store.current())]}
+
+    def matching(self, text: str) -> Json:
+        """Return the unlabelled images that best match ``NAME[=PHRASE]``, to be confirmed."""
+        ((name, phrase),) = parse_words([text])
+        indexer = self.indexer
+        labels = self.store.current()
+        name = next((x for x in labels.counts() if is_same_label(x, name)), "")
+        unseen = indexer.others_than(labels.by_path)
+        paths = [indexer.paths[number] for number in unseen]
+        with indexer.new_extractor() as extractor:
+            options: Json = {"reading": indexer.reading(), "extractor": extractor}
+            vectors = indexer.embeddings[unseen]
+            logits = ask_about([phrase], paths, vectors, _SEEN_FOR_WORDS, **options)[:, 0]
+        best = best_rows(logits, BATCH)
+        guesses = {int(unseen[row]): (name, None) for row in best if logits[row] >= MATCH}
+        return {"groups": [self._group(f"Most like “{phrase}”", unseen[best], labels, guesses)]}
 
     def labelled(self, category: str, passed: Collection[int]) -> Json:
         """Return a page of the user's own examples of a category, the latest first."""

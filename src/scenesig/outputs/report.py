@@ -165,7 +165,9 @@ class SearchReport:
             queries=self._queries,
             shown=len(found),
             total=self._total,
-            thumbnails=embed_thumbnails([*self._queries, *found], reading, extractor),
+            thumbnails=embed_thumbnails(
+                [*filter(os.path.isfile, self._queries), *found], reading, extractor
+            ),
         )
 
 

@@ -19,11 +19,13 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
 from scenesig.images.walk import FileListing
 from scenesig.labels.names import label_key
+from scenesig.learning.confidence import sigmoid
 from scenesig.learning.verdicts import Scope, judge
 from scenesig.model.classifier import SceneClassifier
 from scenesig.paths import Paths
 from scenesig.search.embedding import nearest
 from scenesig.search.vectors import embed_files
+from scenesig.search.words import MATCH, SEARCH_BUDGET, ask_about, best_rows
 
 _QUERIES_TOGETHER = 512
 
@@ -97,6 +99,25 @@ class Collection:
             category = str(judge(self.model.head_, features, Scope.CLASSES)[0].label)
         name = os.path.abspath(query) if isinstance(query, str | os.PathLike) else ""
         return self._matches(name, self._describe_one(query, self.descriptor)[0], top, category)
+
+    def search_text(self, phrase: str, top: int = 10) -> list[Match]:
+        """Return the images that SigLIP finds most like a phrase, of at most 400 more that it sees.
+
+        It needs the ``deep`` extra. A distance is 1 at the weakest match, and less for better.
+        """
+        if top < 1 or not phrase.strip():
+            raise UsageError("give a phrase to look for, and a top of at least 1")
+        logits = ask_about(
+            [phrase],
+            self.paths,
+            self.vectors,
+            SEARCH_BUDGET,
+            reading=self.reading,
+            extractor=self._extractor,
+        )[:, 0]
+        distances = 2 * sigmoid((MATCH - logits) / 4)
+        ranked = enumerate(best_rows(logits, top).tolist(), 1)
+        return [Match(phrase, rank, self.paths[row], float(distances[row])) for rank, row in ranked]
 
     def search_files(
         self, queries: Paths | FileListing, top: int = 10, *, category: str | None = None

@@ -13,6 +13,7 @@ from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.mapping import map_raster, train_on_raster
 from scenesig.workflows.pixel_training import train_on_pixels
 from scenesig.workflows.training import train
+from scenesig.workflows.words import classify_by_words
 
 __all__ = [
     "Collection",
@@ -24,6 +25,7 @@ __all__ = [
     "Row",
     "Training",
     "classify",
+    "classify_by_words",
     "evaluate",
     "extract",
     "gather_decisions",

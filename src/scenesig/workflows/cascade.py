@@ -21,7 +21,7 @@ from scenesig.errors import UsageError
 from scenesig.images.walk import FileListing
 from scenesig.labels.results import Row, with_decisions
 from scenesig.learning.splits import even_sample
-from scenesig.learning.verdicts import UNFAMILIAR, Scope, Verdict, certainty
+from scenesig.learning.verdicts import MAY_BE_NONE, UNFAMILIAR, Scope, Verdict, certainty
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.examples import describe_example_files
 from scenesig.model.sample import warn_of_limits
@@ -38,10 +38,10 @@ MOST_TAUGHT = 8000
 
 @dataclass
 class Refinement:
-    """The outcome of `refine`."""
+    """The outcome of `refine` or `classify_by_words`."""
 
     rows: list[Row]
-    classifier: SceneClassifier  # the retrained fast model, which needs no PyTorch
+    classifier: SceneClassifier | None  # the retrained fast model, which needs no PyTorch
     sent: int  # how many images the teacher saw, besides the examples
 
 
@@ -66,7 +66,7 @@ def refine(
     given = {image.digest for image in training.examples.batch.images}
     sent = set[str]()
     answers: dict[str, Verdict] = {}
-    with extractor_or_new(extractor) as extractor, _with_an_index(extractor):
+    with extractor_or_new(extractor) as extractor, with_an_index(extractor):
         files = find_files(paths, extractor)
         costly = _train_teacher(training, as_descriptor(teacher), extractor)
         fast = Survey.of(files, training.classifier, extractor, exhaustive=exhaustive)
@@ -90,16 +90,28 @@ def refine(
             answers = {image.key: verdict for image, verdict in judged if verdict}
             fast = replace(fast, classifier=_retrain(training, answers, fast, extractor))
 
-        guesses = (
-            guessed_row(image, answers[image.key], costly.measurement_.title)
-            if image.key in answers and verdict
-            else guessed_row(image, verdict, fast.classifier.measurement_.title)
-            for image, verdict in fast.judged(extractor, min_confidence)
-        )
+        guesses = answered_rows(fast, answers, costly.measurement_.title, extractor, min_confidence)
         rows = list(with_decisions(guesses, training.decisions, training.examples.categories))
     if not exhaustive:
         warn_of_limits(fast.classifier.head_, fast.classifier.measurement_.title)
     return Refinement(rows, fast.classifier, len(sent))
+
+
+def answered_rows(
+    survey: Survey,
+    answers: dict[str, Verdict],
+    teacher: str,
+    extractor: Extractor,
+    min_confidence: float | None,
+) -> Iterator[Row]:
+    """Yield the teacher's row where it has answered for a path, and else the fast model's."""
+    for image, verdict in survey.judged(extractor, min_confidence):
+        if verdict and not image.caveat and (answer := answers.get(image.key)):
+            if answer.status == "ok" and answer.confidence < (min_confidence or 0):
+                answer = answer._replace(doubt=MAY_BE_NONE)
+            yield guessed_row(image, answer, teacher)
+        else:
+            yield guessed_row(image, verdict, survey.classifier.measurement_.title)
 
 
 def _train_teacher(
@@ -133,7 +145,7 @@ def _retrain(
 
 
 @contextmanager
-def _with_an_index(extractor: Extractor) -> Iterator[None]:
+def with_an_index(extractor: Extractor) -> Iterator[None]:
     """Every round reads the features again, so they are kept on disk for at least this run."""
     if extractor.index:
         yield

@@ -1,16 +1,18 @@
 """A model from folders of examples, or from label tables."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
+from scenesig.collection.identification import file_digests
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.decisions import Decisions, Medium
+from scenesig.labels.identity import content_id, file_part
 from scenesig.labels.names import label_key
 from scenesig.learning.head import NONE, check_learner
 from scenesig.model.examples import Examples, describe_example_files
@@ -38,7 +40,7 @@ def train(
     check_learner(classifier)
     with extractor_or_new(extractor) as extractor:
         decisions = as_decisions(examples, reading, extractor)
-        _check_none_forgotten(decisions, dropped)
+        check_none_forgotten(decisions, dropped)
         described = describe_decisions(decisions, descriptor, reading, extractor)
     return Training.on(described, classifier, decisions)
 
@@ -50,17 +52,29 @@ def as_decisions(examples: Paths | Decisions, reading: Reading, extractor: Extra
 
 
 def describe_decisions(
-    decisions: Decisions, descriptor: Descriptor, reading: Reading, extractor: Extractor
+    decisions: Decisions,
+    descriptor: Descriptor,
+    reading: Reading,
+    extractor: Extractor,
+    guessed: Mapping[str, str] | None = None,
 ) -> Examples:
-    """Describe what can be learnt. Only a category that has a folder must be large enough."""
+    """Describe what can be learnt. Only a category that has a folder must be large enough.
+
+    `guessed` are a teacher's labels by path. They count where a person has said nothing.
+    """
     labels = decisions.to_learn()
+    if guessed:
+        decided = {file_part(decision.content_id) for decision in decisions.found}
+        digests = file_digests(list(guessed), extractor)
+        labels |= {x: guessed[x] for x, y in digests.items() if content_id(y) not in decided}
     in_folders = {x.label for x in decisions.found if x.medium is Medium.FOLDER}
     optional = set(labels.values()) - in_folders
     examples = describe_example_files(labels, descriptor, reading, extractor, optional)
     return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
 
 
-def _check_none_forgotten(decisions: Decisions, dropped: Collection[str]) -> None:
+def check_none_forgotten(decisions: Decisions, dropped: Collection[str]) -> None:
+    """Refuse to go on without a category that a results table shows."""
     away = [decision.label for decision in decisions.missing if decision.is_correction]
     counts = Counter(map(label_key, [*decisions.to_learn().values(), *away]))
     excused = {NONE, *map(label_key, dropped)}

@@ -138,6 +138,17 @@ export const actions = {
     const name = await choose("New category", () => []);
     if (name) changeCategories("create", { name }, `Made ${name}`);
   },
+  async words() {
+    const text = await choose("Find by words, such as beach, or pets=a dog or a cat", () => [], { fresh: "Look for: " });
+    if (!text) return;
+    enqueue(async () => {
+      say("Looking… This takes half a minute. The first time, it fetches 813 MB.", { seconds: 3600 });
+      await ask("create", { name: text.split("=")[0] });
+      await follow();
+      await load({ name: "words", text, earlier: [], isUnasked: true });
+      say("");
+    });
+  },
   finish: () => enqueue(finish.open), // after the labels that are on their way
   help: () => byId("keys").showModal(),
 };

@@ -42,6 +42,7 @@ const KEYS = {
   p: () => open("measure"),
   s: () => open("suggestions"),
   v: actions.view,
+  w: actions.words,
   x: actions.reject,
   y: actions.redo,
   z: (shift) => actions[shift ? "redo" : "undo"](),

@@ -13,6 +13,7 @@ const HINTS = {
   labelled: "Your own examples, the latest first.",
   suspects: "The labels that your others support least, the weakest first. Relabel a wrong one, and confirm a right one.",
   measure: "A random sample of the photos that would be tagged. Say no to the wrong ones, then yes to the rest.",
+  words: "The best matches that SigLIP has seen. Confirm the right ones, and Suggestions finds the less typical ones.",
   similar: "The nearest images in the whole collection, nearest first.",
 };
 const EMPTY = {
@@ -35,8 +36,8 @@ export function open(name, options = {}) {
   grid.focus();
 }
 
-const request = ({ name, id, category, order, earlier, isFresh = true }) =>
-  ask(name, { id, name: category, passed: earlier.flat(), doubtfulFirst: Boolean(order), isFresh });
+const request = ({ name, id, text, category, order, earlier, isFresh = true }) =>
+  ask(name, { id, text, name: category, passed: earlier.flat(), doubtfulFirst: Boolean(order), isFresh });
 
 export async function load(wanted) {
   const { category = byId("shown-category").value, order = byId("order").value } = wanted;
@@ -70,7 +71,7 @@ export function show(shown) {
 
 // Back and reload return to a view.
 function remember({ answer, ...wanted }) {
-  const placeOf = (x) => JSON.stringify([x.name, x.id, x.earlier.length, "pagesLeft" in answer && x.category]);
+  const placeOf = (x) => JSON.stringify([x.name, x.id, x.text, x.earlier.length, "pagesLeft" in answer && x.category]);
   const isNew = history.state && placeOf(history.state) !== placeOf(wanted);
   history[isNew ? "pushState" : "replaceState"](wanted, "");
 }
