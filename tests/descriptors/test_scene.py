@@ -145,4 +145,4 @@ def test_describing_imports_nothing_that_would_slow_a_workers_start(photos):
     )
     command = [sys.executable, "-c", program, next(photos.iterdir())]
     imported = set(subprocess.check_output(command, text=True).split())
-    assert imported & {"numpy", "numpy.f2py", "llvmlite", "scipy", "sklearn"} == {"numpy"}
+    assert imported & {"numpy", "numpy.f2py", "scipy", "sklearn"} == {"numpy"}

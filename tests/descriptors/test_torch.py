@@ -4,17 +4,19 @@ import json
 import shutil
 from functools import partial
 from hashlib import sha256
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
-from scenesig.descriptors import Dinov2, as_descriptor
+from scenesig.descriptors import Colour, Dinov2, as_descriptor
 from scenesig.errors import MissingWeights
 from scenesig.workflows import extract
 from tests import tables
 from tests.descriptors.test_protocol import NAMES
+from tests.shared import HAS_MOBILENET
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")
 
@@ -43,8 +45,7 @@ def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device
     images = torch.rand(4, 128, 128, generator=torch.Generator().manual_seed(0)).to(device)
     expected = transforms.ridgelet_signature(images)
     for mode, precision in [(torch.backends.cuda, "tf32"), (torch.backends.mkldnn, "bf16")]:
-        restore = partial(setattr, mode.matmul, "fp32_precision", mode.matmul.fp32_precision)
-        request.addfinalizer(restore)
+        request.addfinalizer(partial(setattr, mode.matmul, "fp32_precision", "none"))
         mode.matmul.fp32_precision = precision
     with torch.autocast(images.device.type, torch.bfloat16):
         assert torch.equal(transforms.ridgelet_signature(images), expected)
@@ -54,7 +55,9 @@ def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_descriptors_on_a_device_give_numpys_values(device, examples):
-    descriptor = as_descriptor("+".join([*NAMES, "high-order:log_polar=true,tile=16"]))
+    descriptor = as_descriptor(
+        "+".join([*NAMES, *["mobilenet"] * HAS_MOBILENET, "high-order:log_polar=true,tile=16"])
+    )
     with Extractor(device=device) as extractor:
         paths, features = zip(
             *extract(examples / "city", descriptor, extractor=extractor), strict=True
@@ -65,6 +68,26 @@ def test_descriptors_on_a_device_give_numpys_values(device, examples):
         np.testing.assert_allclose(
             values, expected, 0, 2e-4 * abs(expected).max(), err_msg=part.name
         )
+
+
+def test_inherited_precision_settings_stay_inherited(request):
+    modes = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul, torch.backends.mkldnn.conv]
+    request.addfinalizer(partial(setattr, torch.backends, "fp32_precision", "none"))
+    torch.backends.fp32_precision = "tf32"
+    transforms.ridgelet_signature(torch.eye(8))
+    assert {mode.fp32_precision for mode in modes} == {"tf32"}
+    torch.backends.fp32_precision = "ieee"
+    assert {mode.fp32_precision for mode in modes} == {"ieee"}
+
+
+def test_an_old_driver_and_a_full_gpu_are_explained(monkeypatch, photos):
+    monkeypatch.setattr(Colour, "compute", Mock(side_effect=torch.OutOfMemoryError()))
+    with Extractor(0, device="cpu:0") as extractor, pytest.raises(ScenesigError, match="of memory"):
+        list(extract(photos, "colour", extractor=extractor))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=RuntimeError("The driver is too old")))
+    with pytest.raises(ScenesigError, match=r"too old.*update the NVIDIA driver"):
+        Extractor(device="cuda")
 
 
 def test_a_gpu_that_is_not_there_is_an_error(scenesig, photos):

@@ -25,7 +25,7 @@ from scenesig.images.sources import Source, as_sources
 from scenesig.learning.blocks import Block
 from scenesig.parameters import Parameters
 from scenesig.transforms.arrays import Array
-from scenesig.transforms.devices import to_device
+from scenesig.transforms.devices import on_device
 
 OF_READING = ("bands", "value_range")
 """These say what the picture is, and so are no part of a spec."""
@@ -44,7 +44,7 @@ class Descriptor(Parameters):
     ----------
     name : what specs, the index and saved models call it. It is never inherited.
     version : raise it with any change to the numbers, so that nothing stored is mistaken for them.
-    runs_in_workers : if false, the workers only prepare, and one copy computes in the main process.
+    runs_in_workers : if false, one copy computes in the main process, except on a cluster.
     runs_on_gpu : if false, `compute` is given NumPy arrays whatever the run's device.
     bands, value_range : how to read images of high bit depth or many bands; see `read_image`.
     """
@@ -159,7 +159,7 @@ class Descriptor(Parameters):
 
     def compute_on(self, prepared: NDArray[Any], device: str = "cpu") -> Floats:
         """Run `compute` on a device, from NumPy to NumPy."""
-        features = self.compute(to_device(prepared, device) if self.runs_on_gpu else prepared)
+        features = on_device(self.compute, prepared, device if self.runs_on_gpu else "cpu")
         return np.asarray(
             features if isinstance(features, np.ndarray) else features.cpu(), np.float32
         )

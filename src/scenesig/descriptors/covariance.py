@@ -1,17 +1,21 @@
 """Which edges and ridges occur side by side, and where: the strongest block of `scene`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.arrays import Floats
+from scenesig.arrays import Doubles, Floats, banded
+from scenesig.compiled import Code, Index, Memory, Vector, across_images
 from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.log_covariance import (
     SIDES,
     log_covariance,
+    log_covariance_kernel,
     pooled_names,
     pooled_order,
     position_channels,
@@ -20,19 +24,19 @@ from scenesig.descriptors.symmetry import (
     COMPASS,
     NEIGHBOURS,
     Flip,
-    Vector,
+    Offset,
     mirror,
     order_of,
     transpose,
 )
-from scenesig.descriptors.tiles import halve, shifter
+from scenesig.descriptors.tiles import halve, halve_kernel, shifter
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, is_compiled, tables
 
 _SIDE = 128
 _CELLS = 32
-_CORNERS: list[Vector] = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+_CORNERS: list[Offset] = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
 _LINES = NEIGHBOURS[:4]
 _ROOT2 = 2**0.5
 _FAINT = 0.01  # a response below which local normalisation fades out
@@ -43,8 +47,8 @@ _OCTAVES = 16
 
 class _Channel(NamedTuple):
     kind: str
-    direction: Vector = (0, 0)
-    corner: Vector = (0, 0)
+    direction: Offset = (0, 0)
+    corner: Offset = (0, 0)
 
     def flipped(self, flip: Flip) -> "_Channel":
         down, right = direction = flip(self.direction)
@@ -84,7 +88,9 @@ class Covariance(Descriptor):
         return picture.grey_view(_SIDE)
 
     def compute(self, batch: Array) -> Array:
-        return in_batches(_kernel, batch)
+        return (
+            across_images(_kernel, batch) if is_compiled(batch) else in_batches(_on_arrays, batch)
+        )
 
 
 @cache
@@ -96,7 +102,88 @@ def _block() -> Block:
     return Block(names, 6, one_unit=True, mirror=order(mirror), transpose=order(transpose))
 
 
-def _kernel(batch: Array) -> Array:
+def _kernel(code: Code, image: Memory) -> Memory:
+    to_cells, wide_pool, ridge_pool, *_ = _pooling()
+    half = halve_kernel(code, image)
+    cells = _pooled(code, to_cells[:, :-1], partial(_edges_at, image))
+    ridges = _pooled(code, ridge_pool[:, 1:-1], partial(_ridges_and_grey_at, image))
+    wide = _pooled(code, wide_pool[:, :-1], partial(_edges_at, half))
+
+    def measures(y: Index, x: Index) -> list[Vector]:
+        groups = [
+            [cells[y + i, x + j, at] for i, j, at in np.ndindex(2, 2, 8)],
+            [ridges[y, x, at] for at in range(8)],
+            [wide[y, x, at] for at in range(8)],
+        ]
+        strengths = [reduce(add, group) / len(group) + _FAINT for group in groups]
+        shares = [
+            (value * (1 / strength) + _NOISE).sqrt()
+            for group, strength in zip(groups, strengths, strict=True)
+            for value in group
+        ]
+        return [*shares, ridges[y, x, 8], 0.3 * strengths[0].log()]
+
+    return log_covariance_kernel(code, _CELLS - 1, measures, _CEILING, _OCTAVES)
+
+
+def _edges_at(image: Memory, y: Index, x: Index) -> list[Vector]:
+    falling = image[y + 1, x + 1] - image[y, x]
+    rising = image[y, x + 1] - image[y + 1, x]
+    towards = {}
+    for (down, right), slope in [((1, 0), falling - rising), ((0, 1), falling + rising)]:
+        towards[down, right] = slope.maximum(0)
+        towards[-down, -right] = towards[down, right] - slope
+    edges = dict(towards)
+    for down, right in _CORNERS:
+        shared = towards[down, 0].minimum(towards[0, right])
+        edges[down, right] = _ROOT2 * shared
+        edges[down, 0] -= shared
+        edges[0, right] -= shared
+    return [edges[direction] for direction in NEIGHBOURS]
+
+
+def _ridges_and_grey_at(image: Memory, top: Index, left: Index) -> list[Vector]:
+    y, x = top + 1, left + 1
+    bends = [
+        (2 * image[y, x] - image[y + down, x + right] - image[y - down, x - right])
+        / (down**2 + right**2) ** 0.5
+        for down, right in _LINES
+    ]
+    above = [bend.maximum(0) for bend in bends]
+    below = [(-bend).maximum(0) for bend in bends]
+    return [*above, *below, image[y, x]]
+
+
+def _pooled(code: Code, pool: Doubles, measures: Callable[[Index, Index], list[Vector]]) -> Memory:
+    """Return ``pool @ plane @ pool.T`` of each measure, as [row, column, measure]."""
+    cells, side = pool.shape
+    first, tents = banded(pool)
+    starts, weights = code.indices(first), code.numbers(tents)
+
+    def mix(cell: Index, sample: Callable[[Index, int], Vector]) -> list[Vector]:
+        return code.sums(
+            tents.shape[1],
+            lambda tap: [weights[cell, tap] * sample(starts[cell] + tap, i) for i in range(count)],
+        )
+
+    for y in code.range(side):
+        for x in code.range(side):
+            count = len(values := measures(y, x))
+            line = code.array(side, count)
+            for at, value in enumerate(values):
+                line[x, at] = value
+        narrow = code.array(side, cells, count)
+        for column in code.range(cells):
+            for at, value in enumerate(mix(column, lambda x, i: line[x, i])):  # noqa: B023
+                narrow[y, column, at] = value
+    pooled = code.array(cells, cells, count)
+    for row, column in code.grid(cells, cells):
+        for at, value in enumerate(mix(row, lambda y, i: narrow[y, column, i])):  # noqa: B023
+            pooled[row, column, at] = value
+    return pooled
+
+
+def _on_arrays(batch: Array) -> Array:
     xp = array_namespace(batch)
     count = batch.shape[0]
     to_cells, wide_pool, ridge_pool, around, positions = tables(batch, _pooling)

@@ -1,12 +1,15 @@
 """Second-order pooling: how local measurements vary together over an image."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from array_api_compat import device
 from numpy.typing import NDArray
 
+from scenesig.compiled import Code, Index, Memory, Vector
 from scenesig.descriptors.symmetry import NEIGHBOURS
+from scenesig.descriptors.tiles import mean_of
 from scenesig.transforms.arrays import Array, array_namespace, tables
 
 SIDES = NEIGHBOURS[::2]
@@ -33,6 +36,48 @@ def log_covariance(channels: Array, ceiling: float, octaves: int) -> Array:
     flat = xp.reshape(total, (-1, count * count))
     upper = xp.take(flat, tables(flat, _upper, count), axis=1)
     return xp.concat([means[:, :, 0], math.log(2) * upper], axis=1)
+
+
+def log_covariance_kernel(
+    code: Code,
+    side: int,
+    measures: Callable[[Index, Index], list[Vector]],
+    ceiling: float,
+    octaves: int,
+) -> Memory:
+    """Return `log_covariance` of the measures at side x side places, with `position_channels`."""
+    positions = code.numbers(position_channels(side).reshape(-1, side, side))
+    for y, x in code.grid(side, side):
+        values = measures(y, x) + [positions[at, y, x] for at in range(len(SIDES))]
+        count = len(values)
+        channels = code.array(side, count, side)
+        for number, value in enumerate(values):
+            channels[y, number, x] = value
+
+    result = code.array(count * (count + 3) // 2)
+    for channel in code.range(count):
+        result[channel] = mean_of(code, side, lambda y, x: channels[y, channel, x])  # noqa: B023
+    centred = code.array(count, side)
+    term, following, total = (code.array(count, count) for _ in range(3))
+    for i, j in code.grid(count, count):
+        following[i, j] = total[i, j] = 0
+    for y in code.range(side):  # a row at a time stays in cache
+        for channel, x in code.grid(count, side):
+            centred[channel, x] = channels[y, channel, x] - result[channel]
+        for i, j, value in code.product(centred, centred, upper=True):
+            following[i, j] += value / (side * side * ceiling)
+
+    for _ in code.range(octaves):
+        for i in code.range(count):
+            for j in code.range(i, count):
+                term[i, j] = term[j, i] = following[i, j]
+                total[i, j] += following[i, j]
+        for i, j, square in code.product(term, term, upper=True):
+            following[i, j] = 2 * term[i, j] - square
+    rows, columns = map(code.indices, np.triu_indices(count))
+    for at in code.range(*rows.shape):
+        result[at + count] = math.log(2) * total[rows[at], columns[at]]
+    return result
 
 
 def pooled_names(prefix: str, channels: list[str]) -> list[str]:

@@ -2,20 +2,23 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
 from scenesig.batching import slices
 from scenesig.descriptors.base import Descriptor
+from scenesig.descriptors.mobilenet_graph import OnnxNetwork, TorchNetwork
 from scenesig.descriptors.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, Release
 from scenesig.errors import MissingWeights
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array
+from scenesig.transforms.arrays import Array, array_namespace
+from scenesig.transforms.devices import full_precision
 
 RELEASE = Release(
     name="timm/mobilenetv4_conv_small.e2400_r224_in1k",
@@ -50,7 +53,6 @@ class Mobilenet(Descriptor):
     """
 
     name = "mobilenet"
-    runs_on_gpu = False
 
     size: int = 224
     detail: int = 160
@@ -84,13 +86,16 @@ class Mobilenet(Descriptor):
         return np.asarray((view(self.detail) - _MEAN) / _DEVIATION)
 
     def compute(self, batch: Array) -> Array:
-        session = _session(self.find_weights(), self.size)
-        results = [
-            session.run(None, {"pixels": batch[x]}) for x in slices(len(batch), _CACHE_BATCH)
-        ]
-        layers = (np.concatenate(pieces)[:, :, 0, 0] for pieces in zip(*results, strict=True))
-        shares = [x / x.sum(axis=1, keepdims=True).clip(min=1e-12) for x in layers]
-        return np.sqrt(np.hstack(shares))
+        xp = array_namespace(batch)
+        if isinstance(batch, np.ndarray):
+            run = partial(_session(self.find_weights(), self.size).run, None)
+            results = [run({"pixels": batch[x]}) for x in slices(len(batch), _CACHE_BATCH)]
+        else:
+            with full_precision(batch):
+                results = [_on_torch(self.find_weights(), self.size, batch.device)(batch)]
+        layers = (xp.concat(pieces)[:, :, 0, 0] for pieces in zip(*results, strict=True))
+        shares = [x / xp.clip(xp.sum(x, axis=1, keepdims=True), min=1e-12) for x in layers]
+        return xp.sqrt(xp.concat(shares, axis=1))
 
 
 @cache
@@ -118,12 +123,14 @@ def _session(folder: Path, size: int) -> Any:
     # ONNX Runtime reports to its makers unless this is set before it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
-    from safetensors.numpy import load_file
-
-    from scenesig.descriptors.mobilenet_graph import assemble
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # each core has a worker
-    graph = assemble(load_file(folder / WEIGHTS_FILE), size)
+    graph = OnnxNetwork(load_file(folder / WEIGHTS_FILE), size).serialised()
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _on_torch(folder: Path, size: int, device: Any) -> TorchNetwork:
+    return TorchNetwork(load_file(folder / WEIGHTS_FILE), size, device)

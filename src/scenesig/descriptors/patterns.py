@@ -8,6 +8,7 @@ import numpy as np
 from array_api_compat import device
 from numpy.typing import NDArray
 
+from scenesig.compiled import Code, Memory, across_images
 from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.symmetry import (
     COMPASS,
@@ -19,10 +20,10 @@ from scenesig.descriptors.symmetry import (
     order_of,
     transpose,
 )
-from scenesig.descriptors.tiles import halve
-from scenesig.images.picture import Picture, to_thirds
+from scenesig.descriptors.tiles import halve, halve_kernel
+from scenesig.images.picture import THIRDS_ROUNDING, Picture
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array, array_namespace, in_batches, tables
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, is_compiled, tables
 
 # At 256, patterns tell how a file was compressed and resized, rather than what it shows.
 _SIDE = 128
@@ -54,13 +55,16 @@ class Patterns(Descriptor):
         return [_block(self.scales)]
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
-        return to_thirds(picture.grey_view(_SIDE))
+        return picture.grey_view(_SIDE)
 
     def compute(self, batch: Array) -> Array:
-        return in_batches(self._kernel, batch)
+        if is_compiled(batch):
+            return across_images(_kernel, batch, self.scales).reshape(len(batch), -1)
+        return in_batches(self._on_arrays, batch)
 
-    def _kernel(self, batch: Array) -> Array:
-        xp = array_namespace(batch)
+    def _on_arrays(self, grey: Array) -> Array:
+        xp = array_namespace(grey)
+        batch = xp.astype(765 * grey + THIRDS_ROUNDING, xp.int16)
         counts = [_histograms(batch)]
         for _ in range(1, self.scales):
             batch = halve(xp.astype(batch, xp.float32))  # quarters of whole numbers are exact
@@ -83,6 +87,38 @@ def _block(scales: int) -> Block:
         for arc in [*arcs, "broken"]
     ]
     return Block(names, one_unit=True, mirror=order(mirror), transpose=order(transpose))
+
+
+def _kernel(code: Code, image: Memory, scales: int) -> Memory:
+    for y, x in code.grid(*image.shape):
+        image[y, x] = (765 * image[y, x] + THIRDS_ROUNDING).floor()
+    bin_of = code.indices(_bins_of_codes().argmax(axis=1))
+    counts = [code.array(256), code.array(256)]  # for brighter, and for darker
+    shares = code.array(scales, 2, _GRID, _GRID, _BINS)
+    for scale in range(scales):
+        image = halve_kernel(code, image) if scale else image
+        side = image.shape[0] // _GRID - 1
+        for row, column in code.grid(_GRID, _GRID):
+            for pattern in code.range(256):
+                counts[0][pattern] = counts[1][pattern] = 0
+            for i, j in code.grid(side, side):
+                y, x = side * row + i + 1, side * column + j + 1
+                brighter = darker = code.vector(0)
+                for place, (down, right) in enumerate(NEIGHBOURS):
+                    step = image[y + down, x + right] - image[y, x]
+                    brighter = step.if_above(_THRESHOLD, brighter + (128 >> place), brighter)
+                    darker = (-step).if_above(_THRESHOLD, darker + (128 >> place), darker)
+                counts[0].count(brighter)
+                counts[1].count(darker)
+            for sign in (0, 1):
+                histogram = scale, sign, row, column
+                for at in code.range(_BINS):
+                    shares[*histogram, at] = 0
+                for pattern in code.range(256):
+                    shares[*histogram, bin_of[pattern]] += counts[sign][pattern]
+                for at in code.range(_BINS):
+                    shares[*histogram, at] = shares[*histogram, at].sqrt() / side
+    return shares
 
 
 def _histograms(batch: Array) -> Array:

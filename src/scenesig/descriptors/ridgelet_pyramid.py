@@ -1,19 +1,22 @@
 """Ridgelet signatures of tiles: the local analysis that the ridgelet paper leaves open."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from operator import add
 
 import numpy as np
 
 from scenesig.arrays import Floats
+from scenesig.compiled import Code, Index, Memory, across_images
 from scenesig.descriptors.base import Descriptor
-from scenesig.descriptors.contrast import normalise_contrast
+from scenesig.descriptors.contrast import normalise_contrast, normalise_contrast_kernel
 from scenesig.descriptors.symmetry import cell_order, mirror, nested_order, transpose
-from scenesig.descriptors.tiles import cut_tiles, without_mean
+from scenesig.descriptors.tiles import cut_tiles, mean_of, without_mean
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array, array_namespace, in_batches
+from scenesig.transforms.arrays import Array, array_namespace, in_batches, is_compiled
 from scenesig.transforms.folded import folded_signature
+from scenesig.transforms.signature_kernel import Grid, panel
 
 _SIDE = 128
 _GRIDS = (1, 2, 4)
@@ -48,22 +51,60 @@ class RidgeletPyramid(Descriptor):
         return picture.grey_view(_SIDE)
 
     def compute(self, batch: Array) -> Array:
-        return in_batches(self._kernel, batch)
+        step = 2 * _SIDE // (self.angles * _ANGLES_PER_BIN)
+        if is_compiled(batch):
+            return across_images(_kernel, batch, tuple(self._grids()), step, self.width())
+        return in_batches(lambda images: _on_arrays(images, self._grids(), step), batch)
 
     def _grids(self) -> list[int]:
         return [grid for grid in _GRIDS if grid >= self.coarsest]
 
-    def _kernel(self, batch: Array) -> Array:
-        xp = array_namespace(batch)
-        even = normalise_contrast(batch)
-        levels = []
-        step = 2 * _SIDE // (self.angles * _ANGLES_PER_BIN)
-        for side in (_SIDE // grid for grid in self._grids()):
-            tiles = without_mean(cut_tiles(even, side))
-            signatures = folded_signature(tiles, step, symmetric=True)
-            bins = xp.reshape(signatures, (batch.shape[0], -1, _ANGLES_PER_BIN))
-            levels.append(xp.log(xp.mean(bins, axis=2) + _FLOOR))
-        return xp.concat(levels, axis=1)
+
+def _kernel(code: Code, image: Memory, grids: tuple[int, ...], step: int, width: int) -> Memory:
+    normalise_contrast_kernel(code, image)
+    result = code.array(width)
+    start = 0
+    for grid in grids:
+        side = _SIDE // grid
+        scales, bins = side.bit_length() - 2, side // step // _ANGLES_PER_BIN
+        # The second panel is the transpose's first, with its slopes reversed.
+        places = start + np.arange(grid * grid * scales * 2 * bins).reshape(
+            grid, grid, scales, 2, -1
+        )
+        places[..., 1, :] = places[..., 1, ::-1].copy()
+        start += places.size
+        place = code.indices(places)
+        for row, column in code.grid(grid, grid):
+            tile = _tile_and_transpose(code, image, side * row, side * column, side)
+            for turn in code.range(2):
+                sizes = panel(code, Grid.symmetric(side, step), lambda y, x: tile[turn, y, x])  # noqa: B023
+                for scale, at in code.grid(scales, bins):
+                    angles = (
+                        sizes[scale, _ANGLES_PER_BIN * at + i] for i in range(_ANGLES_PER_BIN)
+                    )
+                    mean = reduce(add, angles) / _ANGLES_PER_BIN
+                    result[place[row, column, scale, turn, at]] = (mean + _FLOOR).log()
+    return result
+
+
+def _tile_and_transpose(code: Code, image: Memory, top: Index, left: Index, side: int) -> Memory:
+    mean = mean_of(code, side, lambda y, x: image[top + y, left + x])
+    tile = code.array(2, side, side)
+    for y, x in code.grid(side, side):
+        tile[0, y, x] = tile[1, x, y] = image[top + y, left + x] - mean
+    return tile
+
+
+def _on_arrays(batch: Array, grids: list[int], step: int) -> Array:
+    xp = array_namespace(batch)
+    even = normalise_contrast(batch)
+    levels = []
+    for side in (_SIDE // grid for grid in grids):
+        tiles = without_mean(cut_tiles(even, side))
+        signatures = folded_signature(tiles, step, symmetric=True)
+        bins = xp.reshape(signatures, (batch.shape[0], -1, _ANGLES_PER_BIN))
+        levels.append(xp.log(xp.mean(bins, axis=2) + _FLOOR))
+    return xp.concat(levels, axis=1)
 
 
 @cache

@@ -6,19 +6,19 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = tuple[int, int]  # down, right
-Flip = Callable[[Vector], Vector]
+Offset = tuple[int, int]  # down, right
+Flip = Callable[[Offset], Offset]
 Key = TypeVar("Key", bound=Hashable)
 
-NEIGHBOURS: list[Vector] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
+NEIGHBOURS: list[Offset] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]
 COMPASS = dict(zip(NEIGHBOURS, ["e", "se", "s", "sw", "w", "nw", "n", "ne"], strict=True))
 
 
-def mirror(vector: Vector) -> Vector:
+def mirror(vector: Offset) -> Offset:
     return vector[0], -vector[1]
 
 
-def transpose(vector: Vector) -> Vector:
+def transpose(vector: Offset) -> Offset:
     return vector[1], vector[0]
 
 

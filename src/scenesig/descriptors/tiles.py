@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from array_api_compat import device
 
+from scenesig.compiled import Code, Index, Memory, Vector
 from scenesig.transforms.arrays import Array, array_namespace
 
 
@@ -43,3 +44,16 @@ def halve(batch: Array) -> Array:
     """Average blocks of 2 x 2 pixels."""
     rows = batch[..., 0::2, :] + batch[..., 1::2, :]
     return (rows[..., 0::2] + rows[..., 1::2]) / 4
+
+
+def halve_kernel(code: Code, image: Memory) -> Memory:
+    half = code.array(*(side // 2 for side in image.shape))
+    for y, x in code.grid(*half.shape):
+        left, right = (image[2 * y, 2 * x + at] + image[2 * y + 1, 2 * x + at] for at in (0, 1))
+        half[y, x] = (left + right) / 4
+    return half
+
+
+def mean_of(code: Code, side: int, pixel: Callable[[Index, Index], Vector]) -> Vector:
+    """In a kernel, return the mean over a square."""
+    return code.sums(side, lambda y: code.sums(side, lambda x: [pixel(y, x)]))[0] / side**2

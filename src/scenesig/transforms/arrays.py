@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import array_api_compat
 import numpy as np
 from array_api_compat import device, is_array_api_obj, is_numpy_array
-from numpy.typing import NDArray
 
+from scenesig.arrays import without_dust
+from scenesig.compiled import can_compile
 from scenesig.transforms.devices import full_precision
 
 # The array API standard has no static type that NumPy and PyTorch both satisfy.
@@ -21,6 +22,11 @@ _ACCELERATOR_PIXELS = 2048 * 128 * 128
 def array_namespace(array: Array) -> Any:
     """Return the array API for an array. NumPy needs no wrapper, which is slow to import."""
     return np if is_numpy_array(array) else array_api_compat.array_namespace(array)
+
+
+def is_compiled(array: Array) -> bool:
+    """Tell whether to use machine code. Array code gives the same values anywhere else."""
+    return is_numpy_array(array) and can_compile()
 
 
 def as_real(data: Array, *, ndim: int = 2) -> Array:
@@ -91,11 +97,6 @@ def _cached_tables(
         return xp.asarray(np.ascontiguousarray(table), device=place)
 
     return convert(build(*arguments))
-
-
-def without_dust(table: NDArray[Any]) -> NDArray[Any]:
-    """Zero what only rounding left: its products would be subnormal, which is slow."""
-    return np.where(np.abs(table) < 1e-16 * np.abs(table).max(initial=0), 0, table)
 
 
 def in_batches(

@@ -1,11 +1,12 @@
 """What is particular to PyTorch: choosing a device, and keeping its arithmetic in full."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from array_api_compat import is_torch_array
+from numpy.typing import NDArray
 
 from scenesig.errors import ScenesigError, UsageError, import_extra
 
@@ -20,15 +21,28 @@ def check_device(name: str) -> None:
     if name.startswith("cuda") and int(name[5:] or 0) >= (count := torch.cuda.device_count()):
         why = f"finds {count} GPUs" if torch.version.cuda else "is a build without CUDA"
         raise ScenesigError(f"there is no GPU {name}: this PyTorch {why}; use --device cpu")
+    try:
+        torch.ones(1, device=name).sum().item()  # counting GPUs does not start their driver
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ScenesigError(
+            f"{name} cannot be used ({reason}); update the NVIDIA driver, install a PyTorch that "
+            "was built for this one, or use --device cpu"
+        ) from error
 
 
-def to_device(array: Any, name: str) -> Any:
-    """Return a NumPy array as it is for ``"cpu"``, and else as a tensor on that device."""
+def on_device(function: Callable[[Any], Any], array: NDArray[Any], name: str) -> Any:
+    """Apply a function to a NumPy array; unless `name` is ``"cpu"``, as a tensor on that device."""
     if name == "cpu":
-        return array
+        return function(array)
     import torch
 
-    return torch.from_numpy(array).to(name)
+    try:
+        return function(torch.from_numpy(array).to(name))
+    except torch.OutOfMemoryError as error:
+        raise ScenesigError(
+            f"{name} has run out of memory; stop what else runs on it, or use --device cpu"
+        ) from error
 
 
 @contextmanager
@@ -40,18 +54,13 @@ def full_precision(array: Any) -> Iterator[None]:
     import torch
 
     backends: Any = torch.backends
-    modes = [
-        backends.cuda.matmul,
-        backends.cudnn.conv,
-        backends.mkldnn.matmul,
-        backends.mkldnn.conv,
-    ]
-    before = [mode.fp32_precision for mode in modes]
-    try:
-        for mode in modes:
-            mode.fp32_precision = "ieee"
-        with torch.autocast(array.device.type, enabled=False):
-            yield
-    finally:
-        for mode, precision in zip(modes, before, strict=True):
-            mode.fp32_precision = precision
+    # A level that has no setting reads as the one above it, and writing that back would pin it.
+    # So they are set from the top, and one that then reads differently has a setting of its own.
+    levels = [backends, backends.cudnn, backends.cuda.matmul, backends.cudnn.conv]
+    levels += [backends.mkldnn.matmul, backends.mkldnn.conv]
+    with ExitStack() as restoring, torch.autocast(array.device.type, enabled=False):
+        for level in levels:
+            if level.fp32_precision != "ieee":
+                restoring.callback(setattr, level, "fp32_precision", level.fp32_precision)
+                level.fp32_precision = "ieee"
+        yield

@@ -1,5 +1,7 @@
 """The pseudo-polar FFT and the slant stack of Averbuch, Coifman, Donoho, Israeli and Waldén."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -112,9 +114,9 @@ def centring_phases(n: int) -> NDArray[np.complex128]:
     return np.resize(np.array([1, 1j, -1, -1j]), (n + 1, 1))
 
 
-def chirp_phases(n: int, positions: NDArray[np.int_]) -> NDArray[np.complex128]:
+def chirp_phases(n: int, positions: NDArray[Any]) -> NDArray[np.complex128]:
     """Return ``exp(pi i k x^2 / n^2)`` as [k = 0..n, position x]."""
-    # Reduced as integers: the phase reaches n half-turns, which would cost digits.
+    # Reduced exactly: the phase reaches n half-turns, which would cost digits.
     half_turns = np.outer(np.arange(n + 1), positions**2) % (2 * n * n)
     return np.asarray(np.exp(1j * np.pi / n**2 * half_turns))
 

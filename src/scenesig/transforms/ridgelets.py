@@ -2,22 +2,21 @@
 
 import operator
 
-from array_api_compat import is_numpy_array
-
 from scenesig.transforms.arrays import (
     Array,
     array_namespace,
     as_real,
     dyadic_side,
     in_batches,
+    is_compiled,
     tables,
 )
-from scenesig.transforms.compiled import can_compile
 from scenesig.transforms.folded import BATCH_PIXELS, LARGEST_SIDE, folded_signature
 from scenesig.transforms.meyer import meyer_levels
 from scenesig.transforms.pseudo_polar import half_spectrum
+from scenesig.transforms.signature_kernel import compiled_signature
 
-_COMPILED_BATCH = 64  # images that share one allocation of working memory
+_COMPILED_BATCH = 16  # images that share one allocation of working memory
 
 
 def ridgelet(images: Array, /) -> Array:
@@ -63,9 +62,7 @@ def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
     images = as_real(images)
     n = dyadic_side(images)
     step = slope_step(n, angles)
-    if is_numpy_array(images) and can_compile():
-        from scenesig.transforms.compiled.signature import compiled_signature
-
+    if is_compiled(images):
         return in_batches(lambda x: compiled_signature(x, step), images, _COMPILED_BATCH * n * n)
     if n <= LARGEST_SIDE:
         return in_batches(

@@ -1,4 +1,4 @@
-"""The signature's machine code, and the portable route that serves where there can be none."""
+"""The machine code, and the array code that serves where there can be none."""
 
 import gc
 import platform
@@ -9,36 +9,52 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from scenesig.transforms import ridgelet, ridgelet_signature, ridgelets
+from scenesig.compiled import Code, across_images, fft, kernel_for, machine
+from scenesig.compiled.memory import ComplexMemory
+from scenesig.descriptors import as_descriptor
+from scenesig.images import resize
+from scenesig.transforms import arrays, ridgelet, ridgelet_signature
+from tests.fixtures.reference import reference_image
 from tests.transforms import oracles
 from tests.transforms.test_ridgelets import assert_close, each_precision, noise
 
 llvm = pytest.importorskip("llvmlite.binding", reason="llvmlite has no wheel for this platform")
 
-from scenesig.transforms.compiled import fft, signature  # noqa: E402
-from scenesig.transforms.compiled.code import Code  # noqa: E402
-
 
 @pytest.fixture
 def uncompiled():
-    signature._kernel.cache_clear()
+    caches = machine._compiled, machine.lanes_of
+    for cached in caches:
+        cached.cache_clear()
     yield
-    signature._kernel.cache_clear()
+    for cached in caches:
+        cached.cache_clear()
 
 
 @each_precision
 @pytest.mark.parametrize("size", [4, 8, 16, 32, 512])
 def test_fft_is_the_literal_dft_of_each_lane(size, dtype, tolerance):
-    code = Code(np.dtype(dtype), [size, size])
-    source, target = code.arguments
-    fft.fft(code, size, source.__getitem__, target)
-    run, (signals, spectra) = code.compile().bind()
-    del code, source, target
-    gc.collect()  # the call alone must keep its code and its tables
-    signals[...] = noise(*signals.shape)
-    run()
+    def kernel(code, parts):
+        spectrum = code.complex_array(size)
+        fft.fft(code, size, ComplexMemory(parts.T).__getitem__, spectrum)
+        return spectrum.parts
+
+    signals = noise(19, 2, size).astype(dtype)
+    across_images(kernel, signals)
+    gc.collect()  # the cached kernel alone must keep its code and its tables
+    spectra = across_images(kernel, signals)[:, fft.places(size)] @ [1, 1j]
     waves = np.exp(-2j * np.pi * np.outer(range(size), range(size)) / size)
-    assert_close([1, 1j] @ spectra[fft.places(size)], waves @ ([1, 1j] @ signals), tolerance)
+    assert_close(spectra, [1, 1j] @ signals @ waves, tolerance)
+
+
+def test_the_logarithm_is_right_to_rounding():
+    def kernel(code, values):
+        for at in code.range(64):
+            values[at] = values[at].log()
+        return values
+
+    values = np.geomspace(1e-30, 1e30, 6400, dtype="f4").reshape(-1, 64)
+    np.testing.assert_allclose(across_images(kernel, values), np.log(values.astype(float)), 3e-7)
 
 
 @pytest.mark.parametrize(
@@ -46,25 +62,68 @@ def test_fft_is_the_literal_dft_of_each_lane(size, dtype, tolerance):
     [
         lambda code, memory, i: memory[i + 1],
         lambda code, memory, i: memory[i * -1],
-        lambda code, memory, i: memory.__setitem__(i + i, code.zero),
-        lambda code, memory, i: memory[code.indices(np.array([0, 4, 0, 0]))(i)],
-        lambda code, memory, i: memory.gather([i] * 4, [i + 29] * 4),
-        lambda code, memory, i: code.indices(np.arange(3))(i),
-        lambda code, memory, i: code.factors(np.ones(3))(i),
+        lambda code, memory, i: memory.__setitem__(i + i, 0),
+        lambda code, memory, i: memory[code.indices(np.array([0, 4, 0, 0]))[i]],
+        lambda code, memory, i: memory[code.integer()],
+        lambda code, memory, i: code.indices(np.arange(3))[i],
+        lambda code, memory, i: code.factors(np.ones(3))[i],
     ],
 )
 def test_code_that_could_leave_an_array_is_never_written(access):
-    code = Code(np.dtype("f8"), [4])
+    code = Code(np.dtype("f8"), 4)
     index = next(code.range(4))
     with pytest.raises(IndexError, match="leave an array"):
-        access(code, code.arguments[0], index)
+        access(code, code.array(4), index)
+
+
+@pytest.mark.parametrize("at", [-1, 5, 2**40])
+def test_a_subscript_stays_within_a_callers_array(at):
+    def source(code):
+        values, index = code.buffer("f8"), code.integer()
+        values[index] = values[index] + 1
+
+    kernel = kernel_for(source, np.dtype("f8"), 4)
+    room = np.zeros(12)
+    kernel.run(kernel.workspace(), room[2:10], at)
+    assert np.flatnonzero(room).tolist() == [6, 7, 8, 9]
+
+
+def without_kernels(monkeypatch):
+    for module in (arrays, resize):
+        monkeypatch.setattr(module, "can_compile", lambda: False)
+
+
+@pytest.mark.parametrize("features", ["", "avx", "avx512f"])
+def test_scenes_kernels_give_the_array_codes_values_at_any_width(features, uncompiled, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(llvm, "get_host_cpu_features", lambda: {features: True})
+        machine.lanes_of(np.dtype("f4"))
+    descriptor = as_descriptor("scene+patterns" + "+ridgelet-pyramid" * (features == "avx"))
+    picture = reference_image()
+    images = [picture, picture[:77, :, 1], picture[30:, :17] / 255, np.full((40, 50, 3), 0.3)]
+    features = descriptor.transform(images * 5)
+    np.testing.assert_array_equal(features[16:], features[:4])
+    without_kernels(monkeypatch)
+    assert np.mean(abs(features[:4] - descriptor.transform(images)) > 2e-3) < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_resizing_kernel_gives_the_array_codes_values(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    rows, columns, side = rng.integers(16, 300, 3)
+    pixels = rng.integers(256, size=(columns, rows, 3), dtype="u1").swapaxes(0, 1)
+    pixels = pixels if seed % 2 else pixels / np.float32(255)
+    pixels = pixels if seed % 3 else pixels[..., 0]
+    result = resize.resized_planes(pixels, side, as_grey=seed < 10)
+    without_kernels(monkeypatch)
+    assert_close(result, resize.resized_planes(pixels, side, as_grey=seed < 10), 2e-6)
 
 
 @each_precision
 @pytest.mark.parametrize(("n", "angles"), [(8, 4), (16, 32), (64, 16), (128, 256), (256, 128)])
 @pytest.mark.parametrize("compiled", [True, False])
 def test_each_route_gives_the_block_means(compiled, n, angles, dtype, tolerance, monkeypatch):
-    monkeypatch.setattr(ridgelets, "can_compile", lambda: compiled)
+    monkeypatch.setattr(arrays, "can_compile", lambda: compiled)
     images = noise(5, n, n)
     transform = oracles.ridgelet if n <= 16 else ridgelet
     expected = np.array([oracles.block_means(transform(image)) for image in images])
@@ -111,7 +170,7 @@ def test_threads_share_one_compilation_and_no_working_memory(uncompiled):
     batches = noise(16, 40, 32, 32)
     with ThreadPoolExecutor(4) as pool:
         cold, warm = (list(pool.map(ridgelet_signature, batches)) for _ in range(2))
-    assert signature._kernel.cache_info().misses == 1
+    assert machine._compiled.cache_info().misses == 1
     np.testing.assert_array_equal([cold, warm], [ridgelet_signature(batches)] * 2)
 
 
@@ -120,7 +179,7 @@ def test_a_child_forked_during_a_compilation_can_compile():
     program = """import multiprocessing, sys, threading
 import numpy as np
 from scenesig.transforms import ridgelet_signature
-from scenesig.transforms.compiled.signature import _COMPILING
+from scenesig.compiled.machine import _COMPILING
 thread = threading.Thread(target=ridgelet_signature, args=[np.tri(128)])
 thread.start()
 while thread.is_alive() and not _COMPILING.locked():
@@ -139,9 +198,9 @@ def test_needs_neither_avx_nor_fma(dtype, tolerance, uncompiled, monkeypatch):
     assembly = []
     create = llvm.create_mcjit_compiler
 
-    def record(module, machine):
-        assembly.append(machine.emit_assembly(module.clone()))
-        return create(module, machine)
+    def record(module, target):
+        assembly.append(target.emit_assembly(module.clone()))
+        return create(module, target)
 
     monkeypatch.setattr(llvm, "create_mcjit_compiler", record)
     monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "x86-64")
@@ -173,7 +232,7 @@ def test_compiles_where_it_can_and_still_answers_elsewhere(set_up, compiled, tmp
 import numpy as np
 from scenesig.transforms import ridgelet_signature
 np.save("signature", ridgelet_signature(np.tri(8)))
-print({signature.__name__!r} in sys.modules)"""
+print(sys.modules["scenesig.compiled.machine"]._compiled.cache_info().currsize > 0)"""
     command = [sys.executable, "-c", program]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     if done.returncode == 77:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.transforms.compiled.code import Code, Memory
-from scenesig.transforms.compiled.values import Index, Lanes
+from scenesig.compiled.code import Code
+from scenesig.compiled.memory import ComplexMemory
+from scenesig.compiled.values import Complex, Index
 
 
-def fft(code: Code, size: int, read: Callable[[Index], Lanes], out: Memory) -> None:
+def fft(code: Code, size: int, read: Callable[[Index], Complex], out: ComplexMemory) -> None:
     """Leave the DFT of ``read(0..size-1)`` at the `places` of `out`; size is 4, 8, 16 and so on.
 
     What `read` computes joins the first pass, which asks for each quarter of its input apart.
@@ -29,7 +30,7 @@ def fft(code: Code, size: int, read: Callable[[Index], Lanes], out: Memory) -> N
                 results = {0: even + odd, 2: even - odd, 1: straight - turned, 3: straight + turned}
                 for at, (power, result) in zip(legs, results.items(), strict=True):
                     twiddled = power > 0 and quarter > 1
-                    out[at] = result * root(offset * (power * size // span)) if twiddled else result
+                    out[at] = result * root[offset * (power * size // span)] if twiddled else result
         read = out.__getitem__
         span = quarter
     if span == 2:

@@ -1,0 +1,204 @@
+"""The record of a kernel, as LLVM's assembly language.
+
+Loops over `Code.range` and arithmetic on stand-ins are recorded. All else, such as an ``if`` or a
+loop over Python's `range`, is settled while the kernel is written.
+"""
+
+import math
+import operator
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from scenesig.arrays import without_dust
+from scenesig.compiled.memory import LLVM_TYPES, Buffer, ComplexMemory, Memory, Table
+from scenesig.compiled.values import Complex, Index, Vector
+
+TILE = 3  # nine sums and their factors fit the registers of any processor
+
+
+class Code:
+    """A function being written. It takes its workspace, and then the arguments that it asks for."""
+
+    def __init__(self, dtype: np.dtype[Any], lanes: int) -> None:
+        self.dtype = dtype
+        self.lanes = lanes
+        self.scalar_type = LLVM_TYPES[dtype.name]
+        self.vector_type = f"<{lanes} x {self.scalar_type}>"
+        self.workspace_bytes = 0
+        self.arguments: list[Buffer | Index] = []
+        self.tables: list[NDArray[Any]] = []  # the machine code points into them
+        self._lines = ["entry:"]
+        self._block = "entry"
+        self._numbers = count()
+        self._known: dict[str, str] = {}
+        self._declarations = set[str]()
+
+    def integer(self) -> Index:
+        """Ask for an integer as the next argument."""
+        self.arguments.append(argument := Index(self, self._new_name()))
+        return argument
+
+    def buffer(self, dtype: DTypeLike) -> Buffer:
+        """Ask for an array as the next argument."""
+        argument = Buffer(self, self._new_name(), np.dtype(dtype), Index(self, self._new_name()))
+        self.arguments.append(argument)
+        return argument
+
+    def array(self, *shape: int) -> Memory:
+        """Return room for vectors."""
+        strides = []
+        vectors = 1
+        for length in reversed(shape):
+            strides.append(vectors * self.lanes * self.dtype.itemsize)
+            vectors *= length
+            vectors += vectors % 8 == 0  # or a column would crowd into a few cache sets
+        start = self.index(self.workspace_bytes)
+        self.workspace_bytes += vectors * self.lanes * self.dtype.itemsize
+        return Memory(self, "%workspace", start, shape, tuple(strides[::-1]))
+
+    def complex_array(self, *shape: int) -> ComplexMemory:
+        return ComplexMemory(self.array(*shape, 2))
+
+    def indices(self, values: NDArray[Any]) -> Table[Index]:
+        return self._table(values.astype(np.int64))
+
+    def numbers(self, values: NDArray[Any]) -> Table[Vector]:
+        return self._table(without_dust(values).astype(self.dtype))
+
+    def factors(self, values: NDArray[Any]) -> Table[Complex]:
+        parts = without_dust(np.stack([values.real, values.imag], axis=-1)).astype(self.dtype, "C")
+        return self._table(parts.view(np.promote_types(self.dtype, np.complex64))[..., 0])
+
+    def range(
+        self, first: Index | int, stop: Index | int | None = None, step: int = 1
+    ) -> Iterator[Index]:
+        """Record a loop around the caller's loop. It runs at least once, and has no ``break``."""
+        start, end = map(self.index, (0, first) if stop is None else (first, stop))
+        most = max(start.most, end.most - 1)
+        if start.least == start.most and math.isfinite(most):
+            most -= (most - start.least) % step
+        counter = Index(self, self._new_name(), 0, start.least, most)
+        entry = f"[{start}, %{self._block}]"
+        body = self._enter_block("br label %{}")
+        self._lines.append("")
+        header = len(self._lines) - 1
+        yield counter
+        following = str(counter + step)
+        self._lines[header] += f"{counter} = phi i64 {entry}, [{following}, %{self._block}]"
+        goes_on = self.pure(f"icmp slt i64 {following}, {end}")
+        self._enter_block(f"br i1 {goes_on}, label %{body}, label %{{}}")
+
+    def grid(self, *shape: int) -> Iterator[tuple[Index, ...]]:
+        """Record a loop for each axis."""
+        if not shape:
+            yield ()
+            return
+        for at in self.range(shape[0]):
+            for rest in self.grid(*shape[1:]):
+                yield at, *rest
+
+    def sums(
+        self,
+        length: Index | int,
+        terms: Callable[[Index], Sequence[Vector]],
+        combine: Callable[[Vector, Vector], Vector] = operator.add,
+        start: float = 0,
+    ) -> list[Vector]:
+        """Return the sum of each term over a range, in registers throughout."""
+        entry = f"[{self.vector(start).name}, %{self._block}]"
+        for at in self.range(length):
+            header = len(self._lines) - 1
+            results = []
+            for term in terms(at):
+                total = Vector(self, self._new_name())
+                results.append(result := combine(total, term))
+                again = f"[{result.name}, %{self._block}]"
+                self._lines[header] += f"{total.name} = phi {self.vector_type} {entry}, {again}\n"
+        return results
+
+    def product(
+        self, left: Memory | Table[Vector], right: Memory | Table[Vector], *, upper: bool = False
+    ) -> Iterator[tuple[Index, Index, Vector]]:
+        """Yield each row, column and value of ``left @ right.T``, whose sides divide by `TILE`.
+
+        With `upper`, tiles below the diagonal are left out.
+        """
+        for top in self.range(0, left.shape[0], TILE):
+            for start in self.range(top if upper else 0, right.shape[0] - TILE + 1, TILE):
+                places = [(top + i, start + j) for i, j in np.ndindex(TILE, TILE)]
+                values = self.sums(
+                    left.shape[1],
+                    lambda k, places=places: [left[i, k] * right[j, k] for i, j in places],  # type: ignore[misc]
+                )
+                for (row, column), value in zip(places, values, strict=True):
+                    yield row, column, value
+
+    def index(self, value: Index | int) -> Index:
+        return value if isinstance(value, Index) else Index(self, "", value, value, value)
+
+    def vector(self, value: Vector | float) -> Vector:
+        if isinstance(value, Vector):
+            return value
+        bits = struct.pack(">d", self.dtype.type(value)).hex()
+        return Vector(self, f"splat ({self.scalar_type} 0x{bits})")
+
+    def write(self, instruction: str) -> str:
+        """Record an instruction, and return the name of its result."""
+        name = self._new_name()
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def pure(self, instruction: str) -> str:
+        """Record one whose result never changes, unless it is there: nothing is jumped over."""
+        if instruction not in self._known:
+            self._known[instruction] = self.write(instruction)
+        return self._known[instruction]
+
+    def intrinsic(self, name: str, kind: str, *operands: str) -> str:
+        suffix = kind if kind == "i64" else f"v{self.lanes}f{8 * self.dtype.itemsize}"
+        function = f"{kind} @llvm.{name}.{suffix}"
+        self._declarations.add(f"declare {function}({', '.join([kind] * len(operands))})")
+        return self.pure(f"call {function}({', '.join(f'{kind} {x}' for x in operands)})")
+
+    def store(self, value: str, address: str) -> None:
+        self._lines.append(f"store {value}, ptr {address}")
+
+    def address(self, base: str, place: Index) -> str:
+        """The constant part goes last, where an instruction can hold it."""
+        for part in filter(None, [place.name, place.offset]):
+            base = self.pure(f"getelementptr i8, ptr {base}, i64 {part}")
+        return base
+
+    def in_all_lanes(self, address: str) -> Vector:
+        """Load a number that does not change during a run."""
+        kind = self.vector_type
+        number = self.pure(f"load {self.scalar_type}, ptr {address}")
+        first = self.pure(f"insertelement {kind} poison, {self.scalar_type} {number}, i32 0")
+        order = f"<{self.lanes} x i32> zeroinitializer"
+        return Vector(self, self.pure(f"shufflevector {kind} {first}, {kind} poison, {order}"))
+
+    def assembly(self) -> str:
+        parameters = ["ptr %workspace"] + [
+            f"ptr {x.base}, i64 {x.length}" if isinstance(x, Buffer) else f"i64 {x}"
+            for x in self.arguments
+        ]
+        start = f"define void @kernel({', '.join(parameters)}) {{"
+        return "\n".join([*sorted(self._declarations), start, *self._lines, "ret void", "}"])
+
+    def _table(self, values: NDArray[Any]) -> Table[Any]:
+        self.tables.append(values := np.ascontiguousarray(values))
+        base = f"inttoptr (i64 {values.ctypes.data} to ptr)"
+        return Table(self, base, self.index(0), values.shape, values.strides, values)
+
+    def _new_name(self) -> str:
+        return f"%v{next(self._numbers)}"
+
+    def _enter_block(self, jump: str) -> str:
+        self._block = f"block{next(self._numbers)}"
+        self._lines += [jump.format(self._block), f"{self._block}:"]
+        return self._block

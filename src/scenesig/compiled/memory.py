@@ -1,0 +1,150 @@
+"""Stand-ins for a kernel's arrays. No subscript of theirs can leave its array.
+
+Where a shape is known, a subscript that could leave it fails while the kernel is written, so the
+machine code needs no checks. In a caller's array, whose length is not known, it is clamped.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.compiled.values import Complex, Index, Vector
+
+if TYPE_CHECKING:
+    from scenesig.compiled.code import Code
+
+Subscript: TypeAlias = Index | int | tuple[Index | int, ...]
+Value = TypeVar("Value", Index, Vector, Complex)
+
+LLVM_TYPES = {"uint8": "i8", "int64": "i64", "float32": "float", "float64": "double"}
+
+
+@dataclass(frozen=True)
+class _Strided:
+    code: "Code"
+    base: str
+    start: Index  # in bytes, as are the strides
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def _place(self, subscript: Subscript) -> Index:
+        indices = subscript if isinstance(subscript, tuple) else (subscript,)
+        place = self.start
+        for index, length, stride in zip(indices, self.shape, self.strides, strict=True):
+            at = self.code.index(index)
+            if at.least < 0 or at.most >= length:
+                raise IndexError(f"indices from {at.least} to {at.most} leave an array of {length}")
+            place += at * stride
+        return place
+
+    def _address(self, subscript: Subscript, beyond: int = 0) -> str:
+        return self.code.address(self.base, self._place(subscript) + beyond)
+
+
+@dataclass(frozen=True)
+class Memory(_Strided):
+    """A kernel's own array of vectors, which starts unfilled."""
+
+    def __getitem__(self, at: Subscript) -> Vector:
+        code = self.code
+        return Vector(code, code.write(f"load {code.vector_type}, ptr {self._address(at)}"))
+
+    def __setitem__(self, at: Subscript, value: Vector | float) -> None:
+        code = self.code
+        code.store(f"{code.vector_type} {code.vector(value).name}", self._address(at))
+
+    @property
+    def T(self) -> "Memory":
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1])
+
+    def count(self, bins: Vector) -> None:
+        """In each lane, add 1 to the bin that it names. Their number is a power of two."""
+        code = self.code
+        (length,), (stride,) = self.shape, self.strides
+        integers = f"<{code.lanes} x i32>"
+        whole = code.pure(f"fptosi {code.vector_type} {bins.name} to {integers}")
+        settled = code.pure(f"freeze {integers} {whole}")
+        within = code.pure(f"and {integers} {settled}, splat (i32 {length - 1})")
+        places = code.pure(f"mul {integers} {within}, splat (i32 {stride})")
+        for lane in range(code.lanes):
+            narrow = code.pure(f"extractelement {integers} {places}, i32 {lane}")
+            place = Index(code, code.pure(f"zext i32 {narrow} to i64"), lane * code.dtype.itemsize)
+            address = code.address(self._address(0), place)
+            before = code.write(f"load {code.scalar_type}, ptr {address}")
+            after = code.pure(f"fadd {code.scalar_type} {before}, 1.0")
+            code.store(f"{code.scalar_type} {after}", address)
+
+    def within(self, workspace: NDArray[np.uint8]) -> NDArray[Any]:
+        """Return what a run has left here, with the lanes as the first axis."""
+        dtype = self.code.dtype
+        shape, strides = (self.code.lanes, *self.shape), (dtype.itemsize, *self.strides)
+        return np.ndarray(shape, dtype, workspace.data, self.start.offset, strides)
+
+
+@dataclass(frozen=True)
+class ComplexMemory:
+    """The last axis of `parts` holds the real and the imaginary one."""
+
+    parts: Memory
+
+    def __getitem__(self, at: Subscript) -> Complex:
+        indices = at if isinstance(at, tuple) else (at,)
+        return Complex(self.parts[*indices, 0], self.parts[*indices, 1])
+
+    def __setitem__(self, at: Subscript, value: Complex) -> None:
+        indices = at if isinstance(at, tuple) else (at,)
+        self.parts[*indices, 0] = value.real
+        self.parts[*indices, 1] = value.imag
+
+
+@dataclass(frozen=True)
+class Table(_Strided, Generic[Value]):
+    """Constants, each the same in all lanes."""
+
+    values: NDArray[Any]
+
+    def __getitem__(self, at: Subscript) -> Value:
+        code = self.code
+        value: Any
+        if self.values.dtype.kind == "i":
+            name = code.pure(f"load i64, ptr {self._address(at)}")
+            value = Index(code, name, 0, int(self.values.min()), int(self.values.max()))
+        else:
+            value = code.in_all_lanes(self._address(at))
+        if self.values.dtype.kind == "c":
+            value = Complex(value, code.in_all_lanes(self._address(at, code.dtype.itemsize)))
+        return value  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A caller's flat array, which holds at least one vector's worth of numbers."""
+
+    code: "Code"
+    base: str
+    dtype: np.dtype[Any]
+    length: Index
+
+    def __getitem__(self, at: Index) -> Vector:
+        """Return the numbers from `at` on, one in each lane."""
+        code = self.code
+        kind = f"<{code.lanes} x {LLVM_TYPES[self.dtype.name]}>"
+        name = code.write(f"load {kind}, ptr {self._address(at, code.lanes)}, align 1")
+        if self.dtype != code.dtype:
+            name = code.pure(f"uitofp {kind} {name} to {code.vector_type}")
+        return Vector(code, name)
+
+    def __setitem__(self, at: Index, value: Vector) -> None:
+        code = self.code
+        code.store(f"{code.vector_type} {value.name}", f"{self._address(at, code.lanes)}, align 1")
+
+    def number(self, at: Index) -> Vector:
+        return self.code.in_all_lanes(self._address(at, 1))
+
+    def index(self, at: Index) -> Index:
+        return Index(self.code, self.code.pure(f"load i64, ptr {self._address(at, 1)}"))
+
+    def _address(self, at: Index, count: int) -> str:
+        return self.code.address(self.base, at.clamped(self.length - count) * self.dtype.itemsize)
