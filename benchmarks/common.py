@@ -89,8 +89,12 @@ def side_by_side(
     return best
 
 
+USAGE = ["Seconds", "Processor seconds", "MB"]
+
+
 class Usage(NamedTuple):
     seconds: float
+    processor_seconds: float
     megabytes: float  # the peak of the resident memory summed over all of its processes
 
 
@@ -101,6 +105,7 @@ def command_line(*arguments: Any) -> list[str]:
 def measure(*arguments: Any) -> Usage:
     """Run a scenesig command."""
     start = time.perf_counter()
+    before = sum(os.times()[2:4])
     peak = 0
     with psutil.Popen(command_line(*arguments), stdout=subprocess.DEVNULL) as process:
         while True:
@@ -109,7 +114,7 @@ def measure(*arguments: Any) -> Usage:
             with suppress(psutil.TimeoutExpired):
                 if process.wait(0.25) != 0:
                     raise RuntimeError(f"{arguments} failed")
-                return Usage(time.perf_counter() - start, peak / 1e6)
+                return Usage(time.perf_counter() - start, sum(os.times()[2:4]) - before, peak / 1e6)
 
 
 def link_examples(name: str, folder: Path, count: int = 20, seed: int = 0) -> Path:

@@ -11,6 +11,7 @@ from benchmarks.common import (
     BOTH,
     DATA,
     SETS,
+    USAGE,
     balanced,
     in_parallel,
     indexed,
@@ -141,7 +142,7 @@ def cold() -> None:
             rows.append(
                 [option, *measure("classify", DATA / "scene15", "--examples", examples, *options)]
             )
-    print_table(["With dinov2 as", "Seconds", "MB"], rows)
+    print_table(["With dinov2 as", *USAGE], rows)
 
 
 def plot() -> None:

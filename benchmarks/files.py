@@ -43,3 +43,15 @@ def large_photos(folder: Path, count: int) -> list[Path]:
     for number, path in enumerate(paths):  # a tail after the picture makes each a different file
         path.write_bytes(originals[number % len(originals)] + str(number).encode())
     return paths
+
+
+def tiny_files(folder: Path, count: int) -> Path:
+    """Link to 16-pixel pictures, 100,000 to a sub-folder and 1,000 to each folder in that."""
+    for first in range(0, count, 1000):
+        place = folder / str(first // 100_000) / f"a day out, number {first // 1000}"
+        place.mkdir(parents=True)
+        original = place / f"IMG_{first}.bmp"
+        Image.effect_noise((16, 16), 50).save(original)
+        for number in range(first + 1, first + 1000):
+            (place / f"IMG_{number}.bmp").hardlink_to(original)
+    return folder

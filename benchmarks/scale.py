@@ -1,10 +1,12 @@
 """Large collections and rasters. The figures are in docs/scale.md."""
 
+import os
 import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from shutil import which
@@ -13,9 +15,12 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.common import (
+    BOTH,
     DATA,
     SETS,
+    USAGE,
     command_line,
+    in_parallel,
     indexed,
     link_examples,
     measure,
@@ -23,10 +28,11 @@ from benchmarks.common import (
     run_sections,
     side_by_side,
 )
-from benchmarks.files import crops
+from benchmarks.files import crops, tiny_files
 from benchmarks.speed import trained_model
 from scenesig import Extractor
 from scenesig.collection import Index
+from scenesig.descriptors import as_descriptor
 from scenesig.search.embedding import EMBEDDING_LENGTH, nearest
 from scenesig.workflows import Collection
 
@@ -55,9 +61,64 @@ def collection() -> None:
             rows += [[f"{count:,}: {title}", *measure(*x)] for title, x in commands.items()]
             kilobytes = index.stat().st_size / count / 1000
             print(f"At {count:,}, the index takes {kilobytes:.1f} KB an image.")
-        print_table(["", "Seconds", "MB"], rows)
+        print_table(["", *USAGE], rows)
+        milliseconds = 1000 * _describing_seconds(photos)
+        print(f"Describing alone takes {milliseconds:.2f} processor ms an image.")
         _open_collection(photos, index, query)
         _labelling_page(photos, index, examples, folder / "labels.csv")
+
+
+def _describing_seconds(photos: Path) -> float:
+    """Return the processor time of describing an image, from a sample, on every core at once."""
+    paths = sorted(photos.glob("*/*"))[::40]
+    cores = os.cpu_count()
+    return sum(in_parallel(_describe, [[paths[at::cores]] for at in range(cores)])) / len(paths)
+
+
+def _describe(paths: list[Path]) -> float:
+    descriptor = as_descriptor(BOTH)
+    descriptor.transform(paths[:64])
+    start = time.process_time()
+    descriptor.transform(paths)
+    return time.process_time() - start
+
+
+@contextmanager
+def _cluster() -> Iterator[str]:
+    from distributed import LocalCluster
+
+    with LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=50) as cluster:
+        yield cluster.scheduler_address
+
+
+def coordinator() -> None:
+    """The main process of a cold run on a local Dask cluster, less its cost on a few images."""
+    with tempfile.TemporaryDirectory() as name, _cluster() as address:
+        folder = Path(name)
+        photos = crops(folder / "photos", 20_000)
+        options = "--model", trained_model(folder), "--quiet", "--scheduler", address
+        rows = []
+        for title in ("With an index", "Without"):
+            seconds = []
+            for number, source in enumerate([photos / "0" / "0.jpg", photos]):
+                index = ["--no-index"] if title == "Without" else ["--index", folder / f"{number}"]
+                usage = measure("classify", source, *options, *index, "--out", folder / "out.csv")
+                seconds.append(usage.processor_seconds)
+            rows.append([title, f"{1000 * (seconds[1] - seconds[0]) / 20_000:.3f}"])
+    print_table(["", "Processor ms an image"], rows)
+
+
+def paths() -> None:
+    """The main process on a local Dask cluster, with `colour` on 16-pixel files and no index."""
+    with tempfile.TemporaryDirectory() as name, _cluster() as address:
+        folder = Path(name)
+        photos = tiny_files(folder / "photos", 1_000_000)
+        options = "--model", trained_model(folder, "colour"), "--quiet", "--scheduler", address
+        rows = [
+            [f"{count:,}", *measure("classify", source, *options, "--no-index")]
+            for count, source in [(100_000, photos / "0"), (1_000_000, photos)]
+        ]
+    print_table(["Files", *USAGE], rows)
 
 
 def _open_collection(photos: Path, index: Path, query: Path) -> None:
@@ -206,8 +267,8 @@ def raster() -> None:
                 "map", folder / "in.tif", *options, "--resolution", 0.3, "--out", folder / "map.tif"
             )
             rows.append([f"`map`, {title}", *usage])
-    print_table([f"{count:,} tiles", "Seconds", "MB"], rows)
+    print_table([f"{count:,} tiles", *USAGE], rows)
 
 
 if __name__ == "__main__":
-    run_sections(collection, million, precision, kills, raster)
+    run_sections(collection, coordinator, paths, million, precision, kills, raster)

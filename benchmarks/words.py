@@ -11,6 +11,7 @@ from scenesig.collection.extraction import describe_files
 from scenesig.descriptors import Siglip, as_descriptor
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
+from scenesig.path_collections import PathList
 from scenesig.search.words import MATCH, SEARCH_BUDGET, ask_about, best_rows
 from scenesig.workflows import Collection, classify_by_words
 
@@ -49,7 +50,7 @@ def figures(tags: dict[str, str], truth: dict[str, str], taught: list[str]) -> l
 def by_words(paths: list[str], truth: dict[str, str], taught: list[str]) -> list[object]:
     with indexed() as extractor:
         words = [f"{name}={WORDS[name]}" for name in taught]
-        result = classify_by_words(FileListing(paths), words, BOTH, extractor=extractor)
+        result = classify_by_words(FileListing(PathList(paths)), words, BOTH, extractor=extractor)
     tags = {row.path: row.label for row in result.rows if row.status == "ok"}
     return [*figures(tags, truth, taught), result.sent]
 
@@ -100,7 +101,7 @@ def search() -> None:
     """How many of the exact top 20 a cold search of the archive finds."""
     rows = []
     with indexed() as extractor:
-        images = Collection(FileListing(list(archive_truth())), BOTH, extractor=extractor)
+        images = Collection(FileListing(PathList(archive_truth())), BOTH, extractor=extractor)
         options = {"reading": AS_STORED, "extractor": extractor, "recall": False}
         for phrase, exact in zip(QUERIES, all_logits(images.paths, QUERIES).T, strict=True):
             cold = ask_about([phrase], images.paths, images.vectors, SEARCH_BUDGET, **options)[:, 0]

@@ -230,7 +230,7 @@ def test_a_terminal_gets_a_table_in_which_names_stay_text(photos, model_file, tm
     os.close(ours)
     assert rb"[red]\x1b[31m.jpg" in shown
     assert b"  city   city   " in shown
-    assert b"Classifying" in shown
+    assert b"Sampling" in shown
     assert b"\x1b]0;" not in shown
 
 

@@ -10,15 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 
 from scenesig import Extractor, Reading, SceneClassifier, ScenesigError, read_image
 from scenesig.collection import Index
 from scenesig.collection import index as index_module
-from scenesig.descriptors import Colour
 from scenesig.files.stamps import SETTLING_NS
-from scenesig.images.reader import READER_VERSION
 from scenesig.images.walk import find_images
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_table
@@ -38,7 +37,9 @@ def run(tmp_path):
     def describe(folder, descriptor="colour", **options):
         with Extractor(0, index=tmp_path / "index") as extractor:
             rows = dict(extract(folder, descriptor, extractor=extractor, **options))
-        return rows, sorted(Path(path).name for path in extractor.statistics.described)
+        return rows, sorted(
+            Path(path).name for path in rows if path in extractor.statistics.described
+        )
 
     return describe
 
@@ -152,7 +153,7 @@ def test_a_file_that_is_not_an_index_is_left_untouched(kind, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("PRAGMA user_version = 2", "newer scenesig"),
+        ("PRAGMA user_version = 3", "newer scenesig"),
         ("UPDATE features SET vector = zeroblob(364)", "is damaged .*checksum"),
         ("DROP TABLE features", "is damaged"),
         (None, "is damaged .*delete it"),
@@ -249,17 +250,22 @@ def test_only_those_who_may_write_the_index_may_read_it(before, after, tmp_path)
         assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [after] * 3
 
 
-@pytest.mark.parametrize(("reader", "stale"), [(1, []), (READER_VERSION, ["a.ppm"])])
-def test_an_index_of_schema_1_is_still_used(reader, stale, tmp_path, run, monkeypatch):
-    monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader)
+@pytest.mark.parametrize(("schema", "reader"), [(1, 1), (2, 2)])
+def test_an_index_of_each_schema_is_used_until_the_reader_changes(
+    schema, reader, tmp_path, run, monkeypatch
+):
     with closing(sqlite3.connect(tmp_path / "index")) as database:
-        database.executescript((Path(__file__).parents[1] / "fixtures/index-1.sql").read_text())
-    (tmp_path / "a.ppm").write_bytes(b"P6 2 1 255 " + bytes([200, 30, 30, 20, 90, 220]))
-    rows, described = run(tmp_path / "a.ppm")
-    assert described == stale
-    np.testing.assert_allclose(
-        [*rows.values()], Colour().transform([tmp_path / "a.ppm"]), atol=1e-3
-    )
+        script = Path(__file__).parents[1] / f"fixtures/index-{schema}.sql"
+        database.executescript(script.read_text())
+        ((stored,),) = database.execute("SELECT vector FROM features")
+    picture = tmp_path / "a.ppm"
+    picture.write_bytes(b"P6 2 1 255 " + bytes([200, 30, 30, 20, 90, 220]))
+    monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader)
+    rows, described = run(picture)
+    expected = stored if schema == 1 else imagecodecs.zstd_decode(stored)
+    assert (rows[str(picture)].tobytes(), described) == (expected, [])
+    monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader + 1)
+    assert run(picture)[1] == ["a.ppm"]
 
 
 @pytest.fixture(scope="module")

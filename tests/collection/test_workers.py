@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -23,7 +23,7 @@ from scenesig.descriptors import Colour
 from scenesig.images.sources import Source
 from scenesig.images.time_limit import each_within
 from scenesig.interrupts import interrupts_deferred
-from scenesig.workflows import classify, extract
+from scenesig.workflows import classify, extract, train
 from tests.processes import all_gone, started, wait_until
 
 
@@ -41,18 +41,51 @@ class Faulty(Colour):
         return super().prepare(picture)
 
 
+@contextmanager
+def local_cluster(**settings):
+    from distributed import LocalCluster
+
+    with LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=50, **settings) as x:
+        yield x
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("indexed", [False, True])
-def test_a_crash_or_a_hang_costs_that_file_alone(indexed, photos, monkeypatch, tmp_path):
+@pytest.mark.parametrize("place", ["processes", "processes with an index", "cluster"])
+def test_a_crash_or_a_hang_costs_that_file_alone(place, examples, photos, monkeypatch, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "photos")
-    expected = [(path, row.tolist()) for path, row in extract(folder, "colour")]
+    with Extractor(0) as inline:
+        model = train(examples, Faulty(), extractor=inline).classifier
+        expected = list(classify(folder, model, exhaustive=True, extractor=inline))
     Image.new("L", (50, 20)).save(folder / "city-11-crash.png")
     Image.new("L", (50, 30)).save(folder / "open-12-hang.png")
     monkeypatch.setattr(Source, "batch_size", 2)
-    with Extractor(2, time_limit=3, index=tmp_path / "index" if indexed else None) as working:
-        rows = [(path, row.tolist()) for path, row in extract(folder, Faulty(), extractor=working)]
+    with ExitStack() as stack:
+        options = {"jobs": 2, "index": tmp_path / "index" if "index" in place else None}
+        if place == "cluster":
+            local = stack.enter_context(local_cluster(n_workers=1, threads_per_worker=2))
+            workers = set(local.scheduler.workers)
+            options = {"scheduler": local.scheduler_address}
+        working = stack.enter_context(Extractor(time_limit=3, **options))
+        rows = list(classify(folder, model, exhaustive=True, extractor=working))
+        if place == "cluster":
+            assert set(local.scheduler.workers) == workers
+    assert [row for row in rows if row.status != "skipped"] == expected
     reasons = [problem.reason for problem in working.statistics.skipped.values()]
-    assert (rows, reasons) == (expected, ["decoder crashed", "decoder hung"])
+    assert reasons == ["decoder crashed", "decoder hung"]
+
+
+def test_workers_judge_and_without_an_index_no_features_come_back(photos, model_file, monkeypatch):
+    outcomes = []
+    wait_for = ProcessExecutor.wait_for
+
+    def watched(self, future):
+        outcomes.append(future.result())
+        return wait_for(self, future)
+
+    monkeypatch.setattr(ProcessExecutor, "wait_for", watched)
+    rows = list(classify(photos, SceneClassifier.load(model_file), exhaustive=True))
+    assert [x.label for outcome in outcomes for x in outcome.verdicts] == [x.label for x in rows]
+    assert not any(outcome.packed or outcome.batch.features.size for outcome in outcomes)
 
 
 def test_results_keep_their_order_and_work_in_flight_is_bounded():
@@ -200,21 +233,24 @@ def test_ctrl_c_as_the_workers_start_prints_nothing(delay, gate, many_photos, tm
     assert (errors.strip(), list(tmp_path.iterdir())) == ("", [])
 
 
-def test_a_cluster_without_workers_is_named_and_not_waited_for_for_ever(monkeypatch, caplog):
-    from distributed import LocalCluster
-
+@pytest.mark.slow
+def test_a_cluster_without_workers_is_waited_for_but_not_for_ever(monkeypatch, caplog):
     monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.05)
-    monkeypatch.setattr(cluster, "_LONGEST_WITHOUT_WORKERS", 0.2)
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as local,
-        closing(cluster.DaskExecutor(local.scheduler_address)) as workers,
-    ):
-        local.scale(0)
-        wait_until(lambda: not local.scheduler.workers)
-        with pytest.raises(ScenesigError, match="has no workers; start some"):
-            list(workers.map([Job(sorted, [1], None)]))
-    assert caplog.text.count("has no workers left") == 1
+    with local_cluster(n_workers=0, processes=False, protocol="tcp") as local:
+
+        def start_a_worker():
+            wait_until(lambda: "has no workers; waiting" in caplog.text)
+            local.scale(1)
+
+        threading.Thread(target=start_a_worker).start()
+        with closing(cluster.DaskExecutor(local.scheduler_address)) as workers:
+            assert [x for _, x in workers.map([Job(sorted, [2, 1], None)])] == [[[1, 2]]]
+            monkeypatch.setattr(cluster, "_LONGEST_WITHOUT_WORKERS", 0.2)
+            local.scale(0)
+            wait_until(lambda: not local.scheduler.workers)
+            with pytest.raises(ScenesigError, match="has no workers; start some"):
+                list(workers.map([Job(sorted, [1], None)]))
+    assert caplog.text.count("has no workers; waiting") == 2
 
 
 @dataclass(eq=False)

@@ -25,7 +25,7 @@ def test_litter_videos_sidecars_and_documents_are_left_out_and_counted(tmp_path)
     fill(tmp_path, dict.fromkeys([*photos, *litter, "clip.THM"], JPEG))
     fill(tmp_path, {"clip.mov": b"", "a.JPG.xmp": b"<x/>", "notes.pdf": b"%PDF", "x.txt": b"BMW"})
     found = find_images(tmp_path)
-    assert found.paths == [str(tmp_path / name) for name in photos]
+    assert list(found.paths) == [str(tmp_path / name) for name in photos]
     expected = {"hidden or system file": 6, "sidecar": 2, "video": 1, "not an image": 2}
     assert found.left_out == expected
 

@@ -39,7 +39,7 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
         again = refine(
             many_photos, weak, "covariance", budget=0.2, exhaustive=True, extractor=extractor
         )
-    assert (again.rows, extractor.statistics.described) == (refined.rows, set())
+    assert (again.rows, len(extractor.statistics.described)) == (refined.rows, 0)
 
 
 def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_labels(

@@ -22,6 +22,7 @@ from scenesig.files.kinds import Kind
 from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
 from scenesig.labels.examples import read_examples
+from scenesig.path_collections import PathSet
 from scenesig.workflows import Decisions, Training, gather_decisions, train
 
 SOME_SKIPPED = 3
@@ -119,21 +120,18 @@ def _sum_up(statistics: RunStatistics) -> None:
         log.warning("Skipped %s%s: %s", path, more, statistics.skipped[path])
 
     # The last line counts the collection alone, so that it agrees with the results.
-    met = {*statistics.read, *statistics.skipped, *statistics.own_outputs}
-    collection = statistics.collection
-    left_out = statistics.left_out
-    if collection.paths:
-        if examples := met.difference(collection.paths):
-            log.info(
-                "Examples: read %s.", _counts(statistics, examples, left_out - collection.left_out)
-            )
-        met, left_out = met - examples, collection.left_out
+    met, left_out = statistics.met, statistics.left_out
+    if statistics.collection:
+        if examples := met - statistics.collection:
+            counts = _counts(statistics, examples, left_out - statistics.left_out_of_collection)
+            log.info("Examples: read %s.", counts)
+        met, left_out = met - examples, statistics.left_out_of_collection
     if met:
         log.info("Read %s.", _counts(statistics, met, left_out))
 
 
-def _counts(statistics: RunStatistics, paths: set[str], left_out: Counter[str]) -> str:
+def _counts(statistics: RunStatistics, paths: PathSet, left_out: Counter[str]) -> str:
     ours = Counter({OWN_OUTPUT: len(paths & statistics.own_outputs)})
-    skipped = Counter(statistics.skipped[path].reason for path in paths & statistics.skipped.keys())
-    read = len(paths & statistics.read - statistics.own_outputs)
+    skipped = Counter(x.reason for path, x in statistics.skipped.items() if path in paths)
+    read = len(paths & statistics.read)
     return f"{read:,}; left out {by_reason(left_out + ours)}; skipped {by_reason(skipped)}"

@@ -59,7 +59,7 @@ def command(
         asked = find_images(queries or ())
         found = find_images(folders)
         outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
-        run.check_outputs(outputs, common, inputs=[model], images=asked.paths + found.paths)
+        run.check_outputs(outputs, common, inputs=[model], images=[*asked.paths, *found.paths])
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

@@ -18,7 +18,7 @@ from scenesig.files.atomic import clear_leftovers, temporary_name
 from scenesig.files.locks import note_open_database
 from scenesig.files.packages import check_outside_packages
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 _APPLICATION_ID = int.from_bytes(b"scsg")
 _TABLES = {"files", "pictures", "features", "sketchers", "sketches"}
@@ -167,6 +167,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         )
     if version == 0:
         connection.executescript(_SCHEMA)
+    elif version == 1:  # schema 2 only adds that a vector may be compressed
+        connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
     present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if missing := _TABLES - present:
         raise IndexDamaged(f"it lacks the table {min(missing)}")

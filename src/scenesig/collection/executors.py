@@ -1,17 +1,20 @@
 """Running batches somewhere, in order, so that a crash or a hang costs one item and not the run."""
 
 import math
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from scenesig.collection.parcel import shared_value
 from scenesig.errors import ScenesigError
 from scenesig.process_state import SharedSetting
 
@@ -47,7 +50,9 @@ class Executor:
     """Runs jobs with a bounded number of them in flight. Subclasses say where."""
 
     losses: tuple[type[BaseException], ...] = ()  # the errors that mean that a worker has died
-    can_time_out = False  # overrunning ends the process, so the workers must be ours to end
+    can_time_out = True  # overrunning ends the process, so the workers must be ours to end
+    is_remote = False
+    batch_factor = 1  # how many of a source's usual batches make one job
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -68,6 +73,16 @@ class Executor:
 
     def close(self) -> None:
         """Stop at once."""
+
+    @contextmanager
+    def sharing(self, value: Result) -> Iterator[Callable[[], Result]]:
+        """Send the workers something large once. Yield a small function that gives it there."""
+        with self._distributed(pickle.dumps(value, pickle.HIGHEST_PROTOCOL)) as name:
+            yield partial(shared_value, name)
+
+    def _distributed(self, data: bytes) -> AbstractContextManager[str]:
+        """Put a file within each worker's reach, and return its name there."""
+        raise NotImplementedError
 
     def share_out(self, items: Iterable[Item], total: int, most: int) -> Iterator[list[Item]]:
         """Yield `total` items in batches of at most `most`.
@@ -142,8 +157,14 @@ class Executor:
 class InlineExecutor(Executor):
     """The calling thread itself, which starts at once but does not survive a crash."""
 
+    can_time_out = False
+
     def __init__(self) -> None:
         super().__init__(1)
+
+    @contextmanager
+    def sharing(self, value: Result) -> Iterator[Callable[[], Result]]:
+        yield lambda: value
 
     def submit(self, task: Callable[[list[Item]], Result], items: list[Item]) -> Future[Result]:
         future = Future[Result]()

@@ -1,11 +1,11 @@
 """Where a job's images are described: its workers, its device and its index."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import chain
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from scenesig.collection.executors import Executor, InlineExecutor
+from scenesig.collection.executors import Executor, InlineExecutor, Item
 from scenesig.collection.index import Index
 from scenesig.collection.statistics import RunStatistics
 from scenesig.errors import UnreadableImage, UsageError
@@ -18,7 +18,6 @@ SECONDS_PER_FILE = 60.0
 _DEVICE_BATCH = 256
 
 AnySource = TypeVar("AnySource", bound=Source)
-AnySized = TypeVar("AnySized", bound=Sized)
 
 
 class Extractor:
@@ -32,7 +31,7 @@ class Extractor:
     device : ``"cpu"``, or a PyTorch device such as ``"cuda"``. The workers then only decode.
     scheduler : the address of a Dask cluster whose workers see the same paths.
     progress : called with a title, the number of files done and the number in all.
-    time_limit : the seconds that one file may take to decode in a worker process.
+    time_limit : the seconds that one file may take to decode, unless `jobs` is 0.
 
     Attributes
     ----------
@@ -76,15 +75,19 @@ class Extractor:
         if first is None:
             return iter([])
         self.executor.expect(count, first.file())
-        most = first.batch_size if self.device == "cpu" else _DEVICE_BATCH
+        most = (
+            first.batch_size * self.executor.batch_factor if self.device == "cpu" else _DEVICE_BATCH
+        )
         return self.executor.share_out(chain([first], remaining), count, most)
 
-    def tracked(self, batches: Iterable[AnySized], count: int, title: str) -> Iterator[AnySized]:
+    def tracked(
+        self, batches: Iterable[Item], count: int, title: str, size: Callable[[Any], int] = len
+    ) -> Iterator[Item]:
         """Yield finished batches, and report progress towards `count` items."""
         done = 0
         self.progress(title, done, count)
         for batch in batches:
-            done += len(batch)
+            done += size(batch)
             self.progress(title, done, count)
             yield batch
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.collection.database import Database, default_index_path, verified
+from scenesig.collection.packing import unpack
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.descriptors.describing import Part
 from scenesig.errors import InputError
@@ -81,41 +82,43 @@ class Index:
         with self.database.transaction() as connection:
             _remember(connection, files)
 
-    def fill(
-        self, batch: Batch, sources: Sequence[Source], reading: Reading, parts: Keyed
-    ) -> NDArray[np.bool_]:
-        """Put what is stored for these sources into a batch, with one query.
+    def find(
+        self, sources: Sequence[Source], reading: Reading, parts: Keyed, width: int
+    ) -> tuple[Batch, NDArray[np.bool_]] | None:
+        """Return what is stored for these sources, if anything is, with one query.
 
-        Returns which parts each source still lacks, of shape (sources, parts).
+        Beside the batch comes which parts each source still lacks, of shape (sources, parts).
         """
         files = {
             row: source
             for row, source in enumerate(sources)
             if isinstance(source, FileSource) and source.digest
         }
-        companions = {row: Companions.of(file.path).key() for row, file in files.items()}
-        keys = {row: (x.digest, reading_key(reading) + companions[row]) for row, x in files.items()}
         digests = [file.digest for file in files.values()]
-        readings = {text for _, text in keys.values()}
         specs = [spec for spec, _ in parts]
         query = (
             "SELECT digest, reading, part, checksum, vector, rows, columns, fingerprint, caveat, "
             "is_own_output FROM pictures CROSS JOIN features ON picture = id "
-            f"WHERE digest IN ({_places(digests)}) AND reading IN ({_places(readings)}) "
-            f"AND part IN ({_places(specs)})"
+            f"WHERE digest IN ({_places(digests)}) AND part IN ({_places(specs)}) "
+            "AND instr(reading, ?) = 1"
         )
         vectors = {}
         facts = {}
         with self.database.transaction() as connection:
-            found = connection.execute(query, [*digests, *readings, *specs])
+            found = connection.execute(query, [*digests, *specs, reading_key(reading)])
             for digest, text, spec, checksum, vector, *rest in found:
                 vectors[(digest, text), spec] = verified(vector, checksum)
                 facts[digest, text] = rest
+        if not facts:
+            return None
 
+        companions = {row: Companions.of(file.path).key() for row, file in files.items()}
+        keys = {row: (x.digest, reading_key(reading) + companions[row]) for row, x in files.items()}
+        batch = Batch.blank([ImageInfo(source.key) for source in sources], width)
         lacking = np.ones((len(sources), len(parts)), bool)
         for number, (spec, part) in enumerate(parts):
             rows = [row for row, key in keys.items() if (key, spec) in vectors]
-            data = b"".join(vectors[keys[row], spec] for row in rows)
+            data = b"".join(unpack(vectors[keys[row], spec]) for row in rows)
             if len(data) != 4 * len(rows) * part.width:
                 raise InputError(
                     f"the index holds {spec} with another number of features; raise the "
@@ -136,30 +139,34 @@ class Index:
                     is_own_output=bool(is_own_output),
                     companions=companions[row],
                 )
-        return lacking
+        return batch, lacking
 
-    def store(self, batch: Batch, reading: Reading, parts: Keyed) -> None:
-        """Commit these parts of a batch's files, all of them or none."""
-        files = batch.where([bool(image.digest) for image in batch.images])
+    def store(
+        self, images: list[ImageInfo], packed: list[list[bytes]], reading: Reading, specs: list[str]
+    ) -> None:
+        """Commit these parts of each file, all of them or none."""
+        files = [(x, vectors) for x, vectors in zip(images, packed, strict=True) if x.digest]
         if not files:
             return
+        key = reading_key(reading)
+        pictures = [
+            (x.digest, key + x.companions, *x.size, x.fingerprint, x.caveat, x.is_own_output)
+            for x, _ in files
+        ]
+        digests = [x.digest for x, _ in files]
+        query = f"SELECT digest, reading, id FROM pictures WHERE digest IN ({_places(digests)})"
         with self.database.transaction() as connection:
-            _remember(connection, [FileSource(x.key, x.digest, x.stamp) for x in files.images])
-            for image, row in zip(files.images, files.features.astype("<f4"), strict=True):
-                key = image.digest, reading_key(reading) + image.companions
-                # In two steps, as SQLite has RETURNING only from 3.35.
-                connection.execute(
-                    "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                    [*key, *image.size, image.fingerprint, image.caveat, image.is_own_output],
-                )
-                (picture,) = connection.execute(
-                    "SELECT id FROM pictures WHERE digest = ? AND reading = ?", key
-                ).fetchone()
-                vectors = {spec: row[part.columns[0]].tobytes() for spec, part in parts}
-                connection.executemany(
-                    "INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)",
-                    [(picture, spec, zlib.crc32(data), data) for spec, data in vectors.items()],
-                )
+            _remember(connection, [x for x, _ in files])
+            connection.executemany(
+                "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", pictures
+            )
+            ids = {(digest, text): at for digest, text, at in connection.execute(query, digests)}
+            features = [
+                (ids[picture[:2]], spec, zlib.crc32(data), data)
+                for picture, (_, vectors) in zip(pictures, files, strict=True)
+                for spec, data in zip(specs, vectors, strict=True)
+            ]
+            connection.executemany("INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)", features)
 
     def summary(self) -> IndexSummary:
         """Return the index's place, its size, and what it holds."""
@@ -217,12 +224,12 @@ class Index:
         return len(doomed)
 
 
-def _remember(connection: Connection, files: Iterable[FileSource]) -> None:
+def _remember(connection: Connection, files: Iterable[FileSource | ImageInfo]) -> None:
     connection.executemany(
         "INSERT INTO files VALUES (?, ?, ?) ON CONFLICT (path) DO UPDATE "
         "SET stamp = excluded.stamp, digest = excluded.digest "
         "WHERE stamp != excluded.stamp OR digest != excluded.digest",
-        [(os.fsencode(x.path), x.stamp, x.digest) for x in files],
+        [(os.fsencode(x.key), x.stamp, x.digest) for x in files],
     )
 
 

@@ -1,12 +1,17 @@
 """A batch of work, packed for another process or machine."""
 
+import os
 import pickle
 from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from scenesig.descriptors.plugins import load_plugins
+
+SHARED_FOLDER_VARIABLE = "SCENESIG_SHARED_FOLDER"  # which only a worker process has
 
 
 class Parcel:
@@ -30,6 +35,12 @@ class Parcel:
             if _can_travel(error):
                 raise
             raise RuntimeError(f"{type(error).__name__}: {error}") from error
+
+
+@lru_cache(maxsize=2)
+def shared_value(name: str) -> Any:
+    """In a worker process, return what `Executor.sharing` has sent."""
+    return pickle.loads(Path(os.environ[SHARED_FOLDER_VARIABLE], name).read_bytes())
 
 
 def _can_travel(error: Exception) -> bool:

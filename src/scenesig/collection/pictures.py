@@ -49,9 +49,9 @@ def map_pictures(
     results = map_sources(partial(_of_picture, function), sources, reading, extractor, title)
     for path, result in zip(paths, results, strict=True):
         if isinstance(result, UnreadableImage):
-            extractor.statistics.note(ImageInfo(path, result))
+            extractor.statistics.note([ImageInfo(path, result)])
         else:
-            extractor.statistics.note(ImageInfo(path))
+            extractor.statistics.note([ImageInfo(path)])
             yield path, result
 
 

@@ -4,14 +4,19 @@ import logging
 import multiprocessing.context
 import os
 import signal
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
+from typing import Any
 
 from scenesig.collection.executors import Executor, Item, Result
-from scenesig.collection.parcel import Parcel
+from scenesig.collection.parcel import SHARED_FOLDER_VARIABLE, Parcel
+from scenesig.errors import OutputError
+from scenesig.files.atomic import clear_leftovers, temporary_name
 from scenesig.interrupts import interrupts_deferred
 
 # loky and joblib's copy of it claim the same start method when they are imported. If joblib lost
@@ -35,10 +40,13 @@ class ProcessExecutor(Executor):
     """Processes that start when they are first needed, and again after `close`."""
 
     losses = (BrokenExecutor, loky.process_executor.ShutdownExecutorError)
-    can_time_out = True
 
-    def __init__(self, count: int | None = None) -> None:
+    def __init__(
+        self, count: int | None = None, shared_folder: str = "", idle_seconds: float | None = None
+    ) -> None:
         super().__init__(count or loky.cpu_count())
+        self._shared_folder = shared_folder or tempfile.gettempdir()
+        self._idle_seconds = idle_seconds
         self._size = 1
         self._older_threads: set[threading.Thread] = set()
         self._pool: loky.ProcessPoolExecutor | None = None
@@ -49,10 +57,12 @@ class ProcessExecutor(Executor):
             self.close()
 
     def submit(self, task: Callable[[list[Item]], Result], items: list[Item]) -> Future[Result]:
-        parcel = Parcel(task, items)
+        return self.send(Parcel(task, items))
+
+    def send(self, parcel: Parcel) -> Future[Any]:
         pool = self._pool or self._start_pool()
         with interrupts_deferred():
-            future: Future[Result] = pool.submit(parcel)
+            future: Future[Any] = pool.submit(parcel)
         return future
 
     def recover(self) -> None:
@@ -69,6 +79,21 @@ class ProcessExecutor(Executor):
                 if thread.name == "QueueFeederThread":
                     thread.join(timeout=0.2)
 
+    @contextmanager
+    def _distributed(self, data: bytes) -> Iterator[str]:
+        clear_leftovers(self._shared_folder)
+        with ExitStack() as stack:
+            try:
+                path = stack.enter_context(temporary_name(self._shared_folder))
+                path.touch(0o600, exist_ok=False)
+                path.write_bytes(data)
+            except OSError as error:
+                raise OutputError(
+                    f"cannot write in {self._shared_folder}: {error.strerror}; free some space "
+                    "there, or name another folder in TMPDIR"
+                ) from error
+            yield path.name
+
     def _start_pool(self) -> loky.ProcessPoolExecutor:
         with interrupts_deferred():
             if os.name == "posix":
@@ -79,7 +104,8 @@ class ProcessExecutor(Executor):
                 context=loky.backend.context.LokyContext(),
                 initializer=_settle_in,
                 initargs=(os.getpid(),),
-                env=_ENVIRONMENT,
+                env=_ENVIRONMENT | {SHARED_FOLDER_VARIABLE: self._shared_folder},
+                timeout=self._idle_seconds,
             )
         return self._pool
 

@@ -1,26 +1,41 @@
-"""Verdicts for a stream of described images."""
+"""Verdicts for described images, which do not depend on how those were batched."""
 
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from scenesig.batching import slices
 from scenesig.collection.executors import one_blas_thread
-from scenesig.descriptors.batch import Batch, ImageInfo, regrouped
+from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.learning.head import Head
 from scenesig.learning.verdicts import Scope, Verdict, judge
 
-Judged: TypeAlias = Iterator[tuple[ImageInfo, Verdict | None]]
+Judged: TypeAlias = Generator[tuple[ImageInfo, Verdict | None], None, None]
 
-_SCORED_TOGETHER = 256
+_SCORED_TOGETHER = 32
 
 
-def judge_batches(
-    batches: Iterable[Batch], head: Head, scope: Scope, min_confidence: float | None = None
-) -> Judged:
-    """Pair each image with the head's verdict; a skipped one has none."""
-    for batch in regrouped(batches, _SCORED_TOGETHER):
+class Judge(NamedTuple):
+    """A head, and how it is to decide."""
+
+    head: Head
+    scope: Scope
+    min_confidence: float | None = None
+
+    def verdicts(self, batch: Batch) -> list[Verdict | None]:
+        """Return a verdict for each image; a skipped one has none."""
         usable = batch.readable()
-        caveats = [image.caveat for image in usable.images]
-        with one_blas_thread:
-            verdicts = iter(judge(head, usable.features, scope, caveats, min_confidence))
-        for image in batch.images:
-            yield image, None if image.problem else next(verdicts)
+        found = []
+        for rows in slices(len(usable), _SCORED_TOGETHER):
+            # A matrix product rounds by its shape, so a short group repeats its rows.
+            count = len(usable.images[rows])
+            group = usable.take(rows.start + np.arange(_SCORED_TOGETHER) % count)
+            caveats = [image.caveat for image in group.images]
+            with one_blas_thread:
+                verdicts = judge(
+                    self.head, group.features, self.scope, caveats, self.min_confidence
+                )
+            found += verdicts[:count]
+        remaining = iter(found)
+        return [None if image.problem else next(remaining) for image in batch.images]

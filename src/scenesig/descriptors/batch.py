@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenesig.arrays import Floats
+from scenesig.arrays import Floats, Integers
 from scenesig.errors import UnreadableImage
 
 
@@ -45,7 +45,7 @@ class Batch:
         images = [image for piece in pieces for image in piece.images]
         return cls(images, np.concatenate([piece.features for piece in pieces]))
 
-    def take(self, rows: Sequence[int]) -> "Batch":
+    def take(self, rows: Sequence[int] | Integers) -> "Batch":
         """Return these rows, in this order."""
         return Batch([self.images[row] for row in rows], self.features[list(rows)])
 

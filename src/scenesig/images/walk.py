@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
@@ -11,6 +11,7 @@ from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
+from scenesig.path_collections import PathList
 from scenesig.paths import Paths, StrPath, path_list
 
 OWN_OUTPUT = "scenesig's own output"
@@ -38,19 +39,21 @@ class FileListing:
     A broken link or an unreadable folder is among `paths`, so that reading it reports it.
     """
 
-    paths: list[str] = field(default_factory=list)
+    paths: PathList = field(default_factory=PathList)
     left_out: Counter[str] = field(default_factory=Counter)
     ours: set[str] = field(default_factory=set)  # links and copies that scenesig made
-    sidecars: list[str] = field(default_factory=list)
+    sidecars: PathList = field(default_factory=PathList)
 
 
 def find_images(roots: Paths) -> FileListing:
     """Search files and folders; each must exist, and each folder must hold an image."""
     found = FileListing()
     visited = set[Hashable]()
+    named = set[str]()  # only these can come twice
     for root in path_list(roots):
         path = _existing(root)
         if not os.path.isdir(path):
+            named.add(path)
             found.paths.append(path)
             continue
         before = len(found.paths)
@@ -61,8 +64,18 @@ def find_images(roots: Paths) -> FileListing:
         is_empty = is_new and before == len(found.paths)
         if is_empty and not any(known.startswith(inside) for known in found.paths):
             raise _no_images_in(root, found.left_out - left_out_before)
-    found.paths = list(dict.fromkeys(found.paths))
+    if named:
+        found.paths = PathList(_without_repeats(found.paths, named))
     return found
+
+
+def _without_repeats(paths: Iterable[str], named: set[str]) -> Iterator[str]:
+    seen = set()
+    for path in paths:
+        if path not in seen:
+            yield path
+        if path in named:
+            seen.add(path)
 
 
 def find_sidecars(roots: Paths) -> list[str]:
@@ -136,7 +149,8 @@ def walk_folder(root: str, found: FileListing, visited: set[Hashable]) -> None:
         pending += reversed(below)
     for folder in link_folders:  # another run may have added to it during the walk
         found.ours |= read_record(folder).paths(folder)
-        found.paths = [path for path in found.paths if path not in found.ours]
+    if link_folders:
+        found.paths = PathList(path for path in found.paths if path not in found.ours)
 
 
 def _no_images_in(root: StrPath, left_out: Counter[str]) -> InputError:
@@ -165,7 +179,7 @@ def _identity(path: str) -> Hashable:
 
 
 def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
-    ending = os.path.splitext(entry.name)[1].lower()
+    ending = entry.name[entry.name.rfind(".") :].lower()
     if ending in _SIDECAR_ENDINGS:
         return "sidecar"
     if ending in _VIDEO_ENDINGS:

@@ -155,8 +155,7 @@ class BackgroundIndexer:
             with one_blas_thread:
                 self.embeddings[ids] = self.embed(usable.features)
             self.is_ready[ids] = True
-        statistics = extractor.statistics
-        self.done = min(self.size - 1, len(statistics.read) + len(statistics.skipped))
+        self.done = min(self.size - 1, len(extractor.statistics.met))
 
     def _note(self, batch: Batch) -> None:
         for image in batch.images:

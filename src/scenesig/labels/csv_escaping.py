@@ -11,7 +11,14 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from scenesig.text import readable
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_ODD_START = re.compile(r"\0['\s=+\-@]")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
+
+
+def need_no_escaping(cells: list[str]) -> bool:
+    """Tell at one look that `to_cell` and `path_to_text` would leave a whole row as it is."""
+    line = "\0" + "\0".join(cells)
+    return not _ODD_START.search(line) and (line.isascii() or not _NOT_UNICODE.search(line))
 
 
 def to_cell(text: str) -> str:
@@ -45,5 +52,6 @@ def write_rows(rows: Iterable[Sequence[str]], stream: IO[str], delimiter: str = 
     for cells in rows:
         # Spreadsheets also split at these, and what follows could start a formula. A leading
         # space is kept only within quotes.
-        risky = any(cell[:1] == " " or mark in cell for cell in cells for mark in ";\t\r")
+        line = "\0" + "\0".join(cells)
+        risky = ";" in line or "\t" in line or "\r" in line or "\0 " in line
         (quoted if risky else plain).writerow(cells)

@@ -56,15 +56,18 @@ def with_decisions(
     written = set[tuple[str, str]]()
 
     for guess in guesses:
+        row = guess if guess.group == decisions.group else guess._replace(group=decisions.group)
         at_path = by_file.get(real_path(guess.path)) if by_file else None
         of_copies = by_content.get(file_part(guess.content_id), [])
+        if not (at_path or of_copies):
+            yield row
+            continue
         if guess.status == "skipped":
             chosen = at_path if at_path and at_path.is_correction else None
         elif len({x.label for x in of_copies}) == 1:
             chosen = of_copies[0]
         else:
             chosen = at_path if at_path in found else None
-        row = guess._replace(group=decisions.group, label_was=guess.label)
         if chosen:
             written.add((chosen.picture(), chosen.label))
             row = _decided(row, chosen, categories)

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
+from scenesig.batching import slices
+
+_ROWS_AT_FULL_SPEED = 256
 
 Points = tuple[Floats, Floats]  # scaled features, and each image's penalty for missing colour
 
@@ -22,11 +25,13 @@ def squared_distances(first: Points, second: Points, orders: Integers) -> Iterat
     moved = np.flatnonzero((orders != np.arange(orders.shape[1])).any(axis=0))
     split = int(moved.max(initial=-1)) + 1
     squares -= 2 * (points[:, split:] @ others[:, split:].T)
-    for order in orders:
-        distances = points.take(order[:split], axis=1) @ others[:, :split].T
-        distances *= -2
-        distances += squares
-        yield np.maximum(distances, 0, out=distances)
+    # Each product packs all of `others` anew, so a few points take all symmetries through one.
+    for some in slices(len(orders), max(1, _ROWS_AT_FULL_SPEED // max(1, len(points)))):
+        turned = np.concatenate([points.take(order[:split], axis=1) for order in orders[some]])
+        for distances in np.split(turned @ others[:, :split].T, len(orders[some])):
+            distances *= -2
+            distances += squares
+            yield np.maximum(distances, 0, out=distances)
 
 
 def kernel_and_distances(first: Points, second: Points, orders: Integers) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from scenesig.files.guard import check_replaceable, guarded
 from scenesig.files.kinds import Kind
-from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
+from scenesig.labels.csv_escaping import need_no_escaping, path_to_text, to_cell, write_rows
 from scenesig.outputs.decisions import check_decisions_kept
 from scenesig.paths import StrPath
 from scenesig.text import readable
@@ -52,11 +52,7 @@ def write_table(
 
 def write_csv(rows: Iterable[Sequence[Any]], columns: Sequence[str], stream: IO[str]) -> None:
     """Write CSV in which no text can be taken for a formula."""
-    cells = (
-        [to_cell(x) if isinstance(x, str) else as_text(x) for x in _values(row, columns)]
-        for row in rows
-    )
-    write_rows(chain([list(map(to_cell, columns))], cells), stream)
+    write_rows(chain([list(map(to_cell, columns))], (_cells(x, columns) for x in rows)), stream)
 
 
 def write_json_lines(
@@ -73,6 +69,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.{_DECIMALS}f}"
     return "" if value is None else str(value)
+
+
+def _cells(row: Sequence[Any], columns: Sequence[str]) -> list[str]:
+    cells = [x if type(x) is str else as_text(x) for x in row]
+    if len(cells) == len(columns) and need_no_escaping(cells):
+        return cells
+    return [to_cell(x) if isinstance(x, str) else as_text(x) for x in _values(row, columns)]
 
 
 def _values(row: Sequence[Any], columns: Sequence[str]) -> list[Any]:

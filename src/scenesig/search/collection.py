@@ -8,15 +8,20 @@ from typing import NamedTuple, Self
 from scenesig.arrays import Floats
 from scenesig.batching import batched
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files, describe_inline, find_files
+from scenesig.collection.extraction import (
+    describe_files,
+    describe_inline,
+    find_files,
+    judge_sources,
+)
 from scenesig.collection.extractor import extractor_or_new
-from scenesig.collection.scoring import judge_batches
+from scenesig.collection.scoring import Judge
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import UsageError
 from scenesig.images.inputs import ImageLike
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.images.sources import as_sources
+from scenesig.images.sources import FileSource, as_sources
 from scenesig.images.walk import FileListing
 from scenesig.labels.names import label_key
 from scenesig.learning.confidence import sigmoid
@@ -157,8 +162,11 @@ class Collection:
     def _categories_of(self, paths: list[str], model: SceneClassifier) -> list[str | None]:
         if new := [path for path in paths if path not in self._categories]:
             descriptor = model.measurement_.image_descriptor()
-            batches = describe_files(new, descriptor, self.reading, self._extractor, "Classifying")
-            judged = judge_batches(batches, model.head_, Scope.CLASSES)
+            judge = Judge(model.head_, Scope.CLASSES)
+            sources = map(FileSource, new)
+            judged = judge_sources(
+                sources, descriptor, self.reading, self._extractor, judge, count=len(new)
+            )
             self._categories |= {image.key: str(x.label) for image, x in judged if x}
         return [self._categories.get(path) for path in paths]
 

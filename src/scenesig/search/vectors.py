@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -35,9 +35,10 @@ class Embedded(NamedTuple):
 
 
 def embed_files(
-    paths: list[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
+    listed: Sequence[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
 ) -> Embedded:
     """Embed each distinct content once, in a basis that is fitted on a sample of them."""
+    paths = list(listed)
 
     def described(chosen: list[str], title: str) -> Iterator[Batch]:
         return map(Batch.readable, describe_files(chosen, descriptor, reading, extractor, title))
@@ -78,7 +79,7 @@ def embed_files(
     embed([sample.where([table.lacks(_key_of(image)) for image in sample.images])])
     embed(described([paths[row] for row in np.flatnonzero(~table.is_known())], "Describing"))
     readable = [paths[row] for row in np.flatnonzero(table.is_known())]
-    extractor.statistics.read.update(readable)
+    extractor.statistics.met.update(readable)
     return Embedded(readable, table.known_vectors(), embedder)
 
 

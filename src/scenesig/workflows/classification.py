@@ -104,7 +104,8 @@ def guessed_row(image: ImageInfo, verdict: Verdict | None, title: str) -> Row:
     """Return the model's own row for one image."""
     if verdict is None:
         return Row(image.key, "", "", None, "skipped", "", str(image.problem))
-    predicted = str(verdict.label)
-    label = "" if verdict.status == "none" else predicted
-    row = Row(image.key, label, predicted, verdict.confidence, verdict.status, title, verdict.doubt)
-    return row._replace(content_id=content_id(image.digest, image.fingerprint))
+    predicted, status = str(verdict.label), verdict.status
+    label = "" if status == "none" else predicted
+    identity = content_id(image.digest, image.fingerprint)
+    cells = image.key, label, predicted, verdict.confidence, status, title, verdict.doubt
+    return Row(*cells, content_id=identity, label_was=label)

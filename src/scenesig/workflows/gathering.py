@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from scenesig.catalogues.corrections import read_corrections, read_tagged
 from scenesig.collection import Extractor
@@ -16,6 +16,7 @@ from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.examples import ExampleList, moved_links, read_examples
 from scenesig.labels.names import DEFAULT_GROUP, checked_group, is_same_label, label_key
 from scenesig.learning.head import is_none
+from scenesig.path_collections import PathSet
 from scenesig.paths import Paths, StrPath
 from scenesig.workflows.locating import locate
 
@@ -62,13 +63,20 @@ def gather_decisions(
             keys = set(map(label_key, known))
             moved = moved_links(links, current_record(links), known)
             listed.add([x for x in moved if label_key(x.label) in keys or is_none(x.label)])
-        sidecars = dict.fromkeys([*listing.sidecars, *(f"{path}.xmp" for path in listing.paths)])
-        listed.add(read_corrections(sidecars, group, known))
+        listed.add(read_corrections(_sidecars_of(listing), group, known))
         _check_one_label_each(listed.decisions, categories)
         places = locate(listed.decisions, listing.paths, reading, extractor)
     missing = settle(x for x, place in zip(listed.decisions, places, strict=True) if place is None)
     _warn_of_missing(missing)
     return Decisions(settle(filter(None, places)), missing, group, listed.shown)
+
+
+def _sidecars_of(listing: FileListing) -> Iterator[str]:
+    """Yield those that the walk found, and those of named files or written since."""
+    yield from listing.sidecars
+    walked = PathSet(listing.sidecars)
+    beside = (f"{path}.xmp" for path in listing.paths)
+    yield from (path for path in beside if os.access(path, os.F_OK) and path not in walked)
 
 
 def _group_of(listed: ExampleList, wanted: str | None, categories: Collection[str]) -> str:

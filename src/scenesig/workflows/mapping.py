@@ -11,9 +11,9 @@ import numpy as np
 
 from scenesig.arrays import Integers
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe
+from scenesig.collection.extraction import judge_sources
 from scenesig.collection.extractor import extractor_or_new
-from scenesig.collection.scoring import Judged, judge_batches
+from scenesig.collection.scoring import Judge, Judged
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError, UnreadableImage, UsageError
@@ -204,10 +204,10 @@ def _map_windows(
 
     def judged() -> Judged:
         with extractor_or_new(extractor) as working:
-            batches = describe(
-                grid.sources(), descriptor, chosen, working, count=len(grid), title="Mapping"
+            judge = Judge(classifier.head_, Scope.CLASSES)
+            yield from judge_sources(
+                grid.sources(), descriptor, chosen, working, judge, count=len(grid), title="Mapping"
             )
-            yield from judge_batches(batches, classifier.head_, Scope.CLASSES)
 
     legend = Legend(list(map(str, classifier.head_.categories)), measurement.codes)
     return LandUseMap.of(grid, legend, judged())

@@ -3,14 +3,16 @@
 import hashlib
 import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files
-from scenesig.collection.scoring import Judged, judge_batches
+from scenesig.collection.extraction import describe_files, judge_sources
+from scenesig.collection.scoring import Judge, Judged
 from scenesig.descriptors.batch import Batch
 from scenesig.images.options import Reading
+from scenesig.images.sources import FileSource
 from scenesig.learning.background import SAMPLE_SIZE
 from scenesig.learning.verdicts import Scope
 from scenesig.model.classifier import SceneClassifier
@@ -20,7 +22,7 @@ from scenesig.model.classifier import SceneClassifier
 class Survey:
     """A collection's files, and the classifier that is to judge them."""
 
-    files: list[str]
+    files: Sequence[str]
     classifier: SceneClassifier
     scope: Scope
     reading: Reading
@@ -30,7 +32,7 @@ class Survey:
     @classmethod
     def of(
         cls,
-        files: list[str],
+        files: Sequence[str],
         classifier: SceneClassifier,
         extractor: Extractor,
         *,
@@ -52,26 +54,28 @@ class Survey:
 
     def judged(self, extractor: Extractor, min_confidence: float | None = None) -> Judged:
         """Yield each file's verdict, in their order."""
-        head = self.classifier.head_
+        judge = Judge(self.classifier.head_, self.scope, min_confidence)
         descriptor = self.classifier.measurement_.image_descriptor()
         sampled = set(self.sampled)
-        others = [path for path in self.files if path not in sampled]
-        described = describe_files(others, descriptor, self.reading, extractor, "Classifying")
-        streams: list[Iterator[Batch]] = [iter([self.sample]), described]
-        places = {path: place for place, path in enumerate(self.files)}
-        return heapq.merge(
-            *(judge_batches(batches, head, self.scope, min_confidence) for batches in streams),
-            key=lambda pair: places[pair[0].key],
-        )
+        pairs = zip(self.sample.images, judge.verdicts(self.sample), strict=True)
+        known = {image.key: (image, verdict) for image, verdict in pairs}
+        sources = (FileSource(path) for path in self.files if path not in sampled)
+        count = len(self.files) - len(sampled)
+        others = judge_sources(sources, descriptor, self.reading, extractor, judge, count=count)
+        with closing(others):
+            for path in self.files:
+                pair = known.get(path) if path in sampled else next(others)
+                if pair and not pair[0].is_own_output:
+                    yield pair
 
 
-def sample_of(files: list[str]) -> list[str]:
+def sample_of(files: Sequence[str]) -> list[str]:
     """Return at most `SAMPLE_SIZE` files in their order, drawn by a hash of their names.
 
     So the draw stays when the collection is moved, and changes little when it grows.
     """
     if len(files) <= SAMPLE_SIZE:
-        return files
+        return list(files)
 
     def lot(path: str) -> bytes:
         folder, name = os.path.split(path)

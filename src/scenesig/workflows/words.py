@@ -146,7 +146,7 @@ def _can_be_learnt(labels: list[str]) -> bool:
 
 
 def _rows_without_a_model(
-    files: list[str],
+    files: Sequence[str],
     name: str,
     answers: _Answers,
     descriptor: Descriptor,
