@@ -11,12 +11,12 @@ from PIL import Image
 
 from benchmarks.common import BOTH, DATA, SETS, in_parallel, print_table, run_sections, side_by_side
 from scenesig import SceneClassifier
-from scenesig.collection.executors import one_blas_thread
 from scenesig.descriptors import as_descriptor
 from scenesig.images.borders import trimmed
 from scenesig.images.decoded import Scale
 from scenesig.images.picture import WORKING_SIDE
 from scenesig.images.reader import read_picture
+from scenesig.process_state import one_blas_thread
 
 _PHOTOS = 200
 

@@ -5,7 +5,8 @@ import os
 import subprocess
 import tempfile
 import time
-from functools import partial
+import warnings
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from benchmarks.common import (
 )
 from benchmarks.files import crops, large_photos
 from benchmarks.resnet import Resnet18, forward
-from benchmarks.timm_peer import Timm, timm_layers
+from benchmarks.timm_peer import Timm, timm_network
 from scenesig import read_image
 from scenesig.descriptors import Gist, Mobilenet, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
@@ -68,7 +69,6 @@ def signature() -> None:
     from skimage.transform import radon
 
     images = np.random.default_rng(0).random((96, 128, 128), np.float32)
-    square = np.ones((1024, 1024), np.float32)
     angles = np.linspace(0, 180, 256, endpoint=False)
     ours = "`ridgelet_signature`, all of it"
     jobs = {
@@ -76,7 +76,6 @@ def signature() -> None:
         "The same, for one image alone": (partial(ridgelet_signature, images[0]), 1),
         "The same in float64": (partial(ridgelet_signature, images.astype(float)), 96),
         "The same on tensors": (partial(ridgelet_signature, torch.from_numpy(images)), 96),
-        "Floor: 40 MFLOP of a large matrix product": (lambda: square @ square, 2 * 1024**3 / 40e6),
         "`pseudo_polar_fft`": (partial(pseudo_polar_fft, images), 96),
         "scikit-image's `radon`, 256 angles": (partial(radon, images[0], angles, circle=False), 1),
         "adrt, a different and approximate transform": (partial(adrt.adrt, images), 96),
@@ -106,6 +105,25 @@ def descriptor_times(
     return one_thread((others or {}) | jobs, 7)
 
 
+def _pillow_and_timm(paths: list[Path], size: int) -> None:
+    """With its normalisations folded into the convolutions, and channels last."""
+    import torch
+
+    for start in range(0, len(paths), size):
+        images = [Image.open(x).resize((224, 224), Image.BILINEAR) for x in paths[start:][:size]]
+        _frozen_timm()(torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 127.5 - 1)
+
+
+@cache
+def _frozen_timm() -> Any:
+    import torch
+
+    with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        network = timm_network.__wrapped__(Timm.network)
+        network.reset_classifier(0)
+        return torch.jit.freeze(torch.jit.trace(network, torch.rand(1, 3, 224, 224)))
+
+
 def descriptors() -> None:
     """From a 256 x 256 colour JPEG to features, on one thread."""
     import torch
@@ -121,9 +139,9 @@ def descriptors() -> None:
         "Peer: the network alone, in ONNX Runtime": (in_onnx, 8),
         "Peer: ResNet-18's forward pass alone": (partial(forward, batch), 8),
     }
-    for size in (1, 4, 8):
-        in_timm = partial(timm_layers, Timm.network, pixels[:size])
-        others[f"Peer: the network alone, in timm, {size} at a time"] = in_timm, size
+    for size in (1, 4, 8, 16):
+        in_timm = partial(_pillow_and_timm, paths[:16], size)
+        others[f"Peer: Pillow, then the network alone in timm, {size} at a time"] = in_timm, 16
     names = [name for name in known_descriptors() if name not in (Resnet18.name, Timm.name)]
     specs = {f"`{name}`": name for name in [BOTH, *names]}
     print_ratios(descriptor_times(specs, others), unit)

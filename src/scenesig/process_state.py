@@ -1,8 +1,12 @@
 """Process-wide settings that are changed only while one step is under way."""
 
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
 
 
 class SharedSetting:
@@ -30,3 +34,15 @@ class SharedSetting:
             self._users -= 1
             if self._users == 0:
                 self._undo.close()
+
+
+@cache
+def _thread_pools(has_scipy: bool) -> ThreadpoolController:
+    """Finding them takes milliseconds, and SciPy brings a BLAS of its own."""
+    return ThreadpoolController()
+
+
+one_blas_thread = SharedSetting(
+    lambda: _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+)
+"""With this, the main process rounds as a worker does, and leaves the workers their cores."""

@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 import pytest
 
 from scenesig import Extractor, Reading, SceneClassifier, ScenesigError, read_image
 from scenesig.collection import Index
 from scenesig.collection import index as index_module
+from scenesig.collection.packing import pack, unpack
 from scenesig.files.stamps import SETTLING_NS
 from scenesig.images.walk import find_images
 from scenesig.labels.examples import read_examples
@@ -250,6 +250,17 @@ def test_only_those_who_may_write_the_index_may_read_it(before, after, tmp_path)
         assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [after] * 3
 
 
+@pytest.mark.parametrize("width", [1, 91, 50_000])
+def test_packing_keeps_every_bit(width):
+    bits = np.random.default_rng(0).integers(2**32, size=width, dtype="u4")
+    bits[::3] = 0
+    _, data = pack(bits.view("f4"))
+    assert unpack(data, width).tobytes() == bits.tobytes()
+    for other in (width - 1, width + 1):
+        with pytest.raises(ValueError):  # noqa: PT011
+            unpack(data, other)
+
+
 @pytest.mark.parametrize(("schema", "reader"), [(1, 1), (2, 2)])
 def test_an_index_of_each_schema_is_used_until_the_reader_changes(
     schema, reader, tmp_path, run, monkeypatch
@@ -262,8 +273,8 @@ def test_an_index_of_each_schema_is_used_until_the_reader_changes(
     picture.write_bytes(b"P6 2 1 255 " + bytes([200, 30, 30, 20, 90, 220]))
     monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader)
     rows, described = run(picture)
-    expected = stored if schema == 1 else imagecodecs.zstd_decode(stored)
-    assert (rows[str(picture)].tobytes(), described) == (expected, [])
+    np.testing.assert_array_equal(rows[str(picture)], unpack(stored, 91))
+    assert (rows[str(picture)][0], described) == (pytest.approx(2 / 3), [])
     monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader + 1)
     assert run(picture)[1] == ["a.ppm"]
 

@@ -26,8 +26,9 @@ _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _CREATING = threading.Lock()
 _PATIENCE_SECONDS = 120
 # `sketches` are the embeddings for search, and `sketchers` what made them.
+# Smaller pages would stay a fifth empty, and take twice the time to write.
 _SCHEMA = f"""
-PRAGMA page_size = 4096;
+PRAGMA page_size = 32768;
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN IMMEDIATE;
 PRAGMA application_id = {_APPLICATION_ID};

@@ -8,23 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from scenesig.collection.parcel import shared_value
 from scenesig.errors import ScenesigError
-from scenesig.process_state import SharedSetting
+from scenesig.process_state import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 AnyJob = TypeVar("AnyJob", bound="Job[Any, Any]")
-
-_thread_pools = cache(ThreadpoolController)
-one_blas_thread = SharedSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))
-"""With this, the main process rounds as a worker does, and leaves the workers their cores."""
 
 
 @dataclass

@@ -169,7 +169,7 @@ class _Extraction:
             fresh = self._concluded(job.work, results)
             if extractor.index:
                 extractor.index.store(
-                    fresh.batch.images, fresh.packed, self._plan.reading, job.specs
+                    job.items, fresh.batch.images, fresh.packed, self._plan.reading, job.specs
                 )
             if job.are_files:
                 extractor.statistics.note(fresh.batch.images, are_new=True)

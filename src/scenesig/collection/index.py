@@ -1,7 +1,6 @@
 """Features kept between runs, keyed by file content and by all else that decides them."""
 
 import os
-import zlib
 from collections.abc import Callable, Iterable, Sequence, Sized
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.collection.database import Database, default_index_path, verified
-from scenesig.collection.packing import unpack
+from scenesig.collection.packing import Packed, unpack
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.descriptors.describing import Part
 from scenesig.errors import InputError
@@ -118,13 +117,14 @@ class Index:
         lacking = np.ones((len(sources), len(parts)), bool)
         for number, (spec, part) in enumerate(parts):
             rows = [row for row, key in keys.items() if (key, spec) in vectors]
-            data = b"".join(unpack(vectors[keys[row], spec]) for row in rows)
-            if len(data) != 4 * len(rows) * part.width:
+            try:
+                values = [unpack(vectors[keys[row], spec], part.width) for row in rows]
+            except ValueError as error:
                 raise InputError(
                     f"the index holds {spec} with another number of features; raise the "
                     "descriptor's version whenever its values change"
-                )
-            part.fill(batch, rows, np.frombuffer(data, "<f4").reshape(-1, part.width))
+                ) from error
+            part.fill(batch, rows, np.reshape(values, (-1, part.width)))
             lacking[rows, number] = False
         for row, file in files.items():
             if keys[row] in facts:
@@ -142,12 +142,18 @@ class Index:
         return batch, lacking
 
     def store(
-        self, images: list[ImageInfo], packed: list[list[bytes]], reading: Reading, specs: list[str]
+        self,
+        sources: Sequence[Source],
+        images: list[ImageInfo],
+        packed: list[list[Packed]],
+        reading: Reading,
+        specs: list[str],
     ) -> None:
-        """Commit these parts of each file, all of them or none."""
+        """Commit these parts of each file, all or none. Digests in `sources` are known already."""
         files = [(x, vectors) for x, vectors in zip(images, packed, strict=True) if x.digest]
         if not files:
             return
+        known = {(x.path, x.digest, x.stamp) for x in sources if isinstance(x, FileSource)}
         key = reading_key(reading)
         pictures = [
             (x.digest, key + x.companions, *x.size, x.fingerprint, x.caveat, x.is_own_output)
@@ -156,15 +162,15 @@ class Index:
         digests = [x.digest for x, _ in files]
         query = f"SELECT digest, reading, id FROM pictures WHERE digest IN ({_places(digests)})"
         with self.database.transaction() as connection:
-            _remember(connection, [x for x, _ in files])
+            _remember(connection, [x for x, _ in files if (x.key, x.digest, x.stamp) not in known])
             connection.executemany(
                 "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", pictures
             )
             ids = {(digest, text): at for digest, text, at in connection.execute(query, digests)}
             features = [
-                (ids[picture[:2]], spec, zlib.crc32(data), data)
+                (ids[picture[:2]], spec, *vector)
                 for picture, (_, vectors) in zip(pictures, files, strict=True)
-                for spec, data in zip(specs, vectors, strict=True)
+                for spec, vector in zip(specs, vectors, strict=True)
             ]
             connection.executemany("INSERT OR IGNORE INTO features VALUES (?, ?, ?, ?)", features)
 

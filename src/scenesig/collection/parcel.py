@@ -23,12 +23,13 @@ class Parcel:
 
     def __init__(self, task: Callable[[list[Any]], Any], items: list[Any]) -> None:
         self._plugins = load_plugins()
-        self._work = cloudpickle.dumps((task, items))
+        self._task = cloudpickle.dumps(task)
+        self._items = pickle.dumps(items)  # which is several times faster, and enough for them
 
     def __call__(self) -> Any:
         for plugin in self._plugins:
             plugin.install()
-        task, items = pickle.loads(self._work)
+        task, items = pickle.loads(self._task), pickle.loads(self._items)
         try:
             return task(items)
         except Exception as error:

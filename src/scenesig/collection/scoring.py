@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from scenesig.batching import slices
-from scenesig.collection.executors import one_blas_thread
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.learning.head import Head
 from scenesig.learning.verdicts import Scope, Verdict, judge
+from scenesig.process_state import one_blas_thread
 
 Judged: TypeAlias = Generator[tuple[ImageInfo, Verdict | None], None, None]
 

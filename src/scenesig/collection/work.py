@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from scenesig.batching import batched
-from scenesig.collection.packing import pack
+from scenesig.collection.packing import Packed, pack
 from scenesig.collection.scoring import Judge
 from scenesig.descriptors.batch import Batch
 from scenesig.descriptors.describing import Plan, Unfinished, describe_batch
@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     """Once there are `verdicts`, the batch has no features, as nobody needs them."""
 
     batch: Batch
-    packed: list[list[bytes]]  # for each image, each part; if they are for the index
+    packed: list[list[Packed]]  # for each image, each part; if they are for the index
     verdicts: list[Verdict | None] | None
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The FFT of every lane at once: decimation in frequency, two halvings to a pass."""
+"""The FFT of every lane at once: decimation in frequency, three halvings to a pass."""
 
 from collections.abc import Callable
 
@@ -9,36 +9,47 @@ from scenesig.compiled.code import Code
 from scenesig.compiled.memory import ComplexMemory
 from scenesig.compiled.values import Complex, Index
 
+_RADIX = 8  # as many complex vectors as stay in registers
+
 
 def fft(code: Code, size: int, read: Callable[[Index], Complex], out: ComplexMemory) -> None:
     """Leave the DFT of ``read(0..size-1)`` at the `places` of `out`; size is 4, 8, 16 and so on.
 
-    What `read` computes joins the first pass, which asks for each quarter of its input apart.
+    What `read` computes joins the first pass, which asks for each half of its input apart.
     """
     root = code.factors(np.exp(-2j * np.pi * np.arange(size) / size))
     span = size
-    while span >= 4:
-        quarter = span // 4
-        for offset in code.range(quarter):
+    while span > 1:
+        radix = min(span, _RADIX)
+        part = span // radix
+        for offset in code.range(part):
             for start in code.range(0, size, span):
-                legs = [start + offset + leg * quarter for leg in range(4)]
-                a, b, c, d = map(read, legs)
-                even = a + c
-                odd = b + d
-                straight = a - c
-                turned = (b - d).times_i()
-                results = {0: even + odd, 2: even - odd, 1: straight - turned, 3: straight + turned}
-                for at, (power, result) in zip(legs, results.items(), strict=True):
-                    twiddled = power > 0 and quarter > 1
+                legs = [start + offset + leg * part for leg in range(radix)]
+                results = _in_registers(list(map(read, legs)))
+                for at, power, result in zip(legs, places(radix).tolist(), results, strict=True):
+                    twiddled = power > 0 and part > 1
                     out[at] = result * root[offset * (power * size // span)] if twiddled else result
         read = out.__getitem__
-        span = quarter
-    if span == 2:
-        for at in code.range(0, size, 2):
-            a = out[at]
-            b = out[at + 1]
-            out[at] = a + b
-            out[at + 1] = a - b
+        span = part
+
+
+def _in_registers(values: list[Complex]) -> list[Complex]:
+    """Return a short DFT, in the order of `places`."""
+    half = len(values) // 2
+    if half == 0:
+        return values
+    sums = [values[at] + values[at + half] for at in range(half)]
+    differences = [_turned(values[at] - values[at + half], at / half / 2) for at in range(half)]
+    return _in_registers(sums) + _in_registers(differences)
+
+
+def _turned(value: Complex, turns: float) -> Complex:
+    if turns == 0:
+        return value
+    if turns == 0.25:
+        return Complex(value.imag, -value.real)
+    angle = -2 * np.pi * turns
+    return value * Complex(*map(value.real.code.vector, [np.cos(angle), np.sin(angle)]))
 
 
 def places(size: int) -> NDArray[np.int_]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from scenesig.arrays import Floats, Integers
 from scenesig.collection import Extractor
-from scenesig.collection.executors import one_blas_thread
 from scenesig.collection.extraction import describe_files
 from scenesig.collection.value_range import describe_fitting_range
 from scenesig.descriptors import Descriptor
@@ -17,6 +16,7 @@ from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
 from scenesig.images.walk import FileListing
 from scenesig.paths import real_path_finder
+from scenesig.process_state import one_blas_thread
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
 from scenesig.workflows.locating import picture_ids
 

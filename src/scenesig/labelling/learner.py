@@ -8,7 +8,6 @@ from functools import lru_cache
 import numpy as np
 
 from scenesig.collection import Extractor
-from scenesig.collection.executors import one_blas_thread
 from scenesig.errors import InputError, ScenesigError
 from scenesig.geo.resolution import ground_resolution
 from scenesig.labelling.indexer import BackgroundIndexer
@@ -16,6 +15,7 @@ from scenesig.learning.head import is_none
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import Verdict
 from scenesig.model.examples import Examples
+from scenesig.process_state import one_blas_thread
 from scenesig.workflows import Training
 from scenesig.workflows.survey import Survey, sample_of
 

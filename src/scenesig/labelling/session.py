@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Integers
-from scenesig.collection.executors import one_blas_thread
 from scenesig.errors import InputError
 from scenesig.labelling.audit import LAST_LABELS, Audit
 from scenesig.labelling.finishing import Finisher, Json
@@ -19,6 +18,7 @@ from scenesig.labels.names import is_same_label
 from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
 from scenesig.learning.head import NONE, is_none
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
+from scenesig.process_state import one_blas_thread
 from scenesig.search.embedding import nearest
 from scenesig.search.words import MATCH, ask_about, best_rows, parse_words
 from scenesig.text import readable

@@ -11,6 +11,7 @@ from scenesig.learning.confidence import sigmoid
 from scenesig.learning.scorer import Scorer, StoredArrays, stored
 from scenesig.learning.self_training import MEMBER_SCORE, UNLABELLED, self_train
 from scenesig.learning.splits import even_sample
+from scenesig.process_state import one_blas_thread
 
 SAMPLE_SIZE = 3000
 LEAST_SAMPLE = 60
@@ -94,6 +95,13 @@ def fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Backgro
     """
     if len(sample) < LEAST_SAMPLE:
         return None
+    import scipy.linalg  # noqa: F401 - first, so that its BLAS is held too
+
+    with one_blas_thread:  # or the rounding would depend on the number of cores
+        return _fit_background(scorer, sample, is_taught)
+
+
+def _fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Background | None:
     points, labels, guesses = _gather(scorer, sample, is_taught)
     centre = points.mean(axis=0)
     points -= centre

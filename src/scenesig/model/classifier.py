@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from scenesig.arrays import Doubles
 from scenesig.collection import Extractor
-from scenesig.collection.executors import one_blas_thread
 from scenesig.collection.extraction import describe_inline
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
@@ -166,8 +165,7 @@ class SceneClassifier(Parameters):
     def having_seen(self, sample: Batch) -> Self:
         """Return a copy that has learnt from these described images what is in no category."""
         seen = copy.copy(self.check_fitted())
-        with one_blas_thread:  # or the rounding would depend on the number of cores
-            seen.head_ = self.head_.having_seen(sample_features(sample))
+        seen.head_ = self.head_.having_seen(sample_features(sample))
         return seen
 
     def score(self, X: Images, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

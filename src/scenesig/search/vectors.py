@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from scenesig.arrays import Floats
 from scenesig.collection import Extractor
-from scenesig.collection.executors import one_blas_thread
 from scenesig.collection.extraction import describe_files
 from scenesig.collection.identification import identified
 from scenesig.collection.index import reading_key
@@ -21,6 +20,7 @@ from scenesig.errors import InputError
 from scenesig.images.companions import Companions
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
+from scenesig.process_state import one_blas_thread
 from scenesig.search.embedding import EMBEDDING_LENGTH, EMBEDDING_VERSION, Embedder, fit_embedder
 from scenesig.search.store import EmbeddingStore
 
