@@ -16,7 +16,7 @@ from scenesig.transforms.meyer import meyer_levels
 from scenesig.transforms.pseudo_polar import half_spectrum
 from scenesig.transforms.signature_kernel import compiled_signature
 
-_COMPILED_BATCH = 32  # images that share one allocation of working memory
+_COMPILED_BATCH = 256  # images that share one allocation of working memory
 
 
 def ridgelet(images: Array, /) -> Array:

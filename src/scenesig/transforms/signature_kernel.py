@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
     """Return the signatures of (images, n, n) images, at every `slope_step`-th angle."""
     per_panel = images.shape[-1] // slope_step
-    both = np.concatenate([images, images.swapaxes(1, 2)])
+    both = [*images, *images.swapaxes(1, 2)]
     upright, transposed = np.split(across_images(_paper_panel, both, slope_step), 2)
     return np.concatenate([upright[..., :per_panel], transposed[..., per_panel:0:-1]], axis=-1)
 
