@@ -220,7 +220,7 @@ HARDEN = "import ctypes; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0 or sys.exi
     [
         ("pass", True),
         ("sys.modules['llvmlite'] = None", False),
-        ("import llvmlite.binding as x; x.llvm_version_info = 15, 0, 7", False),
+        ("import llvmlite.binding as x; x.llvm_version_info = 14, 0, 6", False),
         pytest.param(
             HARDEN, False, marks=pytest.mark.skipif(sys.platform != "linux", reason="Linux only")
         ),

@@ -1,4 +1,4 @@
-"""Every command and Python example in the guides runs as it is written."""
+"""Every command and Python example in the README and the manual runs as it is written."""
 
 import json
 import re
@@ -16,11 +16,13 @@ from tests.geo.test_mapping import LEFT, NAMES, TOP, save
 from tests.processes import started
 
 ROOT = Path(__file__).parents[1]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+# The plug-in of descriptors.md runs in test_plugins.py, and .ci/run runs the installers and make.
 PAGES = [
-    *sorted(ROOT.glob("docs/guides/*.md")),
-    ROOT / "docs/commands.md",
-    ROOT / "docs/corrections.md",
+    page for page in MANUAL if BLOCK.search(page.read_text("utf-8")) and page.stem != "descriptors"
 ]
+INSTALLERS = ("pipx", "make")
 
 
 def make_area(folder):
@@ -54,7 +56,9 @@ def make_later_years(folder):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
+def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch, request):
+    if page.stem == "words":
+        request.getfixturevalue("tiny_siglip")
     for folder in collection:
         shutil.copytree(folder, tmp_path / folder.name)
     if page.stem == "gis":
@@ -62,13 +66,13 @@ def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
     if page.stem == "archivist":
         make_later_years(tmp_path)
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
-    assert blocks
-    for language, code in blocks:
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             exec(code, {})
             continue
         for program, *arguments in map(shlex.split, code.splitlines()):
+            if program in INSTALLERS:
+                continue
             if program != "scenesig":
                 subprocess.run([program, *arguments], check=True)
             elif arguments[0] == "label":
@@ -79,12 +83,12 @@ def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda x: x.stem
+    "page", [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=lambda x: x.stem
 )
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]

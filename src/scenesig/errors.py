@@ -58,6 +58,7 @@ def require_extra(modules: list[str], extra: str, purpose: str) -> None:
     if not all(map(importlib.util.find_spec, modules)):
         raise ScenesigError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" in scenesig\'s folder'
+            ", or the same with pipx or uv tool if you installed it so"
         )
 
 

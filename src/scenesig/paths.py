@@ -1,7 +1,7 @@
 """Paths as callers give them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cache
 from typing import TypeAlias
 
@@ -12,6 +12,17 @@ Paths: TypeAlias = StrPath | Iterable[StrPath]
 def path_list(paths: Paths) -> list[StrPath]:
     """Return one path, or several, as a list."""
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def file_identity(path: StrPath) -> Hashable:
+    """Return what all names of a file or folder share. On some drives every inode number is 0."""
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def is_same_file(first: StrPath, second: StrPath) -> bool:
+    """On such a drive, `os.path.samefile` takes all files for one."""
+    return file_identity(first) == file_identity(second)
 
 
 def real_path_finder() -> Callable[[str], str]:

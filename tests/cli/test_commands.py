@@ -250,3 +250,16 @@ def test_the_default_reaches_its_accuracy_on_real_aerial_tiles(scenesig):
         "evaluate", SHARED / "data/ucmerced", "--train-per-class", "20", "--repeats", "2"
     )
     assert float(tables.parse(done.stdout)[0]["balanced_accuracy"]) > 0.86
+
+
+def test_the_shell_completes_commands_and_options(scenesig):
+    for line, place, expected in [
+        ("scenesig cla", 1, "classify"),
+        ("scenesig map --ao", 2, "--aoi"),
+    ]:
+        asking = {
+            "_SCENESIG_COMPLETE": "complete_bash",
+            "COMP_WORDS": line,
+            "COMP_CWORD": str(place),
+        }
+        assert scenesig(env=asking).stdout.split() == [expected]

@@ -145,7 +145,7 @@ def test_guards_refuse_all_but_the_page_itself(photos, tmp_path):
                 )
                 return connection.getresponse().status
 
-        sockets = psutil.Process(process.pid).net_connections()
+        sockets = [x for x in psutil.net_connections() if x.pid == process.pid]
         assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
         assert (
             status(base) == status(f"{base}thumbnail/0") == status(f"{base}static/main.js") == 200

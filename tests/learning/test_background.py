@@ -5,9 +5,9 @@ import pytest
 
 from scenesig import SceneClassifier
 from scenesig.learning import self_training
-from scenesig.learning.blocks import Block
+from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes
-from scenesig.learning.kernel import squared_distances
+from scenesig.learning.kernel import Centres
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.validation import Protocol, validate
 from scenesig.learning.verdicts import INDISTINCT, TOO_FEW, Verdict
@@ -64,11 +64,16 @@ def test_the_axes_are_those_of_an_exact_decomposition(rank):
     np.testing.assert_allclose(abs(half_whitening_axes(points, 8)), abs(expected), atol=1e-6)
 
 
-def test_distances_equal_the_literal_ones_where_symmetries_move_only_some_features():
+@pytest.mark.parametrize("count", [1, 2, 8])
+def test_distances_equal_the_literal_ones_where_symmetries_move_only_some_features(count):
     rng = np.random.default_rng(0)
-    first, second = ((rng.random((n, 6), "f4"), rng.random(n, "f4")) for n in (3, 4))
-    orders = np.array([[0, 1, 2, 3, 4, 5], [0, 3, 2, 1, 4, 5]])
-    for order, distances in zip(orders, squared_distances(first, second, orders), strict=True):
+    first, second = ((rng.random((n, 27), "f4"), rng.random(n, "f4")) for n in (3, 4))
+    cells = np.arange(25).reshape(5, 5)  # with orbits of one, four and eight
+    grid = Block(list(cells.ravel()), mirror=cells[:, ::-1].ravel(), transpose=cells.T.ravel())
+    orders = symmetries([grid, Block(["a", "b"])])[:count]
+    for order, distances in zip(
+        orders, Centres(second, orders).squared_distances(first), strict=True
+    ):
         literal = ((first[0][:, None, order] - second[0]) ** 2).sum(axis=2)
         np.testing.assert_allclose(distances, literal + first[1][:, None] + second[1], atol=1e-5)
 

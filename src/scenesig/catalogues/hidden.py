@@ -10,6 +10,7 @@ from scenesig.catalogues.reconcile import as_xmp
 from scenesig.catalogues.xmp_packet import MAX_PACKET_BYTES, Packet, Property, tag_of
 from scenesig.catalogues.xmp_record import items_of, take_record
 from scenesig.images.formats import RAW_ENDINGS
+from scenesig.paths import is_same_file
 
 BOOKKEEPING = tuple(map(tag_of, ("xmp:MetadataDate", "xmpMM:InstanceID")))
 """What a program changes with every save, whether or not the content changes."""
@@ -37,10 +38,14 @@ class Hidden:
 
     Attributes
     ----------
-    properties, keywords : what a sidecar must carry.
-    is_complete : whether the absence of something means that the user took it out.
-    is_bare : whether it is a photo with nothing at all that a sidecar would hide.
-    holds : the digest of every item in the file, carried or not.
+    properties, keywords
+        What a sidecar must carry.
+    is_complete
+        Whether the absence of something means that the user took it out.
+    is_bare
+        Whether it is a photo with nothing at all that a sidecar would hide.
+    holds
+        The digest of every item in the file, carried or not.
     """
 
     path: str
@@ -111,7 +116,7 @@ def _other_sidecar(photo: str) -> Path | None:
             continue
         named_for = path.with_suffix("")
         is_anothers = named_for != Path(photo) and named_for.is_file()  # a.jpg.xmp, to a.jpg.png
-        is_ours = path == ours or (ours.exists() and path.samefile(ours))
+        is_ours = path == ours or (ours.exists() and is_same_file(path, ours))
         if not is_ours and not is_anothers:
             return path
     return None

@@ -27,11 +27,16 @@ class LinkPlan:
 
     Attributes
     ----------
-    current : entries that are right as they are.
-    left : entries that stay although they are not, or of which this run knows nothing.
-    stale, new : entries to remove, and to make.
-    folders : each label's folder.
-    notes : what the user should know of the photos and entries that are left.
+    current
+        Entries that are right as they are.
+    left
+        Entries that stay although they are not, or of which this run knows nothing.
+    stale, new
+        Entries to remove, and to make.
+    folders
+        Each label's folder.
+    notes
+        What the user should know of the photos and entries that are left.
     """
 
     def __init__(

@@ -46,9 +46,11 @@ def link_into(
 
     Parameters
     ----------
-    copy : make copies instead of links.
-    searched : the folders from which the rows come, in which a photo that is no longer there
-        counts as deleted. By default, those that hold a row's photo.
+    copy
+        Make copies instead of links.
+    searched
+        The folders from which the rows come, in which a photo that is no longer there counts as
+        deleted. By default, those that hold a row's photo.
     """
     root = Path(folder).absolute()
     labelled = [row for row in rows if row.status != "skipped"]

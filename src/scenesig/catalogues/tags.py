@@ -29,13 +29,20 @@ class Tag:
 
     Attributes
     ----------
-    added : the items by which we stated it.
-    is_ours_alone : the photo had no such keyword before.
-    is_theirs : a person gave it in their catalogue, in place of the tag that is `rejected`.
-    is_detached : it is a person's label for a picture that the file no longer holds.
-    former : labels that we alone gave before. A catalogue may have copied them into the photo.
-    unread_since : when we wrote it, in seconds from 1970; 0 if the sidecar was darktable's own.
-    gone : those of `added` that a person has taken out since. It is not stored.
+    added
+        The items by which we stated it.
+    is_ours_alone
+        The photo had no such keyword before.
+    is_theirs
+        A person gave it in their catalogue, in place of the tag that is `rejected`.
+    is_detached
+        It is a person's label for a picture that the file no longer holds.
+    former
+        Labels that we alone gave before. A catalogue may have copied them into the photo.
+    unread_since
+        When we wrote it, in seconds from 1970; 0 if the sidecar was darktable's own.
+    gone
+        Those of `added` that a person has taken out since. It is not stored.
     """
 
     group: str

@@ -25,17 +25,33 @@ class Extractor:
 
     Parameters
     ----------
-    jobs : the number of worker processes; by default, one for each usable core. With 0, the work
-        is done in the calling process, which then does not survive a decoder's crash.
-    index : a file in which to keep features between runs; by default, none.
-    device : ``"cpu"``, or a PyTorch device such as ``"cuda"``. The workers then only decode.
-    scheduler : the address of a Dask cluster whose workers see the same paths.
-    progress : called with a title, the number of files done and the number in all.
-    time_limit : the seconds that one file may take to decode, unless `jobs` is 0.
+    jobs
+        The number of worker processes; by default, one for each usable core. With 0, the work is
+        done in the calling process, which then does not survive a decoder's crash.
+    index
+        A file in which to keep features between runs; by default, none.
+    device
+        ``"cpu"``, or a PyTorch device such as ``"cuda"``. The workers then only decode.
+    scheduler
+        The address of a Dask cluster whose workers see the same paths.
+    progress
+        Called with a title, the number of files done and the number in all.
+    time_limit
+        The seconds that one file may take to decode, unless `jobs` is 0.
 
     Attributes
     ----------
-    statistics : what has become of the files so far.
+    statistics
+        What has become of the files so far.
+
+    Examples
+    --------
+    >>> from scenesig import Extractor
+    >>> from scenesig.workflows import extract
+    >>> with Extractor(jobs=0, index="features.sqlite") as extractor:
+    ...     features = dict(extract("photos", "colour", extractor=extractor))
+    >>> len(extractor.statistics.read)
+    20
     """
 
     def __init__(

@@ -9,9 +9,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any
+
+import psutil
 
 from scenesig.collection.executors import Executor, Item, Result
 from scenesig.collection.parcel import SHARED_FOLDER_VARIABLE, Parcel
@@ -115,10 +117,13 @@ def _settle_in(parent: int) -> None:
     logging.disable()
     # C decoders chatter there; the reason reaches the file's row instead.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    threading.Thread(target=_follow, args=[parent], daemon=True).start()
 
-    def follow_parent() -> None:
-        while os.getppid() == parent:
+
+def _follow(parent: int) -> None:
+    """End with the parent. On Windows, `os.getppid` goes on naming one that is gone."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
+    os._exit(1)

@@ -38,8 +38,10 @@ class Work:
 
     Attributes
     ----------
-    left : the parts that are only prepared, for the main process to compute before it concludes.
-    judge : gives the judge, of which each worker has a copy.
+    left
+        The parts that are only prepared, for the main process to compute before it concludes.
+    judge
+        Gives the judge, of which each worker has a copy.
     """
 
     plan: Plan

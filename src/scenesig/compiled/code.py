@@ -145,7 +145,10 @@ class Code:
         if isinstance(value, Vector):
             return value
         bits = struct.pack(">d", self.dtype.type(value)).hex()
-        return Vector(self, f"splat ({self.scalar_type} 0x{bits})")
+        return Vector(self, self.repeated(f"{self.scalar_type} 0x{bits}"))
+
+    def repeated(self, constant: str) -> str:
+        return f"<{', '.join([constant] * self.lanes)}>"
 
     def write(self, instruction: str) -> str:
         """Record an instruction, and return the name of its result."""
@@ -165,26 +168,32 @@ class Code:
         self._declarations.add(f"declare {function}({', '.join([kind] * len(operands))})")
         return self.pure(f"call {function}({', '.join(f'{kind} {x}' for x in operands)})")
 
-    def store(self, value: str, address: str) -> None:
-        self._lines.append(f"store {value}, ptr {address}")
+    def load(self, kind: str, address: str, alignment: str = "") -> str:
+        return self.write(f"load {kind}, {self._pointer(kind, address)}{alignment}")
+
+    def store(self, kind: str, value: str, address: str, alignment: str = "") -> None:
+        self._lines.append(f"store {kind} {value}, {self._pointer(kind, address)}{alignment}")
+
+    def constant(self, kind: str, address: str) -> str:
+        """Load what does not change during a run."""
+        return self.pure(f"load {kind}, {self._pointer(kind, address)}")
 
     def address(self, base: str, place: Index) -> str:
         """The constant part goes last, where an instruction can hold it."""
         for part in filter(None, [place.name, place.offset]):
-            base = self.pure(f"getelementptr i8, ptr {base}, i64 {part}")
+            base = self.pure(f"getelementptr i8, i8* {base}, i64 {part}")
         return base
 
     def in_all_lanes(self, address: str) -> Vector:
-        """Load a number that does not change during a run."""
         kind = self.vector_type
-        number = self.pure(f"load {self.scalar_type}, ptr {address}")
+        number = self.constant(self.scalar_type, address)
         first = self.pure(f"insertelement {kind} poison, {self.scalar_type} {number}, i32 0")
         order = f"<{self.lanes} x i32> zeroinitializer"
         return Vector(self, self.pure(f"shufflevector {kind} {first}, {kind} poison, {order}"))
 
     def assembly(self) -> str:
-        parameters = ["ptr %workspace"] + [
-            f"ptr {x.base}, i64 {x.length}" if isinstance(x, Buffer) else f"i64 {x}"
+        parameters = ["i8* %workspace"] + [
+            f"i8* {x.base}, i64 {x.length}" if isinstance(x, Buffer) else f"i64 {x}"
             for x in self.arguments
         ]
         start = f"define void @kernel({', '.join(parameters)}) {{"
@@ -192,8 +201,12 @@ class Code:
 
     def _table(self, values: NDArray[Any]) -> Table[Any]:
         self.tables.append(values := np.ascontiguousarray(values))
-        base = f"inttoptr (i64 {values.ctypes.data} to ptr)"
+        base = f"inttoptr (i64 {values.ctypes.data} to i8*)"
         return Table(self, base, self.index(0), values.shape, values.strides, values)
+
+    def _pointer(self, kind: str, address: str) -> str:
+        """The LLVM of llvmlite 0.44 wants a pointer's type, and later ones ignore it."""
+        return f"{kind}* {self.pure(f'bitcast i8* {address} to {kind}*')}"
 
     def _new_name(self) -> str:
         return f"%v{next(self._numbers)}"

@@ -14,9 +14,7 @@ from scenesig.compiled.memory import Memory
 from scenesig.compiled.values import transposed
 
 
-def across_images(
-    source: Callable[..., Memory], images: Any, *settings: Hashable
-) -> NDArray[Any]:
+def across_images(source: Callable[..., Memory], images: Any, *settings: Hashable) -> NDArray[Any]:
     """Stack ``source(code, image, *settings)`` for each image, whose width is a power of two.
 
     `images` is an array or a list. An image gets the same bits whatever shares its register.

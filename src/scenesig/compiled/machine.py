@@ -36,7 +36,7 @@ def can_compile() -> bool:
         check_jit_execution()
     except (ImportError, OSError):
         return False
-    return bool(llvm_version_info >= (20,))  # which came with llvmlite 0.45
+    return bool(llvm_version_info >= (15,))  # which came with llvmlite 0.44
 
 
 @cache

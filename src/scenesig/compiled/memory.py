@@ -19,6 +19,7 @@ Subscript: TypeAlias = Index | int | tuple[Index | int, ...]
 Value = TypeVar("Value", Index, Vector, Complex)
 
 LLVM_TYPES = {"uint8": "i8", "int64": "i64", "float32": "float", "float64": "double"}
+_UNALIGNED = ", align 1"
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,11 @@ class Memory(_Strided):
 
     def __getitem__(self, at: Subscript) -> Vector:
         code = self.code
-        return Vector(code, code.write(f"load {code.vector_type}, ptr {self._address(at)}"))
+        return Vector(code, code.load(code.vector_type, self._address(at)))
 
     def __setitem__(self, at: Subscript, value: Vector | float) -> None:
         code = self.code
-        code.store(f"{code.vector_type} {code.vector(value).name}", self._address(at))
+        code.store(code.vector_type, code.vector(value).name, self._address(at))
 
     @property
     def T(self) -> "Memory":
@@ -66,15 +67,15 @@ class Memory(_Strided):
         integers = f"<{code.lanes} x i32>"
         whole = code.pure(f"fptosi {code.vector_type} {bins.name} to {integers}")
         settled = code.pure(f"freeze {integers} {whole}")
-        within = code.pure(f"and {integers} {settled}, splat (i32 {length - 1})")
-        places = code.pure(f"mul {integers} {within}, splat (i32 {stride})")
+        within = code.pure(f"and {integers} {settled}, {code.repeated(f'i32 {length - 1}')}")
+        places = code.pure(f"mul {integers} {within}, {code.repeated(f'i32 {stride}')}")
         for lane in range(code.lanes):
             narrow = code.pure(f"extractelement {integers} {places}, i32 {lane}")
             place = Index(code, code.pure(f"zext i32 {narrow} to i64"), lane * code.dtype.itemsize)
             address = code.address(self._address(0), place)
-            before = code.write(f"load {code.scalar_type}, ptr {address}")
+            before = code.load(code.scalar_type, address)
             after = code.pure(f"fadd {code.scalar_type} {before}, 1.0")
-            code.store(f"{code.scalar_type} {after}", address)
+            code.store(code.scalar_type, after, address)
 
     def within(self, workspace: NDArray[np.uint8]) -> NDArray[Any]:
         """Return what a run has left here, with the lanes as the first axis."""
@@ -109,7 +110,7 @@ class Table(_Strided, Generic[Value]):
         code = self.code
         value: Any
         if self.values.dtype.kind == "i":
-            name = code.pure(f"load i64, ptr {self._address(at)}")
+            name = code.constant("i64", self._address(at))
             value = Index(code, name, 0, int(self.values.min()), int(self.values.max()))
         else:
             value = code.in_all_lanes(self._address(at))
@@ -131,20 +132,20 @@ class Buffer:
         """Return the numbers from `at` on, one in each lane."""
         code = self.code
         kind = f"<{code.lanes} x {LLVM_TYPES[self.dtype.name]}>"
-        name = code.write(f"load {kind}, ptr {self._address(at, code.lanes)}, align 1")
+        name = code.load(kind, self._address(at, code.lanes), _UNALIGNED)
         if self.dtype != code.dtype:
             name = code.pure(f"uitofp {kind} {name} to {code.vector_type}")
         return Vector(code, name)
 
     def __setitem__(self, at: Index, value: Vector) -> None:
         code = self.code
-        code.store(f"{code.vector_type} {value.name}", f"{self._address(at, code.lanes)}, align 1")
+        code.store(code.vector_type, value.name, self._address(at, code.lanes), _UNALIGNED)
 
     def number(self, at: Index) -> Vector:
         return self.code.in_all_lanes(self._address(at, 1))
 
     def index(self, at: Index) -> Index:
-        return Index(self.code, self.code.pure(f"load i64, ptr {self._address(at, 1)}"))
+        return Index(self.code, self.code.constant("i64", self._address(at, 1)))
 
     def _address(self, at: Index, count: int) -> str:
         return self.code.address(self.base, at.clamped(self.length - count) * self.dtype.itemsize)

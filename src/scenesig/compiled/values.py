@@ -109,11 +109,12 @@ class Vector:
         """Return the logarithm of a positive float32. LLVM's own takes a lane at a time."""
         code = self.code
         integers = f"<{code.lanes} x i32>"
+        root_half, shift = (code.repeated(f"i32 {x}") for x in (_ROOT_HALF_BITS, _FRACTION_BITS))
         # Split it as 2^exponent * mantissa, with the mantissa within a factor of root 2 from 1.
         bits = code.pure(f"bitcast {code.vector_type} {self.name} to {integers}")
-        centred = code.pure(f"sub {integers} {bits}, splat (i32 {_ROOT_HALF_BITS})")
-        whole = code.pure(f"ashr {integers} {centred}, splat (i32 {_FRACTION_BITS})")
-        power = code.pure(f"shl {integers} {whole}, splat (i32 {_FRACTION_BITS})")
+        centred = code.pure(f"sub {integers} {bits}, {root_half}")
+        whole = code.pure(f"ashr {integers} {centred}, {shift}")
+        power = code.pure(f"shl {integers} {whole}, {shift}")
         rest = code.pure(f"sub {integers} {bits}, {power}")
         exponent = self._result(f"sitofp {integers} {whole} to {code.vector_type}")
         mantissa = self._result(f"bitcast {integers} {rest} to {code.vector_type}")

@@ -42,11 +42,16 @@ class Descriptor(Parameters):
 
     Attributes
     ----------
-    name : what specs, the index and saved models call it. It is never inherited.
-    version : raise it with any change to the numbers, so that nothing stored is mistaken for them.
-    runs_in_workers : if false, one copy computes in the main process, except on a cluster.
-    runs_on_gpu : if false, `compute` is given NumPy arrays whatever the run's device.
-    bands, value_range : how to read images of high bit depth or many bands; see `read_image`.
+    name
+        What specs, the index and saved models call it. It is never inherited.
+    version
+        Raise it with any change to the numbers, so that nothing stored is mistaken for them.
+    runs_in_workers
+        If false, one copy computes in the main process, except on a cluster.
+    runs_on_gpu
+        If false, `compute` is given NumPy arrays whatever the run's device.
+    bands, value_range
+        How to read images of high bit depth or many bands; see `read_image`.
     """
 
     name: ClassVar[str]
@@ -145,6 +150,7 @@ class Descriptor(Parameters):
 
         Examples
         --------
+        >>> import numpy as np
         >>> from scenesig.descriptors import Ridgelet
         >>> Ridgelet(size=16).transform([np.eye(50), np.ones((30, 40, 3))]).shape
         (2, 96)

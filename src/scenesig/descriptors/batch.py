@@ -45,6 +45,15 @@ class Batch:
         images = [image for piece in pieces for image in piece.images]
         return cls(images, np.concatenate([piece.features for piece in pieces]))
 
+    @classmethod
+    def collected(cls, batches: Iterable["Batch"], most: int, width: int) -> "Batch":
+        """Return batches of at most so many rows as one, without holding them all twice."""
+        whole = cls([], np.empty((most, width), np.float32))
+        for batch in batches:
+            whole.features[len(whole) : len(whole) + len(batch)] = batch.features
+            whole.images += batch.images
+        return cls(whole.images, whole.features[: len(whole)])
+
     def take(self, rows: Sequence[int] | Integers) -> "Batch":
         """Return these rows, in this order."""
         return Batch([self.images[row] for row in rows], self.features[list(rows)])

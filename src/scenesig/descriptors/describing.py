@@ -39,10 +39,14 @@ class Plan:
 
     Attributes
     ----------
-    parts : those to compute. The columns of any others stay 0.
-    width : the length of a whole row.
-    with_facts : also find each image's digest, fingerprint and caveat.
-    time_limit : the seconds after which one source ends the process.
+    parts
+        Those to compute. The columns of any others stay 0.
+    width
+        The length of a whole row.
+    with_facts
+        Also find each image's digest, fingerprint and caveat.
+    time_limit
+        The seconds after which one source ends the process.
     """
 
     parts: list[Part]

@@ -61,10 +61,12 @@ class Dinov2(Descriptor):
 
     Parameters
     ----------
-    model : a name on the Hugging Face Hub, or a folder with its two files. By default it is
+    model
+        A name on the Hugging Face Hub, or a folder with its two files. By default it is
         ``SCENESIG_DINOV2``, or else ``facebook/dinov2-small``, which is fetched on first use.
-    weights, hidden : the identity and the width that the network must have. A stored model and
-        the index know the network by these alone, so they hold no path.
+    weights, hidden
+        The identity and the width that the network must have. A stored model and the index know the
+        network by these alone, so they hold no path.
     """
 
     name = "dinov2"

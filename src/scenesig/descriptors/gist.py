@@ -25,7 +25,8 @@ class Gist(Descriptor):
 
     Parameters
     ----------
-    size : the side that the central square is resized to; a multiple of 4 from 32 to 256.
+    size
+        The side that the central square is resized to; a multiple of 4 from 32 to 256.
     """
 
     name = "gist"

@@ -26,12 +26,18 @@ class HighOrder(Descriptor):
 
     Parameters
     ----------
-    features : "tosf" or "fosf", 6 values each, or "both".
-    tile : the side of the tiles of the 256 x 256 grey image; a power of two from 2 to 256.
-    log_polar : resample each tile first; or, with "image", the whole image before it is tiled.
-    centred : take the slices over all four quadrants of the surfaces.
-    formula : "definition" or "printed"; see `scenesig.transforms.toss`.
-    signed_log : give ``sign(x) ln(1 + |x|)`` of each value, as they span many decades.
+    features
+        "tosf" or "fosf", 6 values each, or "both".
+    tile
+        The side of the tiles of the 256 x 256 grey image; a power of two from 2 to 256.
+    log_polar
+        Resample each tile first; or, with "image", the whole image before it is tiled.
+    centred
+        Take the slices over all four quadrants of the surfaces.
+    formula
+        "definition" or "printed"; see `scenesig.transforms.toss`.
+    signed_log
+        Give ``sign(x) ln(1 + |x|)`` of each value, as they span many decades.
     """
 
     name = "high-order"

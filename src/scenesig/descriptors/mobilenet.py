@@ -43,13 +43,18 @@ class Mobilenet(Descriptor):
 
     Parameters
     ----------
-    size : the side of the network's input.
-    detail : the side to which the picture is reduced before that. Finer texture mostly tells how a
-        file was compressed.
-    grey : whether the network sees the picture without its colours.
-    model : a folder with ``model.safetensors``. By default it is ``SCENESIG_MOBILENET``, or else
-        the file is fetched from the Hugging Face Hub on first use.
-    weights : the start of the digest of the weights, by which stored features know them.
+    size
+        The side of the network's input.
+    detail
+        The side to which the picture is reduced before that. Finer texture mostly tells how a file
+        was compressed.
+    grey
+        Whether the network sees the picture without its colours.
+    model
+        A folder with ``model.safetensors``. By default it is ``SCENESIG_MOBILENET``, or else the
+        file is fetched from the Hugging Face Hub on first use.
+    weights
+        The start of the digest of the weights, by which stored features know them.
     """
 
     name = "mobilenet"

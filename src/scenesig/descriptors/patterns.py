@@ -43,7 +43,8 @@ class Patterns(Descriptor):
 
     Parameters
     ----------
-    scales : 1, 2 or 3. Count at 128 pixels, then also at 64 and 32; 472 values for each.
+    scales
+        1, 2 or 3. Count at 128 pixels, then also at 64 and 32; 472 values for each.
     """
 
     name = "patterns"

@@ -22,7 +22,8 @@ class PhaseCoupling(Descriptor):
 
     Parameters
     ----------
-    tile : the side of the tiles of the 256 x 256 grey image; a power of two from 32 to 256.
+    tile
+        The side of the tiles of the 256 x 256 grey image; a power of two from 32 to 256.
     """
 
     name = "phase-coupling"

@@ -21,12 +21,16 @@ class Ridgelet(Descriptor):
 
     Parameters
     ----------
-    size : 16, 32, 64 or 128. The side that the square is reduced to; gives 96, 256, 640 or
-        1,536 values.
-    angles : compute only this many of the ``2 * size`` angles; a power of two, at least 4.
-    squares : 1, 2 or 3. Describe this many squares along the longer side, one after another.
-    remove_mean : subtract the square's mean first. The paper does not; its border then counts
-        as an edge as strong as the image is bright.
+    size
+        16, 32, 64 or 128. The side that the square is reduced to; gives 96, 256, 640 or 1,536
+        values.
+    angles
+        Compute only this many of the ``2 * size`` angles; a power of two, at least 4.
+    squares
+        1, 2 or 3. Describe this many squares along the longer side, one after another.
+    remove_mean
+        Subtract the square's mean first. The paper does not; its border then counts as an edge as
+        strong as the image is bright.
     """
 
     name = "ridgelet"

@@ -33,8 +33,10 @@ class RidgeletPyramid(Descriptor):
 
     Parameters
     ----------
-    coarsest : 1, 2 or 4. Leave out the grids coarser than this.
-    angles : 16, 32 or 64 bins of angle for the whole frame; half as many at each finer grid.
+    coarsest
+        1, 2 or 4. Leave out the grids coarser than this.
+    angles
+        16, 32 or 64 bins of angle for the whole frame; half as many at each finer grid.
     """
 
     name = "ridgelet-pyramid"

@@ -61,9 +61,11 @@ class Siglip(Descriptor):
 
     Parameters
     ----------
-    model : a folder with its three files. By default it is ``SCENESIG_SIGLIP``, or else
+    model
+        A folder with its three files. By default it is ``SCENESIG_SIGLIP``, or else
         ``google/siglip-base-patch16-224`` is fetched on first use.
-    weights, hidden : the identity and the width that the network must have.
+    weights, hidden
+        The identity and the width that the network must have.
     """
 
     name = "siglip"

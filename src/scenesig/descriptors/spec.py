@@ -26,6 +26,7 @@ def as_descriptor(spec: str | Descriptor) -> Descriptor:
 
     Examples
     --------
+    >>> from scenesig.descriptors import as_descriptor
     >>> as_descriptor("ridgelet:size=16+colour").width()
     187
     """

@@ -20,6 +20,7 @@ from scenesig.paths import StrPath
 # Hidden, so that no walk finds it.
 _TEMPORARY_STEM = re.compile(r"\.scenesig-[0-9a-f]{12}(?![^.-])")
 _LOCK_ENDING = "-lock"
+_RETRY_SECONDS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -128,7 +129,33 @@ def replacing(
             mode = _inherit_attributes(draft, final)
         with suppress(OSError):  # some drives have no permissions
             draft.chmod(mode_within(mode, draft, sources))
-        draft.replace(final)
+        _replace_patiently(draft, final)
+
+
+def is_held_open(path: StrPath) -> bool:
+    """Tell whether a program keeps others from writing a file, as Excel does on Windows."""
+    try:
+        if os.path.isfile(path) and os.access(path, os.W_OK):
+            os.close(os.open(path, os.O_WRONLY))
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def held_open(path: StrPath) -> OutputError:
+    return OutputError(f"cannot write {path}: it is open in another program; close it there")
+
+
+def _replace_patiently(draft: Path, final: Path) -> None:
+    """On Windows, a virus scanner blocks a rename for as long as it looks at either file."""
+    for seconds in _RETRY_SECONDS:
+        with suppress(PermissionError):
+            draft.replace(final)
+            return
+        if is_held_open(final):
+            raise held_open(final)
+        time.sleep(seconds)
+    draft.replace(final)
 
 
 def _inherit_attributes(draft: Path, earlier: Path) -> int:

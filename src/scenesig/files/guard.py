@@ -15,10 +15,10 @@ from pathlib import Path
 import platformdirs
 
 from scenesig.errors import OutputError, ProtectedFile
-from scenesig.files.atomic import clear_leftovers, draft_of, replacing
+from scenesig.files.atomic import clear_leftovers, draft_of, held_open, is_held_open, replacing
 from scenesig.files.kinds import Kind, kind_of
 from scenesig.files.locks import is_open_database, open_for_reading
-from scenesig.paths import StrPath
+from scenesig.paths import StrPath, is_same_file
 
 
 def check_writable(target: StrPath, *, inputs: Iterable[StrPath] = (), size: int = 1) -> None:
@@ -28,9 +28,11 @@ def check_writable(target: StrPath, *, inputs: Iterable[StrPath] = (), size: int
     number of bytes that the result needs.
     """
     if os.path.exists(target):
-        is_input = any(os.path.exists(path) and os.path.samefile(target, path) for path in inputs)
+        is_input = any(os.path.exists(path) and is_same_file(target, path) for path in inputs)
         if is_input or is_open_database(target):
             raise OutputError(f"{target} is one of this run's inputs; choose another name")
+        if is_held_open(target):
+            raise held_open(target)
     with draft_of(target) as (draft, _):
         clear_leftovers(draft.parent)
         free = shutil.disk_usage(draft.parent).free

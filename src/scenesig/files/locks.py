@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from scenesig.paths import StrPath
+from scenesig.paths import StrPath, is_same_file
 
 _NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP)
 _DATABASE_ENDINGS = ("", "-wal", "-shm", "-journal")
@@ -55,7 +55,7 @@ def is_open_database(path: StrPath) -> bool:
     for database in set(_open_databases):
         for ending in _DATABASE_ENDINGS:
             with suppress(OSError):
-                if os.path.samefile(path, database + ending):
+                if is_same_file(path, database + ending):
                     return True
     return False
 

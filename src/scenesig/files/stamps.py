@@ -5,13 +5,20 @@ import time
 
 from scenesig.paths import StrPath
 
+_IS_WINDOWS = os.name == "nt"
+
 SETTLING_NS = 2_000_000_000
 """A file can change again without a new time while its clock's tick lasts; FAT's is 2 s."""
 
 
 def stamp_of(status: os.stat_result) -> str:
-    """Return what changes whenever a file does. No program can set the change time back."""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    """Return what changes whenever a file does."""
+    return f"{status.st_size} {status.st_mtime_ns} {_last_change(status)} {status.st_ino}"
+
+
+def _last_change(status: os.stat_result) -> int:
+    """No program can set the change time back, but Windows gives the creation time in its place."""
+    return status.st_mtime_ns if _IS_WINDOWS else status.st_ctime_ns
 
 
 def current_stamp(path: StrPath) -> str:
@@ -24,4 +31,4 @@ def current_stamp(path: StrPath) -> str:
 
 def settled_stamp(status: os.stat_result) -> str:
     """Return the stamp if any later change is sure to alter it, and else nothing."""
-    return stamp_of(status) if time.time_ns() - status.st_ctime_ns > SETTLING_NS else ""
+    return stamp_of(status) if time.time_ns() - _last_change(status) > SETTLING_NS else ""

@@ -13,8 +13,10 @@ class BandLayout(NamedTuple):
 
     Attributes
     ----------
-    names : as `band_name` spells them; empty where a band has none.
-    colours : those shown as red, green and blue, or as grey, counted from 1.
+    names
+        As `band_name` spells them; empty where a band has none.
+    colours
+        Those shown as red, green and blue, or as grey, counted from 1.
     """
 
     names: tuple[str, ...]

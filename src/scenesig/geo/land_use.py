@@ -25,8 +25,10 @@ class LandUseMap:
 
     Attributes
     ----------
-    overhang : the share of the last row of cells, and of the last column, that is off the raster.
-    empty : how many cells are nodata, by reason.
+    overhang
+        The share of the last row of cells, and of the last column, that is off the raster.
+    empty
+        How many cells are nodata, by reason.
     """
 
     legend: Legend

@@ -30,8 +30,10 @@ class Legend:
 
     Attributes
     ----------
-    codes : the user's pixel value for each category; by default its number.
-    colours : the user's colours for some categories, by their names or codes.
+    codes
+        The user's pixel value for each category; by default its number.
+    colours
+        The user's colours for some categories, by their names or codes.
     """
 
     categories: list[str]

@@ -67,8 +67,10 @@ class Sites:
 
     Attributes
     ----------
-    codes : the user's whole number for each label, if they have given every label one.
-    left_out : how many features cannot be used, by reason.
+    codes
+        The user's whole number for each label, if they have given every label one.
+    left_out
+        How many features cannot be used, by reason.
     """
 
     found: list[Site] = field(default_factory=list)

@@ -26,9 +26,11 @@ class _Margin(NamedTuple):
 
     Attributes
     ----------
-    depth : how far in the picture starts.
-    straightness : the share of the edge along which it starts on one line. It is low for a sky,
-        but also for a true margin where that meets a white sky.
+    depth
+        How far in the picture starts.
+    straightness
+        The share of the edge along which it starts on one line. It is low for a sky, but also for a
+        true margin where that meets a white sky.
     """
 
     level: float

@@ -20,8 +20,10 @@ class Scale(NamedTuple):
 
     Attributes
     ----------
-    side : it is halved for as long as its shorter side stays at least this long.
-    least_preview : the shortest side of an embedded preview that can stand in for it.
+    side
+        It is halved for as long as its shorter side stays at least this long.
+    least_preview
+        The shortest side of an embedded preview that can stand in for it.
     """
 
     side: int | None = None
@@ -47,11 +49,16 @@ class Decoded:
 
     Attributes
     ----------
-    size : rows and columns as stored, before any reduction.
-    orientation : the EXIF orientation that is still to be applied.
-    applied : one that the decoder has applied already.
-    xmp_orientation : that of the file's own XMP, which a sidecar may merely repeat.
-    is_map : whether it is georeferenced.
+    size
+        Rows and columns as stored, before any reduction.
+    orientation
+        The EXIF orientation that is still to be applied.
+    applied
+        One that the decoder has applied already.
+    xmp_orientation
+        That of the file's own XMP, which a sidecar may merely repeat.
+    is_map
+        Whether it is georeferenced.
     """
 
     content: Image.Image | Samples

@@ -12,8 +12,10 @@ class Reading:
 
     Attributes
     ----------
-    bands : one band to show as grey, or three as red, green and blue, counted from 1.
-    value_range : the sample values that become black and white, in files of more than 8 bits.
+    bands
+        One band to show as grey, or three as red, green and blue, counted from 1.
+    value_range
+        The sample values that become black and white, in files of more than 8 bits.
     """
 
     bands: tuple[int, ...] | None = None

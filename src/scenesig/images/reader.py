@@ -44,16 +44,26 @@ def read_image(
 
     Parameters
     ----------
-    path : the file; its format is told by content.
-    side : halve the picture for as long as its shorter side stays at least this long. A JPEG is
-        then decoded at that scale, and an embedded preview may be used, which is many times faster.
-    bands : one band to show as grey, or three as red, green and blue, counted from 1.
-    value_range : the values that become black and white, in a file of more than 8 bits.
+    path
+        The file; its format is told by content.
+    side
+        Halve the picture for as long as its shorter side stays at least this long. A JPEG is then
+        decoded at that scale, and an embedded preview may be used, which is many times faster.
+    bands
+        One band to show as grey, or three as red, green and blue, counted from 1.
+    value_range
+        The values that become black and white, in a file of more than 8 bits.
 
     Raises
     ------
     UnreadableImage
         With the reason, if the picture cannot be read whole and right.
+
+    Examples
+    --------
+    >>> from scenesig import read_image
+    >>> read_image("photos/open-10.jpg", side=100).shape
+    (128, 128, 3)
     """
     if side is not None and side < 1:
         raise ValueError(f"side must be at least 1, got {side}")

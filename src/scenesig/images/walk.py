@@ -12,7 +12,7 @@ from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
 from scenesig.path_collections import PathList
-from scenesig.paths import Paths, StrPath, path_list
+from scenesig.paths import Paths, StrPath, file_identity, path_list
 
 OWN_OUTPUT = "scenesig's own output"
 PACKAGE = "a catalogue's own package"
@@ -58,7 +58,7 @@ def find_images(roots: Paths) -> FileListing:
             continue
         before = len(found.paths)
         left_out_before = found.left_out.copy()
-        is_new = _identity(path) not in visited
+        is_new = file_identity(path) not in visited
         walk_folder(path, found, visited)
         inside = path.rstrip(os.sep) + os.sep
         is_empty = is_new and before == len(found.paths)
@@ -112,7 +112,7 @@ def walk_folder(root: str, found: FileListing, visited: set[Hashable]) -> None:
     while pending or linked:
         folder = pending.pop() if pending else linked.pop(0)
         try:
-            identity = _identity(folder)
+            identity = file_identity(folder)
             if identity in visited:
                 continue
             visited.add(identity)
@@ -170,12 +170,6 @@ def _existing(path: StrPath) -> str:
     if not os.path.lexists(path):
         raise InputError(f"{path} does not exist; check the name, or mount its drive")
     return os.path.abspath(path)
-
-
-def _identity(path: str) -> Hashable:
-    """Some network drives give every folder the inode number 0."""
-    status = os.stat(path)
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
 
 
 def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from flask import Flask, Response, abort, redirect, request
+from flask import Flask, Response, abort, redirect, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
@@ -19,6 +19,13 @@ from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import Action
 
 _SIDES = {"thumbnail": 512, "large": 1400}
+# Flask would ask the system, and Windows' registry may call a script plain text.
+_MEDIA_TYPES = {
+    "css": "text/css",
+    "html": "text/html",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -58,6 +65,8 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
+        if request.endpoint == "static" and response.status_code < 400:
+            response.mimetype = _MEDIA_TYPES[request.path.rpartition(".")[2]]
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
@@ -153,7 +162,7 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
 
     @app.get(f"/{token}/")
     def page() -> Response:
-        return app.send_static_file("index.html")
+        return send_from_directory(str(app.static_folder), "index.html", mimetype="text/html")
 
     @app.get(f"/{token}/<any(thumbnail, large):size>/<int:number>")
     def image(size: str, number: int) -> Response:

@@ -21,13 +21,20 @@ class Audit:
 
     Attributes
     ----------
-    drawn : for each category, some of the unlabelled files that were `ok`, in a random order.
-    sizes : how many such files there were.
-    basis : a digest of the model's labels and settings.
-    labelled : the number of those labels.
-    changed : the share of the tags that the `LAST_LABELS` had changed, if that could be told.
-    pages : how many have been shown.
-    answered : the files that were labelled as part of it. Elsewhere, a person picks and chooses.
+    drawn
+        For each category, some of the unlabelled files that were `ok`, in a random order.
+    sizes
+        How many such files there were.
+    basis
+        A digest of the model's labels and settings.
+    labelled
+        The number of those labels.
+    changed
+        The share of the tags that the `LAST_LABELS` had changed, if that could be told.
+    pages
+        How many have been shown.
+    answered
+        The files that were labelled as part of it. Elsewhere, a person picks and chooses.
     """
 
     drawn: dict[str, list[str]]

@@ -26,16 +26,26 @@ class Journal:
 
     Attributes
     ----------
-    history : what each revision changed.
-    order : every category that there has been, in the order of their number keys.
-    first_rows : the files that the table had before the page first changed it.
-    passed : the files that the user has skipped.
-    vouched : the labels that the user has checked.
-    unlearnt : the files whose labels only agreed with a sure guess.
-    audits : the last few samples of tags for the user to answer for, the latest first.
-    last_written : the choices with which tags or links were last written.
-    stamp : of the table, when it was last read or written.
-    is_saved : whether the table holds all of this.
+    history
+        What each revision changed.
+    order
+        Every category that there has been, in the order of their number keys.
+    first_rows
+        The files that the table had before the page first changed it.
+    passed
+        The files that the user has skipped.
+    vouched
+        The labels that the user has checked.
+    unlearnt
+        The files whose labels only agreed with a sure guess.
+    audits
+        The last few samples of tags for the user to answer for, the latest first.
+    last_written
+        The choices with which tags or links were last written.
+    stamp
+        Of the table, when it was last read or written.
+    is_saved
+        Whether the table holds all of this.
     """
 
     labels: dict[str, str] = field(default_factory=dict)

@@ -36,7 +36,8 @@ class LabellingPage:
 
     Attributes
     ----------
-    address : the page's address, with this run's token.
+    address
+        The page's address, with this run's token.
     """
 
     def __init__(

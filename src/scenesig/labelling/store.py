@@ -62,9 +62,12 @@ class LabelStore:
 
     Attributes
     ----------
-    identify : gives the content ids of files.
-    restored : how many labels a spreadsheet has overwritten, which were put back.
-    obstacle : why the table lacks some labels for now, if it does.
+    identify
+        Gives the content ids of files.
+    restored
+        How many labels a spreadsheet has overwritten, which were put back.
+    obstacle
+        Why the table lacks some labels for now, if it does.
     """
 
     def __init__(self, path: StrPath, encoding: str | None = None) -> None:

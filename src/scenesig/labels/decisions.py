@@ -29,16 +29,24 @@ class Decision(NamedTuple):
 
     Attributes
     ----------
-    path : where the picture is, or was last seen.
-    label : a category, or ``none``.
-    content_id : as `scenesig.labels.identity` gives it, if known.
-    revision : 0 for an example. Whatever we write carries its label's revision, and a person's
-        change to that has the next one. So the latest word wins, wherever it was said.
-    source : the folder, table or sidecar that holds it.
-    rejects : the tag that was removed, if that is all that the person did.
-    may_be_example : it is from a table that does not tell corrections from repeated examples.
-    teaches : false if it only agrees with a sure guess. Examples are taken for a fair sample of
-        their category, and many typical ones would make the model reject the others.
+    path
+        Where the picture is, or was last seen.
+    label
+        A category, or ``none``.
+    content_id
+        As `scenesig.labels.identity` gives it, if known.
+    revision
+        0 for an example. Whatever we write carries its label's revision, and a person's change to
+        that has the next one. So the latest word wins, wherever it was said.
+    source
+        The folder, table or sidecar that holds it.
+    rejects
+        The tag that was removed, if that is all that the person did.
+    may_be_example
+        It is from a table that does not tell corrections from repeated examples.
+    teaches
+        False if it only agrees with a sure guess. Examples are taken for a fair sample of their
+        category, and many typical ones would make the model reject the others.
     """
 
     path: str
@@ -67,9 +75,12 @@ class Decisions:
 
     Attributes
     ----------
-    found : those whose pictures are at their paths.
-    missing : those whose pictures were not found.
-    shown : for each results table that was read, the categories of the run that wrote it.
+    found
+        Those whose pictures are at their paths.
+    missing
+        Those whose pictures were not found.
+    shown
+        For each results table that was read, the categories of the run that wrote it.
     """
 
     found: list[Decision] = field(default_factory=list)

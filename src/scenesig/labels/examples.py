@@ -16,7 +16,7 @@ from scenesig.labels.identity import content_id
 from scenesig.labels.names import EXAMPLE, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.learning.head import NONE
-from scenesig.paths import Paths, StrPath, path_list
+from scenesig.paths import Paths, StrPath, file_identity, path_list
 from scenesig.text import readable
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,10 @@ class ExampleList:
 
     Attributes
     ----------
-    shown : for each results table, the categories of the run that wrote it.
-    groups : the group of each source that names one.
+    shown
+        For each results table, the categories of the run that wrote it.
+    groups
+        The group of each source that names one.
     """
 
     decisions: list[Decision] = field(default_factory=list)
@@ -108,7 +110,6 @@ def _add_folder(root: str, examples: ExampleList) -> None:
         names = sorted(name for name in os.listdir(root) if not is_litter(name))
     except OSError as error:
         raise InputError(f"cannot read {root}: {error.strerror}") from error
-    status = os.stat(root)
     record = current_record(root)
     ours = record.paths(root)
     known = list(examples.spellings.values())
@@ -124,7 +125,7 @@ def _add_folder(root: str, examples: ExampleList) -> None:
             examples.left_out[OWN_OUTPUT] += 1
         else:
             found = FileListing(left_out=examples.left_out, ours=ours)
-            walk_folder(folder, found, {(status.st_dev, status.st_ino)})
+            walk_folder(folder, found, {file_identity(root)})
             if not found.paths and not record.files:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
             decisions += [Decision(x, label, Medium.FOLDER, source=root) for x in found.paths]

@@ -96,7 +96,7 @@ def _centres(embeddings: Floats, count: int) -> Floats:
         return embeddings
     from scipy.cluster.vq import kmeans
 
-    centres: Floats = kmeans(embeddings, count, iter=3, rng=0)[0]
+    centres: Floats = kmeans(embeddings, count, iter=3, seed=np.random.default_rng(0))[0]
     return centres
 
 

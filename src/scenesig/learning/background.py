@@ -42,12 +42,17 @@ class Background(StoredArrays):
 
     Attributes
     ----------
-    held_out : each anchor's scores by the regression without it.
-    cohesion : the share of a category's members' nearest neighbours that are members too. It is low
-        where the features draw no line between the category and the rest.
-    abundance : the log of a category's members in the sample over its examples, up to 1.
-    outside : the log of the share of the sample that is far from every category.
-    weights : `WEIGHTS` as they were, so that a saved model keeps its answers.
+    held_out
+        Each anchor's scores by the regression without it.
+    cohesion
+        The share of a category's members' nearest neighbours that are members too. It is low where
+        the features draw no line between the category and the rest.
+    abundance
+        The log of a category's members in the sample over its examples, up to 1.
+    outside
+        The log of the share of the sample that is far from every category.
+    weights
+        `WEIGHTS` as they were, so that a saved model keeps its answers.
     """
 
     centre: Floats = stored("features", dtype="float32")
@@ -155,15 +160,17 @@ def _gather(scorer: Scorer, sample: Floats, is_taught: Floats) -> tuple[Floats, 
     category of each. The points are averaged over the scorer's symmetries.
     """
     chosen = even_sample(scorer.labels, max(_MOST_EXAMPLES, 2 * len(is_taught)))
-    pieces = [_symmetric(scorer.examples()[0][chosen], scorer)]
+    examples = _symmetric(scorer.examples()[0][chosen], scorer)
+    gathered = np.empty((len(chosen) + len(sample), examples.shape[1]), np.float32)
+    gathered[: len(chosen)] = examples
     guesses = [scorer.labels[chosen]]
     for rows in slices(len(sample), _ROWS):
         points = scorer.transform(sample[rows])
         values = scorer.score_points(points).values
         guesses.append(np.where(is_taught, values, -np.inf).argmax(axis=1))
-        pieces.append(_symmetric(points[0], scorer))
+        gathered[len(chosen) :][rows] = _symmetric(points[0], scorer)
     labels = np.concatenate([scorer.labels[chosen], np.full(len(sample), UNLABELLED)])
-    return np.concatenate(pieces), labels, np.concatenate(guesses)
+    return gathered, labels, np.concatenate(guesses)
 
 
 def _symmetric(points: Floats, scorer: Scorer) -> Floats:

@@ -14,13 +14,19 @@ class Block:
 
     Attributes
     ----------
-    features : their names.
-    weight : the block's usual share in a distance; a classifier starts from this.
-    magnitudes : they are positive and span decades, so their logarithms are compared.
-    one_unit : they share a unit, so that their spreads mean something and are only partly evened.
-    needs_colour : the first of them is 0 for a grey image, of which they then say nothing.
-    mirror, transpose : if flipping the image left to right, or about its diagonal, only reorders
-        them, these are the orders: ``describe(flipped) == describe(image)[mirror]``.
+    features
+        Their names.
+    weight
+        The block's usual share in a distance; a classifier starts from this.
+    magnitudes
+        They are positive and span decades, so their logarithms are compared.
+    one_unit
+        They share a unit, so that their spreads mean something and are only partly evened.
+    needs_colour
+        The first of them is 0 for a grey image, of which they then say nothing.
+    mirror, transpose
+        If flipping the image left to right, or about its diagonal, only reorders them, these are
+        the orders: ``describe(flipped) == describe(image)[mirror]``.
     """
 
     features: Sequence[str]

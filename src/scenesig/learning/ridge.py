@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.batching import slices
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import fit_temperature
-from scenesig.learning.kernel import Points, kernel_and_distances
+from scenesig.learning.kernel import LAYOUTS, Centres, Points
 from scenesig.learning.scaler import Scaler, fit_scaler
 from scenesig.learning.scorer import Scorer, Scores, stored
 from scenesig.learning.splits import even_sample
@@ -42,14 +44,21 @@ class KernelRidge(Scaler, Scorer):
     def symmetries(self) -> Integers:
         return self.orders
 
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.examples(), self.orders)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.layout()}
+
     def score_points(self, points: Points) -> Scores:
-        kernel, distances = kernel_and_distances(points, self.examples(), self.orders)
+        kernel, distances = self._centres.kernel_and_distances(points)
         return Scores(kernel @ self.coefficients + self.intercepts, distances.min(axis=1))
 
     def is_consistent(self, sizes: dict[str, int]) -> bool:
         are_orders = (np.sort(self.orders) == np.arange(sizes["features"])).all()
         is_gate_inside = self.colour_gate.max() < len(self.scale)
-        is_usable = bool(are_orders and len(self.orders) <= 8 and is_gate_inside)
+        is_usable = bool(are_orders and len(self.orders) in LAYOUTS and is_gate_inside)
         return is_usable and super().is_consistent(sizes)
 
 
@@ -84,9 +93,10 @@ def _kernel_to_centres(
     """Return the kernel, and each example's distance to the nearest centre of another group."""
     kernel = np.empty((len(examples.groups), len(centres.groups)), np.float32)
     nearest = np.empty(len(kernel))
+    compared = Centres(scaled, settings.orders)
     for rows in slices(len(kernel), _ROWS):
         points = scaler.transform(examples.features[rows])
-        kernel[rows], distances = kernel_and_distances(points, scaled, settings.orders)
+        kernel[rows], distances = compared.kernel_and_distances(points)
         others = examples.groups[rows, None] != centres.groups
         nearest[rows] = distances.min(axis=1, where=others, initial=distances.max())
     return kernel, nearest

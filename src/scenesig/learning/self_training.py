@@ -43,10 +43,14 @@ def self_train(
 
     Parameters
     ----------
-    neighbours : each row's nearest rows.
-    labels : each row's category, or `UNLABELLED`.
-    guesses : the only category that each row may join.
-    is_taught : for each category 1, or 0 for that of the examples which are in none.
+    neighbours
+        Each row's nearest rows.
+    labels
+        Each row's category, or `UNLABELLED`.
+    guesses
+        The only category that each row may join.
+    is_taught
+        For each category 1, or 0 for that of the examples which are in none.
     """
     rows = np.arange(len(labels))
     is_example = labels != UNLABELLED

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenesig.arrays import Doubles, Integers
+from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.learning.blocks import Block, spans, symmetries
 from scenesig.learning.confidence import fit_temperature
-from scenesig.learning.kernel import squared_distances
+from scenesig.learning.kernel import Centres
 from scenesig.learning.scaler import Scaler
 from scenesig.learning.training_set import TrainingSet
 
@@ -81,13 +81,13 @@ def targets(examples: TrainingSet) -> Doubles:
     return ideal
 
 
-def _distances(examples: TrainingSet, scaler: Scaler, span: slice, orders: Integers) -> Doubles:
+def _distances(examples: TrainingSet, scaler: Scaler, span: slice, orders: Integers) -> Floats:
     only = np.zeros(len(scaler.scale))
     only[span] = 1
     points, colour_penalty = scaler.weighted(only).transform(examples.features)
     scaled = np.ascontiguousarray(points[:, span]), colour_penalty
-    each = squared_distances(scaled, scaled, orders[:, span] - span.start)
-    return np.stack([distances.ravel() for distances in each])
+    distances = Centres(scaled, orders[:, span] - span.start).squared_distances(scaled)
+    return distances.reshape(len(orders), -1)
 
 
 def _left_out_scores(kernel: Doubles, ridge: float, examples: TrainingSet) -> Doubles:

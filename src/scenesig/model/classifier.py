@@ -45,23 +45,32 @@ class SceneClassifier(Parameters):
 
     Parameters
     ----------
-    descriptor : a spec such as ``"ridgelet:size=64"``, or a descriptor. With ``"precomputed"``,
-        it takes an (images, features) matrix instead of images.
-    classifier : ``"default"``, which tunes itself; or the ridgelet paper's polynomial SVM,
-        ``"paper"`` (one against one) or ``"paper-one-against-all"``.
-    bands, value_range : how to read files of high bit depth or many bands; see
-        `scenesig.read_image`. Without a range, one is fitted on the examples if they need it.
-    group : the question that the categories answer, and the parent keyword of their tags.
+    descriptor
+        A spec such as ``"ridgelet:size=64"``, or a descriptor. With ``"precomputed"``, it takes an
+        (images, features) matrix instead of images.
+    classifier
+        ``"default"``, which tunes itself; or the ridgelet paper's polynomial SVM, ``"paper"`` (one
+        against one) or ``"paper-one-against-all"``.
+    bands, value_range
+        How to read files of high bit depth or many bands; see `scenesig.read_image`. Without a
+        range, one is fitted on the examples if they need it.
+    group
+        The question that the categories answer, and the parent keyword of their tags.
 
     Attributes
     ----------
-    classes_ : the categories, in the order of the columns of `predict_proba`.
-    n_features_in_ : the number of features that the head takes.
-    measurement_ : the descriptor, the way of reading, and the examples' size and resolution.
-    head_ : the categories, the scorer, its calibration and any background.
+    classes_
+        The categories, in the order of the columns of `predict_proba`.
+    n_features_in_
+        The number of features that the head takes.
+    measurement_
+        The descriptor, the way of reading, and the examples' size and resolution.
+    head_
+        The categories, the scorer, its calibration and any background.
 
     Examples
     --------
+    >>> from scenesig import SceneClassifier
     >>> model = SceneClassifier("precomputed").fit([[0], [1], [8], [9]], ["a", "a", "b", "b"])
     >>> model.predict([[2], [7]]).tolist()
     ['a', 'b']
@@ -86,10 +95,12 @@ class SceneClassifier(Parameters):
 
         Parameters
         ----------
-        sample_weight : how much each image counts, on top of the weights that make all categories
-            count equally. An image of weight 0 is left out.
-        groups : equal for images that are not independent, such as tiles of one scene. They are
-            held out together when the settings and the confidence are fitted, as duplicates are.
+        sample_weight
+            How much each image counts, on top of the weights that make all categories count
+            equally. An image of weight 0 is left out.
+        groups
+            Equal for images that are not independent, such as tiles of one scene. They are held out
+            together when the settings and the confidence are fitted, as duplicates are.
         """
         check_learner(self.classifier)
         is_precomputed = self._takes_features()

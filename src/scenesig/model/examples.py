@@ -34,10 +34,14 @@ class Examples:
 
     Attributes
     ----------
-    descriptor : none for features that were computed elsewhere.
-    given_groups : equal for examples that must be held out together, besides duplicates.
-    weights : how much each counts; by default, all alike.
-    corrected : the keys of those that a person labelled because a model was wrong or unsure.
+    descriptor
+        None for features that were computed elsewhere.
+    given_groups
+        Equal for examples that must be held out together, besides duplicates.
+    weights
+        How much each counts; by default, all alike.
+    corrected
+        The keys of those that a person labelled because a model was wrong or unsure.
     """
 
     batch: Batch

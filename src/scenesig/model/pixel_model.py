@@ -49,8 +49,10 @@ class PixelModel:
 
     Attributes
     ----------
-    codes : the user's pixel value for each category, if they gave any.
-    accuracy : on held-out places. It is not saved.
+    codes
+        The user's pixel value for each category, if they gave any.
+    accuracy
+        On held-out places. It is not saved.
     """
 
     categories: list[str]

@@ -31,6 +31,11 @@ def write_table(
 
     Without `force`, it replaces only an unedited table of ours, and none with a person's correction
     that these rows lack.
+
+    Examples
+    --------
+    >>> from scenesig.outputs import write_table
+    >>> write_table([("a.jpg", "beach")], "table.csv", ["path", "label"])
     """
     if columns is None:
         rest = iter(rows)

@@ -51,15 +51,28 @@ class Collection:
 
     Parameters
     ----------
-    paths : files, or folders to search.
-    descriptor : what likeness means; by default the model's descriptor, or else ``scene``.
-    model : with one, a search keeps to one category.
-    reading : bands and range, if not those of the model.
-    extractor : give it an index, and opening the collection again takes seconds.
+    paths
+        Files, or folders to search.
+    descriptor
+        What likeness means; by default the model's descriptor, or else ``scene``.
+    model
+        With one, a search keeps to one category.
+    reading
+        Bands and range, if not those of the model.
+    extractor
+        Give it an index, and opening the collection again takes seconds.
 
     Attributes
     ----------
-    paths, vectors : the images that could be read, and the embedding of each.
+    paths, vectors
+        The images that could be read, and the embedding of each.
+
+    Examples
+    --------
+    >>> from scenesig.workflows import Collection
+    >>> matches = Collection("photos", "scene").search("photos/open-10.jpg", top=3)
+    >>> [match.rank for match in matches], matches[0].path.endswith("open-10.jpg")
+    ([1, 2, 3], True)
     """
 
     def __init__(

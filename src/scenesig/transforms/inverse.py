@@ -45,6 +45,13 @@ def inverse_ridgelet(coefficients: Array, /, *, tolerance: float | None = None) 
     Returns
     -------
     array of shape (..., n, n)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scenesig.transforms import inverse_ridgelet, ridgelet
+    >>> np.allclose(inverse_ridgelet(ridgelet(np.eye(8))), np.eye(8))
+    True
     """
     coefficients = as_real(coefficients)
     dyadic_side(coefficients, smallest=16)

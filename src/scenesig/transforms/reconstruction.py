@@ -23,10 +23,12 @@ def reconstruct(
 
     Parameters
     ----------
-    source : what is kept of each image: its Fourier phase, its TOSS or its FOSS.
-    method : "direct" uses the statistic itself as the phase, as the paper's text says. "recursive"
-        solves for the phase that gave the statistic, which restores the phase-only image up to
-        a circular shift.
+    source
+        What is kept of each image: its Fourier phase, its TOSS or its FOSS.
+    method
+        "direct" uses the statistic itself as the phase, as the paper's text says. "recursive"
+        solves for the phase that gave the statistic, which restores the phase-only image up to a
+        circular shift.
     """
     images = as_real(images)
     if source not in ("phase", *_STATISTICS) or method not in ("direct", "recursive"):

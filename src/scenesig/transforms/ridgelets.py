@@ -58,6 +58,13 @@ def ridgelet_signature(images: Array, /, *, angles: int | None = None) -> Array:
     References
     ----------
     H. Le Borgne and N. O'Connor, "Ridgelet-based signatures for natural image classification".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scenesig.transforms import ridgelet_signature
+    >>> ridgelet_signature(np.ones((5, 32, 32)), angles=16).shape
+    (5, 4, 16)
     """
     images = as_real(images)
     n = dyadic_side(images)

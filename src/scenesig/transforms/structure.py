@@ -18,9 +18,12 @@ def toss(images: Array, /, *, formula: Formula = "definition", centred: bool = F
 
     Parameters
     ----------
-    images : array of shape (..., rows, columns)
-    formula : "definition" is the paper's Eq. 10. "printed" is its Eq. 11, which does not equal it.
-    centred : cover all four quadrants, with zero frequency in the middle.
+    images
+        Array of shape (..., rows, columns)
+    formula
+        "definition" is the paper's Eq. 10. "printed" is its Eq. 11, which does not equal it.
+    centred
+        Cover all four quadrants, with zero frequency in the middle.
 
     Returns
     -------
@@ -30,6 +33,13 @@ def toss(images: Array, /, *, formula: Formula = "definition", centred: bool = F
     References
     ----------
     W. Zhu, X. Lu, T. Xu and Z. Zhao, "High order structure descriptors for scene images".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scenesig.transforms import toss
+    >>> toss(np.eye(16)).shape
+    (9, 9)
     """
     return _statistic(images, 3, formula, centred)
 

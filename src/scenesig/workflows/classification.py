@@ -38,14 +38,28 @@ def classify(
 
     Parameters
     ----------
-    paths : files, or folders to search.
-    model : a fitted classifier, or the result of `train`, whose examples keep their labels.
-    decisions : from `gather_decisions`; labels that outrank the model's, in place of those.
-    exhaustive : every image is in a category. Otherwise a model that has seen no collection first
-        learns from a sample of this one what is in none.
-    min_confidence : rows below this are unsure; by default, the model's own threshold.
-    reading : bands and range, if not those of the model.
-    extractor : where and how to describe the files.
+    paths
+        Files, or folders to search.
+    model
+        A fitted classifier, or the result of `train`, whose examples keep their labels.
+    decisions
+        From `gather_decisions`; labels that outrank the model's, in place of those.
+    exhaustive
+        Every image is in a category. Otherwise a model that has seen no collection first learns
+        from a sample of this one what is in none.
+    min_confidence
+        Rows below this are unsure; by default, the model's own threshold.
+    reading
+        Bands and range, if not those of the model.
+    extractor
+        Where and how to describe the files.
+
+    Examples
+    --------
+    >>> from scenesig.workflows import classify, train
+    >>> (row,) = classify("photos/open-10.jpg", train("examples", "scene"), exhaustive=True)
+    >>> row.label, row.status
+    ('open', 'ok')
     """
     with extractor_or_new(extractor) as extractor:
         files = find_files(paths, extractor)
@@ -92,7 +106,15 @@ def extract(
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
 ) -> Iterator[tuple[str, Floats]]:
-    """Yield the path and the features of each image that can be read."""
+    """Yield the path and the features of each image that can be read.
+
+    Examples
+    --------
+    >>> from scenesig.workflows import extract
+    >>> features = dict(extract("photos", "colour"))
+    >>> len(features), next(iter(features.values())).shape
+    (20, (91,))
+    """
     descriptor = as_descriptor(descriptor)
     with extractor_or_new(extractor) as extractor:
         batches = describe_files(find_files(paths, extractor), descriptor, reading, extractor)

@@ -35,14 +35,20 @@ def evaluate(
 
     Parameters
     ----------
-    examples : folders with a folder per category, or label tables.
-    descriptors : one, or several to compare.
-    train_per_class : train on this many of each category and test on the rest; several numbers
-        give a learning curve.
-    folds : or cross-validate; 5 folds is the default.
-    repeats : by default 10 draws, or 2 rounds of folds.
-    untaught : teach without this share of the categories, drawn anew for each split, and also
-        measure the precision and recall that `classify` would have on the test images.
+    examples
+        Folders with a folder per category, or label tables.
+    descriptors
+        One, or several to compare.
+    train_per_class
+        Train on this many of each category and test on the rest; several numbers give a learning
+        curve.
+    folds
+        Or cross-validate; 5 folds is the default.
+    repeats
+        By default 10 draws, or 2 rounds of folds.
+    untaught
+        Teach without this share of the categories, drawn anew for each split, and also measure the
+        precision and recall that `classify` would have on the test images.
 
     Returns
     -------

@@ -42,14 +42,21 @@ def gather_decisions(
 
     Parameters
     ----------
-    examples : folders with a folder per category, label tables, and results tables.
-    photos : the collection. A photo that has moved is looked for in it, and changes to our tags
-        are read from its sidecars.
-    tagged : keywords. The photos that carry them are examples.
-    links : a folder of links, in which a link that was moved to another category is a correction.
-    group : the question that the labels answer; by default that of the tables, or else ``Scene``.
-    categories : those of a model that is already fitted.
-    encoding : the code page of tables that are not Unicode, such as ``cp1250``.
+    examples
+        Folders with a folder per category, label tables, and results tables.
+    photos
+        The collection. A photo that has moved is looked for in it, and changes to our tags are read
+        from its sidecars.
+    tagged
+        Keywords. The photos that carry them are examples.
+    links
+        A folder of links, in which a link that was moved to another category is a correction.
+    group
+        The question that the labels answer; by default that of the tables, or else ``Scene``.
+    categories
+        Those of a model that is already fitted.
+    encoding
+        The code page of tables that are not Unicode, such as ``cp1250``.
     """
     listing = photos if isinstance(photos, FileListing) else find_images(photos)
     listed = read_examples(examples, encoding, categories)

@@ -84,13 +84,19 @@ def map_raster(
 
     Parameters
     ----------
-    path : a raster; for a pixel model, also a file for each band, or adjoining scenes.
-    tile, stride : the window's side and the cells' side, in pixels at the examples' resolution.
-        By default both are the examples' size.
-    aoi : a vector file, outside whose polygons the map has no data.
-    resolution : the examples' metres per pixel, if the model does not know it.
-    min_confidence : cells below this are unsure; by default, each has its best guess.
-    reading : bands and range for windows, if not those of the model.
+    path
+        A raster; for a pixel model, also a file for each band, or adjoining scenes.
+    tile, stride
+        The window's side and the cells' side, in pixels at the examples' resolution. By default
+        both are the examples' size.
+    aoi
+        A vector file, outside whose polygons the map has no data.
+    resolution
+        The examples' metres per pixel, if the model does not know it.
+    min_confidence
+        Cells below this are unsure; by default, each has its best guess.
+    reading
+        Bands and range for windows, if not those of the model.
     """
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise UsageError(f"the least confidence must be from 0 to 1, got {min_confidence}")

@@ -20,7 +20,7 @@ from scenesig.geo.sites import Sites, read_sites
 from scenesig.geo.stack import Stack
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.learning.head import MAX_CATEGORIES, Head, fit_head
-from scenesig.learning.kernel import kernel_and_distances
+from scenesig.learning.kernel import Centres
 from scenesig.learning.pixels import Choice, choose, fit_pixels, held_out_scores
 from scenesig.learning.places import PlaceAccuracy, buffered_splits
 from scenesig.learning.splits import Split, even_sample
@@ -74,10 +74,14 @@ def train_on_pixels(
 
     Parameters
     ----------
-    rasters : one, or a file for each band, or adjoining scenes.
-    examples : vector files.
-    descriptor : for windows; by default ``scene``, and only if the pixels are finer than 5 m.
-    reading : the bands and range by which windows are shown. Pixels always have all bands.
+    rasters
+        One, or a file for each band, or adjoining scenes.
+    examples
+        Vector files.
+    descriptor
+        For windows; by default ``scene``, and only if the pixels are finer than 5 m.
+    reading
+        The bands and range by which windows are shown. Pixels always have all bands.
     """
     stack = Stack.open(rasters)
     layout = BandLayout(stack.names, reading.bands or stack.colours())
@@ -248,7 +252,8 @@ def _fit_windows(
     head, _ = fit_head(examples, names, view.descriptor.blocks(), "default")
     scorer = head.scorer
     points = scorer.transform(described)
-    kernel = kernel_and_distances(points, scorer.examples(), scorer.symmetries())[0].astype(float)
+    centres = Centres(scorer.examples(), scorer.symmetries())
+    kernel = centres.kernel_and_distances(points)[0].astype(float)
     own_splits = [
         (np.flatnonzero(is_learnt & np.isin(spread, train)), np.flatnonzero(np.isin(spread, test)))
         for train, test in splits

@@ -46,7 +46,7 @@ class Survey:
         must_learn = not exhaustive and classifier.head_.background is None
         sampled = sample_of(files) if must_learn else []
         batches = describe_files(sampled, descriptor, reading, extractor, "Sampling")
-        sample = Batch.joined(batches, classifier.head_.width)
+        sample = Batch.collected(batches, len(sampled), classifier.head_.width)
         if must_learn:
             classifier = classifier.having_seen(sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION

@@ -35,6 +35,13 @@ def train(
     Of a results table, only the rows that a person decided count. So it is refused if some of its
     categories would have no examples, unless they are named in `dropped`. An example that cannot
     be read is skipped, and noted in the extractor's statistics.
+
+    Examples
+    --------
+    >>> from scenesig.workflows import train
+    >>> training = train("examples", "scene")
+    >>> training.classifier.classes_.tolist()
+    ['city', 'closed', 'indoor', 'open']
     """
     descriptor = as_descriptor(descriptor)
     check_learner(classifier)

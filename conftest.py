@@ -140,3 +140,13 @@ def page():
         yield page
         browser.close()
     assert not problems
+
+
+@pytest.fixture(autouse=True)
+def _folder_for_docstrings(request):
+    """The examples in docstrings run beside the demo's `examples` and `photos`."""
+    if isinstance(request.node, pytest.DoctestItem):
+        folder = request.getfixturevalue("tmp_path")
+        for source in request.getfixturevalue("collection"):
+            shutil.copytree(source, folder / source.name)
+        request.getfixturevalue("monkeypatch").chdir(folder)
