@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 
 from scenesig import Extractor
 from scenesig.collection.database import default_index_path
@@ -105,6 +106,7 @@ def command_line(*arguments: Any) -> list[str]:
 def measure(*arguments: Any) -> Usage:
     """Run a scenesig command."""
     start = time.perf_counter()
+    get_reusable_executor().shutdown()  # or its idle workers might end, and be counted, meanwhile
     before = sum(os.times()[2:4])
     peak = 0
     with psutil.Popen(command_line(*arguments), stdout=subprocess.DEVNULL) as process:

@@ -38,29 +38,24 @@ from scenesig.workflows import Collection
 
 
 def collection() -> None:
-    """Different 256 x 256 JPEGs, and 15 examples of each of 21 categories, on all cores."""
+    """100,000 different 256 x 256 JPEGs, and 15 examples of each of 21 categories, on all cores."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows = []
         photos = crops(folder / "photos", 100_000)
         examples = link_examples("ucmerced", folder / "examples", 15)
         query = photos / "0" / "1.jpg"
-        for count, source in [(10_000, photos / "0"), (100_000, photos)]:
-            index = folder / f"index-{count}"
-            options = "--quiet", "--index", index
-            classify = "classify", source, "--examples", examples, *options
-            classify += "--out", folder / "out.csv"
-            search = "search", query, "--in", source, *options
-            commands = {
-                "first `classify`": classify,
-                "second `classify`": classify,
-                "the same with `--report`": (*classify, "--report", folder / "report.html"),
-                "first `search`": search,
-                "later `search`": search,
-            }
-            rows += [[f"{count:,}: {title}", *measure(*x)] for title, x in commands.items()]
-            kilobytes = index.stat().st_size / count / 1000
-            print(f"At {count:,}, the index takes {kilobytes:.1f} KB an image.")
+        index = folder / "index"
+        options = "--quiet", "--index", index
+        classify = "classify", photos, "--examples", examples, *options, "--out", folder / "out.csv"
+        search = "search", query, "--in", photos, *options
+        commands = {
+            "First `classify`": classify,
+            "Second `classify`": classify,
+            "First `search`": search,
+            "Later `search`": search,
+        }
+        rows = [[title, *measure(*command)] for title, command in commands.items()]
+        print(f"The index takes {index.stat().st_size / 100_000 / 1000:.1f} KB an image.")
         print_table(["", *USAGE], rows)
         milliseconds = 1000 * _describing_seconds(photos)
         print(f"Describing alone takes {milliseconds:.2f} processor ms an image.")

@@ -1,14 +1,12 @@
 """Categories and search in words, beside SigLIP on every image, for docs/words.md."""
 
-import time
 
 import numpy as np
 
 from benchmarks.common import BOTH, DATA, indexed, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
-from scenesig import Extractor
 from scenesig.collection.extraction import describe_files
-from scenesig.descriptors import Siglip, as_descriptor
+from scenesig.descriptors import Siglip
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
 from scenesig.path_collections import PathList
@@ -74,25 +72,12 @@ def archive() -> None:
     print_table(["", "Precision", "Recall", "Seen"], rows)
 
 
-def cost() -> None:
-    """Processor milliseconds an image."""
-    paths = list(archive_truth())[::30]
-    rows = []
-    for spec in (BOTH, "siglip"):
-        descriptor = as_descriptor(spec)
-        descriptor.transform(paths[:1])
-        with Extractor(0) as extractor:
-            start = time.process_time()
-            list(describe_files(paths, descriptor, AS_STORED, extractor))
-        rows.append([spec, 1000 * (time.process_time() - start) / len(paths)])
-    print_table(["", "ms"], rows)
-
-
 def hidden() -> None:
     """Pets and food, in the archive and among all the data sets."""
     truth = archive_truth()
     sets = [DATA / name for name in ("everyday", "scene8", "scene15", "ucmerced")]
     collections = {"The archive": list(truth), "All sets": find_images(sets).paths}
+    collections["All but the shops"] = [x for x in collections["All sets"] if "Store" not in x]
     rows = [[x, len(y), *by_words(y, truth, ["pets", "food"])] for x, y in collections.items()]
     print_table(["", "Images", "Precision", "Recall", "Seen"], rows)
 
@@ -110,4 +95,4 @@ def search() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(archive, search, hidden, cost)
+    run_sections(archive, search, hidden)

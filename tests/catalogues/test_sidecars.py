@@ -215,7 +215,7 @@ def test_nothing_is_written_inside_a_catalogues_package(photo, tmp_path):
         assert (change.action, os.listdir(originals)) == ("skip", [photo.name])
     (tmp_path / "shortcut").unlink()
     found = find_images(tmp_path)
-    assert (found.paths, found.left_out) == ([str(photo)], {"a catalogue's own package": 1})
+    assert (list(found.paths), found.left_out) == ([str(photo)], {"a catalogue's own package": 1})
     assert list(find_images(originals.parent).paths) == [str(originals / photo.name)]
     photo.unlink()
     with pytest.raises(ScenesigError, match="own package; name that"):

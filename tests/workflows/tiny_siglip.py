@@ -1,15 +1,15 @@
 """A SigLIP of a few thousand weights, taught the colours of `archive` in about a second."""
 
-import torch
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import SiglipConfig, SiglipModel
-
 from tests.workflows.archive import COLOURS
 
 WORDS = [*COLOURS, "zebra"]
 
 
 def make_tiny_siglip(folder):
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import SiglipConfig, SiglipModel
+
     vocabulary = {word: at for at, word in enumerate(["unknown", "padding", *WORDS])}
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token="unknown"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()

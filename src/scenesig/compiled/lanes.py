@@ -9,26 +9,27 @@ from numpy.typing import NDArray
 
 from scenesig.batching import slices
 from scenesig.compiled.code import Code
-from scenesig.compiled.machine import aligned_empty, kernel_for, lanes_of
+from scenesig.compiled.machine import kernel_for, lanes_of
 from scenesig.compiled.memory import Memory
 from scenesig.compiled.values import transposed
 
 
-def across_images(source: Callable[..., Memory], images: Any, *settings: Hashable) -> NDArray[Any]:
+def across_images(
+    source: Callable[..., Memory], images: NDArray[Any], *settings: Hashable
+) -> NDArray[Any]:
     """Stack ``source(code, image, *settings)`` for each image, whose width is a power of two.
 
-    `images` is an array or a list. An image gets the same bits whatever shares its register.
+    An image gets the same bits whatever shares its register.
     """
-    shape, dtype = images[0].shape, images[0].dtype
+    shape, dtype = images.shape[1:], images.dtype
     lanes = min(lanes_of(dtype), shape[-1])
     kernel = kernel_for(_with_images_in_lanes, dtype, lanes, source, shape, settings)
     workspace = kernel.workspace()
-    inputs = aligned_empty((lanes, *shape), dtype)
     computed = kernel.result.within(workspace)
     results = np.empty((len(images), *computed.shape[1:]), dtype)
     for group in slices(len(images), lanes):
         count = len(images[group])
-        kernel.run(workspace, np.stack(images[group], out=inputs[:count]))
+        kernel.run(workspace, np.ascontiguousarray(images[group]))
         results[group] = computed[:count]
     return results
 

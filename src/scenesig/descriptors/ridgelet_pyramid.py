@@ -16,7 +16,7 @@ from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace, in_batches, is_compiled
 from scenesig.transforms.folded import folded_signature
-from scenesig.transforms.signature_kernel import Grid, panel
+from scenesig.transforms.signature_kernel import Grid, panels
 
 _SIDE = 128
 _GRIDS = (1, 2, 4)
@@ -77,23 +77,21 @@ def _kernel(code: Code, image: Memory, grids: tuple[int, ...], step: int, width:
         start += places.size
         place = code.indices(places)
         for row, column in code.grid(grid, grid):
-            tile = _tile_and_transpose(code, image, side * row, side * column, side)
-            for turn in code.range(2):
-                sizes = panel(code, Grid.symmetric(side, step), lambda y, x: tile[turn, y, x])  # noqa: B023
-                for scale, at in code.grid(scales, bins):
-                    angles = (
-                        sizes[scale, _ANGLES_PER_BIN * at + i] for i in range(_ANGLES_PER_BIN)
-                    )
-                    mean = reduce(add, angles) / _ANGLES_PER_BIN
-                    result[place[row, column, scale, turn, at]] = (mean + _FLOOR).log()
+            tile = _centred_tile(code, image, side * row, side * column, side)
+            sizes = panels(code, Grid.symmetric(side, step), tile)
+            for turn, scale, at in code.grid(2, scales, bins):
+                first = _ANGLES_PER_BIN * at
+                angles = [sizes[turn, scale, first + i] for i in range(_ANGLES_PER_BIN)]
+                mean = reduce(add, angles) / _ANGLES_PER_BIN
+                result[place[row, column, scale, turn, at]] = (mean + _FLOOR).log()
     return result
 
 
-def _tile_and_transpose(code: Code, image: Memory, top: Index, left: Index, side: int) -> Memory:
+def _centred_tile(code: Code, image: Memory, top: Index, left: Index, side: int) -> Memory:
     mean = mean_of(code, side, lambda y, x: image[top + y, left + x])
-    tile = code.array(2, side, side)
+    tile = code.array(side, side)
     for y, x in code.grid(side, side):
-        tile[0, y, x] = tile[1, x, y] = image[top + y, left + x] - mean
+        tile[y, x] = image[top + y, left + x] - mean
     return tile
 
 

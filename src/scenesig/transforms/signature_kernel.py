@@ -1,23 +1,20 @@
 """The ridgelet signature as a compiled kernel, in three rounds of FFTs.
 
 An image's second panel of angles is the first panel of its transpose, at the opposite slopes and
-with each projection reversed, which the signature cannot tell. So the kernel has only one panel.
+with each projection reversed, which the signature cannot tell. So one panel's code runs twice.
 All three rounds share one array, `spectrum`, with a row for each frequency k = 0..n.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.compiled import Code, Complex, Index, Memory, Vector, across_images
+from scenesig.compiled import Code, Complex, Index, Memory, across_images
 from scenesig.compiled.fft import fft, places
 from scenesig.compiled.memory import ComplexMemory
 from scenesig.transforms.meyer import Level, meyer_levels
 from scenesig.transforms.pseudo_polar import chirp_phases
-
-Pixels = Callable[[Index, Index], Vector]
 
 
 class Grid(NamedTuple):
@@ -40,36 +37,38 @@ class Grid(NamedTuple):
 def compiled_signature(images: NDArray[Any], slope_step: int) -> NDArray[Any]:
     """Return the signatures of (images, n, n) images, at every `slope_step`-th angle."""
     per_panel = images.shape[-1] // slope_step
-    both = [*images, *images.swapaxes(1, 2)]
-    upright, transposed = np.split(across_images(_paper_panel, both, slope_step), 2)
+    upright, transposed = across_images(_of_paper, images, slope_step).swapaxes(0, 1)
     return np.concatenate([upright[..., :per_panel], transposed[..., per_panel:0:-1]], axis=-1)
 
 
-def _paper_panel(code: Code, image: Memory, slope_step: int) -> Memory:
-    return panel(code, Grid.of_paper(image.shape[0], slope_step), lambda y, x: image[y, x])
+def _of_paper(code: Code, image: Memory, slope_step: int) -> Memory:
+    return panels(code, Grid.of_paper(image.shape[0], slope_step), image)
 
 
-def panel(code: Code, grid: Grid, pixel: Pixels) -> Memory:
-    """Return the mean absolute ridgelet coefficient, as [scale, slope]."""
+def panels(code: Code, grid: Grid, image: Memory) -> Memory:
+    """Return the mean absolute ridgelet coefficient, as [is transposed, scale, slope]."""
     levels = meyer_levels(grid.n)
     spectrum = code.complex_array(grid.n + 1, grid.n + 2)
     work = code.complex_array(2 * grid.n)
-    means = code.array(len(levels), len(grid.steps))
-    _down_the_rows(code, grid.n, pixel, spectrum, work)
-    _columns_to_slopes(code, grid, spectrum, work)
-    for slope in code.range(0, len(grid.steps), 2):
-        for scale, level in enumerate(levels):
-            _wavelet_coefficients(code, level, spectrum, slope, work)
-            means[scale, slope], means[scale, slope + 1] = code.sums(
-                len(level.matrix), lambda at: [abs(work[at].real), abs(work[at].imag)]
-            )
+    means = code.array(2, len(levels), len(grid.steps))
+    for turn in code.range(2):
+        _down_the_rows(code, image, spectrum, work)
+        _columns_to_slopes(code, grid, spectrum, work)
+        for slope in code.range(0, len(grid.steps), 2):
+            for scale, level in enumerate(levels):
+                _wavelet_coefficients(code, level, spectrum, slope, work)
+                means[turn, scale, slope], means[turn, scale, slope + 1] = code.sums(
+                    len(level.matrix), lambda at: [abs(work[at].real), abs(work[at].imag)]
+                )
+        for y in code.range(grid.n):
+            for x in code.range(y, grid.n):
+                image[y, x], image[x, y] = image[x, y], image[y, x]
     return means
 
 
-def _down_the_rows(
-    code: Code, n: int, pixel: Pixels, spectrum: ComplexMemory, work: ComplexMemory
-) -> None:
+def _down_the_rows(code: Code, image: Memory, spectrum: ComplexMemory, work: ComplexMemory) -> None:
     """Take twice the DFT of each column, padded to 2n. Two real columns share a complex FFT."""
+    n = image.shape[0]
     positive = code.indices(places(2 * n)[np.arange(n + 1)])
     negative = code.indices(places(2 * n)[-np.arange(n + 1)])
 
@@ -77,7 +76,7 @@ def _down_the_rows(
         def two_columns(row: Index) -> Complex:
             if row.least >= n:
                 return _zero(code)
-            return Complex(pixel(row, column), pixel(row, column + 1))
+            return Complex(image[row, column], image[row, column + 1])
 
         fft(code, 2 * n, two_columns, work)
         for k in code.range(n + 1):

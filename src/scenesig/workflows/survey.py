@@ -47,6 +47,8 @@ class Survey:
         sampled = sample_of(files) if must_learn else []
         batches = describe_files(sampled, descriptor, reading, extractor, "Sampling")
         sample = Batch.collected(batches, len(sampled), classifier.head_.width)
+        if 0 < len(sampled) < len(files):
+            extractor.executor.recover()  # idle workers would add their memory to the run's peak
         if must_learn:
             classifier = classifier.having_seen(sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION
