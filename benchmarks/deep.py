@@ -22,18 +22,15 @@ from benchmarks.common import (
     training_set,
 )
 from benchmarks.resnet import Resnet18
-from benchmarks.speed import descriptor_times
 from benchmarks.tasks import TAUGHT, Task, images_of
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium
 from scenesig.labels.names import EXAMPLE
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.verdicts import Verdict
-from scenesig.outputs.plots import Figure, write_figure
 from scenesig.workflows import Row, classify, refine, train
 
 NETWORKS = {"ResNet-18 (peer)": Resnet18(), "`dinov2`": "dinov2"}
-PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-time.png"
 
 
 def score(rows: list[Row]) -> tuple[float, float]:
@@ -145,30 +142,5 @@ def cold() -> None:
     print_table(["With dinov2 as", *USAGE], rows)
 
 
-def plot() -> None:
-    """Scene-15 at 20 examples a class, against processor time; written to docs/."""
-    specs = {name: name for name in ["edge-histogram", "ridgelet", "gist", "scene", BOTH, "dinov2"]}
-    specs["ResNet-18"] = Resnet18()
-    times = descriptor_times(specs)
-    figure = Figure((7, 4.4), layout="constrained")
-    axes = figure.subplots()
-    for name, spec in specs.items():
-        point = 1000 * times[name], accuracy(training_set("scene15", spec), spec, 20)
-        axes.plot(*point, "o", color="grey" if name == "ResNet-18" else "C0")
-        axes.annotate(name, point, (6, -12), textcoords="offset points")
-    draws = in_parallel(cascade_draw, product(["scene15"], [0.1, 0.33], [0]))
-    line = [(1000 * (times["scene"] + times["dinov2"] * x[4] / 100), x[2]) for x in draws]
-    axes.plot(*np.transpose(line), "o-", color="C1")
-    axes.annotate(
-        "--refine, budget 0.1 and 0.33", line[1], (-8, 7), textcoords="offset points", ha="right"
-    )
-    axes.set(
-        xscale="log", xlabel="decoding and describing, one thread (ms an image)", xlim=(0.7, 600)
-    )
-    axes.set(ylabel="balanced accuracy on Scene-15 (%)", ylim=(35, 100))
-    axes.grid(alpha=0.3)
-    write_figure(figure, PLOT, force=True)
-
-
 if __name__ == "__main__":
-    run_sections(networks, cascade, archive, saved_model, cold, plot)
+    run_sections(networks, cascade, archive, saved_model, cold)

@@ -77,7 +77,6 @@ def hidden() -> None:
     truth = archive_truth()
     sets = [DATA / name for name in ("everyday", "scene8", "scene15", "ucmerced")]
     collections = {"The archive": list(truth), "All sets": find_images(sets).paths}
-    collections["All but the shops"] = [x for x in collections["All sets"] if "Store" not in x]
     rows = [[x, len(y), *by_words(y, truth, ["pets", "food"])] for x, y in collections.items()]
     print_table(["", "Images", "Precision", "Recall", "Seen"], rows)
 
