@@ -1,6 +1,5 @@
 """Categories and search in words, beside SigLIP on every image, for docs/words.md."""
 
-
 import numpy as np
 
 from benchmarks.common import BOTH, DATA, indexed, print_table, run_sections

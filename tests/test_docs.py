@@ -43,7 +43,6 @@ def make_area(folder):
 
 
 def make_later_years(folder):
-    (folder / "disk").mkdir()
     (folder / "card").mkdir()
     for season, kind in [("summer", "open"), ("winter", "city")]:
         shutil.copytree(folder / "examples" / kind, folder / "seasons" / season)

@@ -4,6 +4,7 @@ import json
 import subprocess
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyogrio
@@ -20,6 +21,7 @@ from scenesig.learning.areas import estimate_areas
 from scenesig.learning.pixels import fit_pixels
 from scenesig.learning.places import buffered_splits
 from scenesig.model.pixel_file import load_map_model, save_pixel_model
+from scenesig.outputs.map_report import Assessment
 from scenesig.workflows import map_raster, pixel_mapping, train_on_pixels
 from tests import tables
 from tests.geo.test_map_companions import needs_gdal
@@ -313,3 +315,9 @@ def test_no_training_pixel_lies_within_the_buffer_of_a_tested_one(most):
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(80))
     for train, test in splits:
         assert abs(positions[train, None] - positions[test]).max(axis=2).min() >= 20
+
+
+def test_a_reference_without_a_mistake_is_no_proof_of_a_perfect_map():
+    counts = np.diag([10, 10])
+    assessment = Assessment(SimpleNamespace(counts=counts), estimate_areas(counts, np.ones(2)), [])
+    assert str(assessment) == f"100.0% (at least {0.025 ** (1 / 20):.1%})"

@@ -44,7 +44,7 @@ def command(
                 lines += [f"  {share:.0%} of {a} is taken for {b}" for a, b, share in confusions]
         else:
             lines.append("No accuracy can be estimated without two categories of varied pictures.")
-        lines.append("What is in no category, classify learns from the images that it is given.")
+        lines.append("Later, classify learns from your collection which images fit no category.")
         if suspects := training.suspects():
             lines.append("Examples that look mislabelled, or are just unusual:")
             lines += [f"  {suspect}" for suspect in suspects[:_MOST_SUSPECTS]]

@@ -215,7 +215,7 @@ def validate(
     )
     if taggings:
         if min(len(test) for _, test in splits) < LEAST_SAMPLE:
-            log.warning("A split has too few test images to learn from, so its tags are cautious")
+            log.warning("A split has too few unlabelled images to learn what is in no category")
         columns = map(Figure.of, np.transpose(taggings))
         evaluation.tagging = dict(zip(Tagging._fields, columns, strict=True))
     return evaluation

@@ -14,9 +14,12 @@ from scenesig.geo.land_use import LandUseMap
 from scenesig.geo.map_files import WrittenMap
 from scenesig.geo.reference import ErrorMatrix
 from scenesig.learning.areas import AreaEstimates, estimate_areas
+from scenesig.learning.intervals import Tally, estimate_share
 from scenesig.outputs.report import write_page
 from scenesig.outputs.tables import write_table
 from scenesig.paths import StrPath
+
+_MANY = 10**15  # points that could have been sampled
 
 
 class ClassFigures(NamedTuple):
@@ -52,7 +55,13 @@ class Assessment(NamedTuple):
 
     def __str__(self) -> str:
         value, margin = self.estimates.overall
-        return f"{value:.1%} ± {100 * margin:.1f}"
+        counts = self.matrix.counts
+        if counts.trace() < counts.sum() or not counts.any():
+            return f"{value:.1%} ± {100 * margin:.1f}"
+        # A sample without a mistake has no spread, but it is no proof that the map has none.
+        strata = zip(self.estimates.shares.sum(axis=1), counts.sum(axis=1), strict=True)
+        tallies = [Tally(int(share * _MANY), drawn, drawn) for share, drawn in strata if share]
+        return f"{value:.1%} (at least {estimate_share(tallies).low:.1%})"
 
     def unsampled(self, written: WrittenMap) -> list[str]:
         """Return the classes on the map that the reference misses."""
