@@ -31,7 +31,7 @@ def warn_of_limits(head: Head, descriptor: str) -> None:
         )
     elif indistinct := head.indistinct():
         log.warning(
-            "%s cannot be told from the rest of the images, so none of those tags is given. %s more "
+            "%s cannot be told from the rest of the images, so no such tag is given. %s more "
             "examples, and put some of the images that are taken for it in a category called none",
             ", ".join(map(str, indistinct)),
             "Give" if "mobilenet" in descriptor else "Use --descriptor scene+mobilenet, or give",
