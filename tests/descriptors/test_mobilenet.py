@@ -151,7 +151,7 @@ def test_the_weights_are_fetched_once_and_again_if_damaged(
 @needs_mobilenet
 def test_a_download_goes_on_from_where_it_was_cut_off(hub, scenesig, photos):
     hub.content, hub.stalls_at = WEIGHTS.read_bytes(), 2**22
-    command = "index", next(photos.iterdir()), "--descriptor", "mobilenet"
+    command = "index", next(photos.iterdir()), "--descriptor", "mobilenet", "--index", "new"
     assert "no answer" in scenesig(*command, status=1).stderr
     hub.stalls_at = None
     scenesig(*command)
