@@ -10,7 +10,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from scenesig.text import readable
 
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'* *[\t\r]")
 _ODD_START = re.compile(r"\0['\s=+\-@]")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
