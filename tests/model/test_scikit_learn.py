@@ -1,5 +1,8 @@
 """scikit-learn's contract."""
 
+import os
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,11 +11,14 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from scenesig import SceneClassifier
 from scenesig.descriptors import Colour, Gist, Joined, Patterns, Ridgelet
 from tests.learning.test_classifiers import blobs
+
+# Without this, scikit-learn 1.6 cannot import its checks beside array-api-compat.
+with patch.dict(os.environ, SCIPY_ARRAY_API="1"):
+    from sklearn.utils.estimator_checks import parametrize_with_checks
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
