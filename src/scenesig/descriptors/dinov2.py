@@ -6,14 +6,9 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
-from scenesig.descriptors.base import Descriptor
-from scenesig.descriptors.large_networks import CONFIG_FILE, in_parts, load_network
+from scenesig.descriptors.large_networks import CONFIG_FILE, LargeNetwork, in_parts, load_network
 from scenesig.descriptors.weights import (
     IMAGENET_DEVIATION,
     IMAGENET_MEAN,
@@ -23,7 +18,6 @@ from scenesig.descriptors.weights import (
     values_digest,
 )
 from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
-from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import full_precision
@@ -36,7 +30,6 @@ RELEASE = Release(
 )
 MODEL_VARIABLE = "SCENESIG_DINOV2"
 
-_SIDE = 224
 _FILES = (CONFIG_FILE, WEIGHTS_FILE)
 # The settings that change the features although the tensors do not show them, with their defaults.
 _SETTINGS = {
@@ -56,7 +49,7 @@ class _Weights(NamedTuple):
 
 
 @dataclass(eq=False)
-class Dinov2(Descriptor):
+class Dinov2(LargeNetwork):
     """The class token and the mean patch token of the whole frame at 224 x 224: 768 values.
 
     Parameters
@@ -70,34 +63,11 @@ class Dinov2(Descriptor):
     """
 
     name = "dinov2"
-    runs_in_workers = False
-
-    model: str = ""
-    weights: str = ""
-    hidden: int | None = None
 
     def blocks(self) -> list[Block]:
         self.require("hidden", [None, *range(1, 4097)])
         numbers = range(self.hidden or self._found().hidden)
         return [Block([f"dinov2_{token}_{at}" for at in numbers]) for token in ("class", "patches")]
-
-    def stored_settings(self) -> dict[str, Any]:
-        return {
-            "weights": self.weights or self._found().identity,
-            "hidden": self.hidden or self._found().hidden,
-        }
-
-    def check_stored(self) -> None:
-        # Otherwise a model from a stranger could choose what is downloaded, or read.
-        if self.model or not self.weights or not self.hidden:
-            raise ValueError("it names a network other than by its weights")
-
-    def find_weights(self) -> Path:
-        return self._found().folder
-
-    def prepare(self, picture: Picture) -> NDArray[Any]:
-        square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-        return np.asarray(square.convert("RGB"))
 
     def compute(self, batch: Array) -> Array:
         torch = import_extra("torch", "deep", self.name)

@@ -1,13 +1,54 @@
-"""Loading a network with transformers."""
+"""What the descriptors share whose networks run in transformers."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from scenesig.descriptors.base import Descriptor
 from scenesig.errors import InputError, import_extra
+from scenesig.images.picture import Picture
 
 CONFIG_FILE = "config.json"
 _CACHE_BATCH = 4
+_SIDE = 224
+
+
+@dataclass(eq=False)
+class LargeNetwork(Descriptor):
+    """A network that sees the whole frame, and is stored by its weights and its width."""
+
+    runs_in_workers = False
+
+    model: str = ""
+    weights: str = ""
+    hidden: int | None = None
+
+    def stored_settings(self) -> dict[str, Any]:
+        return {
+            "weights": self.weights or self._found().identity,
+            "hidden": self.hidden or self._found().hidden,
+        }
+
+    def check_stored(self) -> None:
+        # Otherwise a model from a stranger could choose what is downloaded, or read.
+        if self.model or not self.weights or not self.hidden:
+            raise ValueError("it names a network other than by its weights")
+
+    def find_weights(self) -> Path:
+        return Path(self._found().folder)
+
+    def prepare(self, picture: Picture) -> NDArray[Any]:
+        square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
+        return np.asarray(square.convert("RGB"))
+
+    def _found(self) -> Any:
+        """Return the `folder`, `identity` and `hidden` width of the weights."""
+        raise NotImplementedError
 
 
 @cache

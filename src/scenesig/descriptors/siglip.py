@@ -6,18 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 
 from scenesig.arrays import Floats
-from scenesig.descriptors.base import Descriptor
-from scenesig.descriptors.large_networks import CONFIG_FILE, in_parts, load_network
+from scenesig.descriptors.large_networks import CONFIG_FILE, LargeNetwork, in_parts, load_network
 from scenesig.descriptors.weights import WEIGHTS_FILE, Release, values_digest
 from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
-from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
 from scenesig.text import readable
 from scenesig.transforms.arrays import Array
@@ -31,7 +27,6 @@ RELEASE = Release(
 )
 FOLDER_VARIABLE = "SCENESIG_SIGLIP"
 
-_SIDE = 224
 _USUAL_WIDTH = 768
 _TOKENIZER_FILE = "tokenizer.json"
 _FILES = f"{CONFIG_FILE}, {_TOKENIZER_FILE} and {WEIGHTS_FILE}"
@@ -56,7 +51,7 @@ class Phrases(NamedTuple):
 
 
 @dataclass(eq=False)
-class Siglip(Descriptor):
+class Siglip(LargeNetwork):
     """The embedding of the whole frame at 224 x 224, of length 1: 768 values.
 
     Parameters
@@ -69,33 +64,11 @@ class Siglip(Descriptor):
     """
 
     name = "siglip"
-    runs_in_workers = False
-
-    model: str = ""
-    weights: str = ""
-    hidden: int | None = None
 
     def blocks(self) -> list[Block]:
         self.require("hidden", [None, *range(1, 4097)])
         width = self.hidden or self._found().hidden
         return [Block([f"siglip_{at}" for at in range(width)], one_unit=True)]
-
-    def stored_settings(self) -> dict[str, Any]:
-        return {
-            "weights": self.weights or self._found().identity,
-            "hidden": self.hidden or self._found().hidden,
-        }
-
-    def check_stored(self) -> None:
-        if self.model or not self.weights or not self.hidden:
-            raise ValueError("it names a network other than by its weights")
-
-    def find_weights(self) -> Path:
-        return self._found().folder
-
-    def prepare(self, picture: Picture) -> NDArray[Any]:
-        square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-        return np.asarray(square.convert("RGB"))
 
     def compute(self, batch: Array) -> Array:
         torch = import_extra("torch", "deep", self.name)
