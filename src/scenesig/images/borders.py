@@ -40,9 +40,9 @@ class _Margin(NamedTuple):
 
 def trimmed(picture: Picture) -> Picture:
     """Return a picture without its frame. In a map, a straight edge is part of the ground."""
-    if picture.is_map or not _may_have_frame(picture):
-        return picture
     step = max(1, min(picture.pixels.shape[:2]) // WORKING_SIDE)
+    if picture.is_map or not _may_have_frame(picture, step):
+        return picture
     if not (box := _inside(picture.grey_at(np.s_[::step, ::step]))):
         return picture
     left, top, right, bottom = (step * limit for limit in box)
@@ -51,9 +51,8 @@ def trimmed(picture: Picture) -> Picture:
     return Picture(pixels, (int(rows), int(columns)))
 
 
-def _may_have_frame(picture: Picture) -> bool:
+def _may_have_frame(picture: Picture, step: int) -> bool:
     """A frame has at least two even edges, and most photos are done with after three."""
-    step = max(1, min(picture.pixels.shape[:2]) // WORKING_SIDE)
     bottom, right = ((length - 1) // step * step for length in picture.pixels.shape[:2])
     edges = np.s_[bottom, ::step], np.s_[::step, 0], np.s_[::step, right], np.s_[0, ::step]
     uneven = 0
