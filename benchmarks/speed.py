@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -59,6 +61,16 @@ def run(*arguments: Any) -> float:
     start = time.perf_counter()
     subprocess.run(command_line(*arguments), capture_output=True, check=True)
     return time.perf_counter() - start
+
+
+@contextmanager
+def held_to(cores: int) -> Iterator[None]:
+    usable = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, usable[:cores])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, usable)
 
 
 def signature() -> None:
@@ -199,14 +211,11 @@ def cores() -> None:
         folder = Path(name)
         model = trained_model(Path(name), "scene")
         photos = crops(folder / "photos", 20_000)
-        usable = sorted(os.sched_getaffinity(0))
 
         def seconds(cores: int) -> float:
-            os.sched_setaffinity(0, usable[:cores])
             index = folder / os.urandom(4).hex()
-            taken = run("classify", photos, "--model", model, "--quiet", "--index", index)
-            os.sched_setaffinity(0, usable)
-            return taken
+            with held_to(cores):
+                return run("classify", photos, "--model", model, "--quiet", "--index", index)
 
         # Runs this long feel a shared machine's drift, so every one is shown, and all count.
         rounds = {str(number): (seconds(1), seconds(2)) for number in range(1, 5)}
@@ -231,7 +240,7 @@ def start_up() -> None:
 
 
 def gpu() -> None:
-    """Signatures from a GPU's memory, and the whole command with and without it."""
+    """Signatures from a GPU's memory, and whole commands on small JPEGs with and without it."""
     import torch
 
     if not torch.cuda.is_available():
@@ -241,16 +250,28 @@ def gpu() -> None:
     expected = ridgelet_signature(images[:64].cpu().numpy())
     error = abs(ridgelet_signature(images)[:64].cpu().numpy() - expected).max() / expected.max()
     job = (lambda: (ridgelet_signature(images), torch.cuda.synchronize()), len(images))
-    rows = [[f"Signatures, to {error:.0e}", 1 / side_by_side({"": job})[""]]]
+    rate = 1 / side_by_side({"": job})[""]
+    print(f"{torch.cuda.get_device_name()}: {rate:.0f} signatures a second, to {error:.0e}\n")
+    rows = []
     with tempfile.TemporaryDirectory() as name:
-        photos = crops(Path(name, "photos"), 50_000)
-        model = trained_model(Path(name))
-        for device in ("cpu", "cuda"):
-            taken = run(
-                "classify", photos, "--model", model, "--quiet", "--no-index", "--device", device
-            )
-            rows.append([f"`classify --device {device}`, {os.cpu_count()} cores", 50_000 / taken])
-    print_table([torch.cuda.get_device_name(), "Images a second"], rows)
+        many = crops(Path(name, "many"), 20_000)
+        few = crops(Path(name, "few"), 1000)
+        one = next(few.glob("*/*"))
+        classify = "classify", "--model", trained_model(Path(name)), "--no-index"
+        extract = "extract", "--out", Path(name, "out.npz"), "--force", "--no-index", "--descriptor"
+        every = len(os.sched_getaffinity(0))
+        for title, cores, command in [
+            ("`classify`, 1 image", every, [*classify, one]),
+            ("`classify`, 20,000", every, [*classify, many]),
+            ("`classify`, 20,000", 4, [*classify, many]),
+            ("`extract` with `gist`, 20,000", 4, [*extract, "gist", many]),
+            ("`extract` with `dinov2`, 1,000", every, [*extract, "dinov2", few]),
+            ("`extract` with `siglip`, 1,000", every, [*extract, "siglip", few]),
+        ]:
+            with held_to(cores):
+                seconds = [run(*command, "--quiet", "--device", x) for x in ("cpu", "cuda")]
+            rows.append([title, cores, *seconds])
+    print_table(["", "Cores", "Seconds without the GPU", "With it"], rows)
 
 
 def trained_model(folder: Path, spec: str = BOTH) -> Path:

@@ -2,8 +2,11 @@
 
 import json
 import shutil
+from collections import Counter
 from functools import partial
 from hashlib import sha256
+from itertools import product
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -11,12 +14,15 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
-from scenesig.descriptors import Colour, Dinov2, as_descriptor
+from scenesig.descriptors import Dinov2, Gist, as_descriptor
 from scenesig.errors import MissingWeights
-from scenesig.workflows import extract
+from scenesig.images.reader import read_picture
+from scenesig.transforms.devices import on_device
+from scenesig.workflows import classify_by_words, extract
 from tests import tables
 from tests.descriptors.test_protocol import NAMES
 from tests.shared import HAS_MOBILENET
+from tests.workflows.archive import draw
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")
 
@@ -63,11 +69,24 @@ def test_descriptors_on_a_device_give_numpys_values(device, examples):
             *extract(examples / "city", descriptor, extractor=extractor), strict=True
         )
     ends = np.cumsum([part.width() for part in descriptor.parts()])[:-1]
-    for part, values in zip(descriptor.parts(), np.hsplit(np.array(features), ends), strict=True):
+    for part, in_run in zip(descriptor.parts(), np.hsplit(np.array(features), ends), strict=True):
         expected = part.transform(paths)
-        np.testing.assert_allclose(
-            values, expected, 0, 2e-4 * abs(expected).max(), err_msg=part.name
-        )
+        prepared = np.stack([part.prepare(read_picture(path)) for path in paths])
+        on_tensors = on_device(part.compute, prepared, device).cpu()
+        for values in (in_run, on_tensors):
+            np.testing.assert_allclose(
+                values, expected, 0, 2e-4 * abs(expected).max(), err_msg=part.name
+            )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_words_on_a_device_give_the_same_labels(device, tiny_siglip, tmp_path):
+    for category, number in product(["sea", "wood", "town"], range(15)):
+        draw(tmp_path / f"{category}-{number}.jpg", category)
+    with Extractor(jobs=0, device=device) as extractor:
+        rows = classify_by_words(tmp_path, ["sea", "wood"], "gist", extractor=extractor).rows
+    found = Counter((Path(row.path).name.partition("-")[0], row.label) for row in rows if row.label)
+    assert found == {("sea", "sea"): 15, ("wood", "wood"): 15}
 
 
 def test_inherited_precision_settings_stay_inherited(request):
@@ -80,10 +99,24 @@ def test_inherited_precision_settings_stay_inherited(request):
     assert {mode.fp32_precision for mode in modes} == {"ieee"}
 
 
-def test_an_old_driver_and_a_full_gpu_are_explained(monkeypatch, photos):
-    monkeypatch.setattr(Colour, "compute", Mock(side_effect=torch.OutOfMemoryError()))
-    with Extractor(0, device="cpu:0") as extractor, pytest.raises(ScenesigError, match="of memory"):
-        list(extract(photos, "colour", extractor=extractor))
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB"),
+        RuntimeError("CUDA error: out of memory"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ],
+)
+def test_a_full_gpu_is_explained_at_the_start_and_in_a_run(error, monkeypatch, photos):
+    monkeypatch.setattr(Gist, "compute", Mock(side_effect=error))
+    with Extractor(0, device="cpu:0") as extractor, pytest.raises(ScenesigError, match="stop what"):
+        list(extract(photos, "gist", extractor=extractor))
+    monkeypatch.setattr(torch, "ones", Mock(side_effect=error))
+    with pytest.raises(ScenesigError, match="stop what else runs on it"):
+        Extractor(device="cpu:0")
+
+
+def test_an_old_driver_is_explained(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "ones", Mock(side_effect=RuntimeError("The driver is too old")))
     with pytest.raises(ScenesigError, match=r"too old.*update the NVIDIA driver"):
@@ -108,7 +141,8 @@ def weights(tmp_path_factory):
     return folder
 
 
-def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos):
+@pytest.mark.parametrize("device", ["cpu", *DEVICES[1:]])
+def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos, device):
     from PIL import Image
     from transformers import AutoModel
 
@@ -120,7 +154,9 @@ def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos):
             torch.tensor(pixels).float().permute(2, 0, 1)[None]
         )
     expected = torch.cat([output.pooler_output, output.last_hidden_state[:, 1:].mean(dim=1)], dim=1)
-    np.testing.assert_allclose(Dinov2().transform([path]), expected, atol=1e-3)
+    with Extractor(jobs=0, device=device) as extractor:
+        [(_, features)] = extract(path, "dinov2", extractor=extractor)
+    np.testing.assert_allclose(features, expected[0], atol=1e-3)
 
 
 def copy_of(weights, folder, **settings):

@@ -15,7 +15,7 @@ from scenesig.progress import Progress, no_progress
 from scenesig.transforms.devices import check_device
 
 SECONDS_PER_FILE = 60.0
-_DEVICE_BATCH = 256
+_DEVICE_BATCH = 64  # the main process holds the pixels of two batches for each worker
 
 AnySource = TypeVar("AnySource", bound=Source)
 
@@ -31,7 +31,8 @@ class Extractor:
     index
         A file in which to keep features between runs; by default, none.
     device
-        ``"cpu"``, or a PyTorch device such as ``"cuda"``. The workers then only decode.
+        ``"cpu"``, or a PyTorch device such as ``"cuda"``. on which the networks and the slower
+        descriptors then run.
     scheduler
         The address of a Dask cluster whose workers see the same paths.
     progress

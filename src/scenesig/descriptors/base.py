@@ -49,7 +49,8 @@ class Descriptor(Parameters):
     runs_in_workers
         If false, one copy computes in the main process, except on a cluster.
     runs_on_gpu
-        If false, `compute` is given NumPy arrays whatever the run's device.
+        If false, `compute` is given NumPy arrays whatever the run's device. That also suits one
+        which a worker computes in less time than it takes to hand the pixels over.
     bands, value_range
         How to read images of high bit depth or many bands; see `read_image`.
     """

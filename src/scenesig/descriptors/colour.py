@@ -40,6 +40,7 @@ class Colour(Descriptor):
     """
 
     name = "colour"
+    runs_on_gpu = False
 
     def blocks(self) -> list[Block]:
         return [_block()]

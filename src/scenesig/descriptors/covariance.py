@@ -80,6 +80,7 @@ class Covariance(Descriptor):
     """
 
     name = "covariance"
+    runs_on_gpu = False
 
     def blocks(self) -> list[Block]:
         return [_block()]

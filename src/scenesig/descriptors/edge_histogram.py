@@ -27,6 +27,7 @@ class EdgeHistogram(Descriptor):
     """The share of blocks with each of five kinds of edge, in 4 x 4 regions: 80 values."""
 
     name = "edge-histogram"
+    runs_on_gpu = False
 
     def blocks(self) -> list[Block]:
         regions = [f"row{row}_column{column}" for row in range(4) for column in range(4)]

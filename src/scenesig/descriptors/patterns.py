@@ -48,6 +48,7 @@ class Patterns(Descriptor):
     """
 
     name = "patterns"
+    runs_on_gpu = False
 
     scales: int = 3
 

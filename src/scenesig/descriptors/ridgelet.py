@@ -34,6 +34,7 @@ class Ridgelet(Descriptor):
     """
 
     name = "ridgelet"
+    runs_on_gpu = False
 
     size: int = 128
     angles: int | None = None

@@ -40,6 +40,7 @@ class RidgeletPyramid(Descriptor):
     """
 
     name = "ridgelet-pyramid"
+    runs_on_gpu = False
 
     coarsest: int = 1
     angles: int = 64

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from scenesig.errors import ScenesigError, UsageError, import_extra
 
+# Only PyTorch's own allocator has an error class for it; the driver and CUDA's libraries do not.
+_LACK_OF_MEMORY = re.compile("out of memory|ALLOC(ATION)?_FAILED")
+
 
 def check_device(name: str) -> None:
     """Refuse a device that is not there, rather than fall back to a slower one unasked."""
@@ -22,7 +25,8 @@ def check_device(name: str) -> None:
         why = f"finds {count} GPUs" if torch.version.cuda else "is a build without CUDA"
         raise ScenesigError(f"there is no GPU {name}: this PyTorch {why}; use --device cpu")
     try:
-        torch.ones(1, device=name).sum().item()  # counting GPUs does not start their driver
+        with _explaining_full(name):
+            torch.ones(1, device=name).sum().item()  # counting GPUs does not start their driver
     except RuntimeError as error:
         reason = str(error).strip().partition("\n")[0]
         raise ScenesigError(
@@ -37,9 +41,17 @@ def on_device(function: Callable[[Any], Any], array: NDArray[Any], name: str) ->
         return function(array)
     import torch
 
-    try:
+    with _explaining_full(name):
         return function(torch.from_numpy(array).to(name))
-    except torch.OutOfMemoryError as error:
+
+
+@contextmanager
+def _explaining_full(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not _LACK_OF_MEMORY.search(str(error)):
+            raise
         raise ScenesigError(
             f"{name} has run out of memory; stop what else runs on it, or use --device cpu"
         ) from error
