@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from scenesig.errors import ScenesigError, UsageError, import_extra
 
-# Only PyTorch's own allocator has an error class for it; the driver and CUDA's libraries do not.
-_LACK_OF_MEMORY = re.compile("out of memory|ALLOC(ATION)?_FAILED")
+# Only PyTorch's own allocator has a class for it. cuDNN even calls it an internal error.
+_LACK_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED|_INTERNAL_ERROR")
 
 
 def check_device(name: str) -> None:
@@ -28,10 +28,9 @@ def check_device(name: str) -> None:
         with _explaining_full(name):
             torch.ones(1, device=name).sum().item()  # counting GPUs does not start their driver
     except RuntimeError as error:
-        reason = str(error).strip().partition("\n")[0]
         raise ScenesigError(
-            f"{name} cannot be used ({reason}); update the NVIDIA driver, install a PyTorch that "
-            "was built for this one, or use --device cpu"
+            f"{name} cannot be used ({_reason(error)}); update the NVIDIA driver, install a "
+            "PyTorch that was built for this one, or use --device cpu"
         ) from error
 
 
@@ -53,8 +52,13 @@ def _explaining_full(name: str) -> Iterator[None]:
         if not _LACK_OF_MEMORY.search(str(error)):
             raise
         raise ScenesigError(
-            f"{name} has run out of memory; stop what else runs on it, or use --device cpu"
+            f"{name} seems to have run out of memory ({_reason(error)}); stop what else runs on "
+            "it, or use --device cpu"
         ) from error
+
+
+def _reason(error: RuntimeError) -> str:
+    return re.split(r"\n|\. ", str(error).strip())[0]
 
 
 @contextmanager
