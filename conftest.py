@@ -1,20 +1,31 @@
 import logging
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 from hypothesis import settings
 from PIL import Image
 
+from scenesig.collection.processes import ProcessExecutor
 from scenesig.workflows.demo import draw_collection
+from tests.processes import finished
 from tests.shared import HAS_MOBILENET
 
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for another program."""
+    return ProcessExecutor().count + 1
+
+
+def pytest_xdist_setupnodes():
+    """Tests that run side by side have a core each, where more threads or workers only compete."""
+    for name in ("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
+        os.environ.setdefault(name, "1")
 
 
 def pytest_collection_modifyitems(items):
@@ -91,17 +102,8 @@ def tiny_siglip(_tiny_siglip_folder, monkeypatch):
 def scenesig(tmp_path):
     """Run the real command in the test's folder, and require an exit status."""
 
-    def run(*arguments, status=0, prefix=(), env=None, **options):
-        command = [*prefix, sys.executable, "-m", "scenesig", *map(os.fspath, arguments)]
-        done = subprocess.run(
-            command,
-            cwd=tmp_path,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-            env=os.environ | (env or {}),
-            **options,
-        )
+    def run(*arguments, status=0, **conditions):
+        done = finished(list(map(os.fspath, arguments)), tmp_path, **conditions)
         assert "Traceback" not in done.stderr
         assert done.returncode == status, done.stderr
         return done
@@ -122,23 +124,30 @@ def many_photos(photos, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def page():
-    """A tab in Chromium, in which no script may fail."""
+@pytest.fixture(scope="module")
+def _browser():
     from playwright.sync_api import expect, sync_playwright
 
     executable = shutil.which("chromium") or shutil.which("google-chrome")
     if not executable:
         pytest.skip("needs Chromium")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER)
-        page = browser.new_context().new_page()
-        problems = []
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=executable, args=QUIET_BROWSER) as browser,
+    ):
+        yield browser
+
+
+@pytest.fixture
+def page(_browser):
+    """A tab in Chromium, in which no script may fail."""
+    problems = []
+    with _browser.new_context() as context:
+        page = context.new_page()
         page.on("pageerror", lambda error: problems.append(error))
         page.on("dialog", lambda dialog: problems.append(dialog.message) or dialog.dismiss())
         yield page
-        browser.close()
     assert not problems
 
 

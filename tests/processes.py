@@ -1,13 +1,52 @@
-"""Starting the real command in the background, and watching what it leaves behind."""
+"""Running the real command in a process of its own, and watching what it leaves behind."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
+
+from scenesig.cli import main
+
+# Importing is most of a short command's time, so commands are forked from a process that has.
+_IMPORTED = ["scenesig.cli.app", "scenesig.cli.run", "scenesig.collection.processes", __name__]
+_IMPORTED += ["scenesig.outputs", "pydantic.types", "rasterio", "scipy.linalg", "scipy.spatial"]
+_STARTER = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+_STARTER.set_forkserver_preload(_IMPORTED)
+
+
+def finished(arguments, folder, prefix=(), env=None, **options):
+    """Run a command. One with conditions of its own, even ``env={}``, starts from nothing."""
+    if prefix or env is not None or options:
+        command = [*prefix, sys.executable, "-m", "scenesig", *arguments]
+        options |= {"cwd": folder, "env": os.environ | (env or {}), "timeout": 300}
+        return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
+    with tempfile.TemporaryDirectory() as name:
+        streams = [Path(name, "out"), Path(name, "err")]
+        process = _STARTER.Process(target=_run, args=(arguments, folder, dict(os.environ), streams))
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.kill()
+        texts = [path.read_text("utf-8") for path in streams]
+    return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
+def _run(arguments, folder, environment, streams):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, path in enumerate(streams, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
+    sys.argv = ["scenesig", *arguments]
+    main()
 
 
 @contextmanager

@@ -38,15 +38,15 @@ class Darktable:
         command += ["--conf", f"run_crawler_on_start={str(check_sidecars).upper()}"]
         on_screen = ["xvfb-run", "-a", "sh", "-c", f'({beside}) & exec "$@"', "sh", *command]
         # On a busy machine, its Lua and its main thread can deadlock before a window is shown.
-        assert any(self._ends(on_screen) for _ in range(3)), "darktable hung three times"
+        assert any(self._ends(on_screen, x) for x in (20, 40, 80)), "darktable hung three times"
 
-    def _ends(self, command):
+    def _ends(self, command, seconds):
         environment = os.environ | {"HOME": str(self.home), "LANGUAGE": "en"}
         with subprocess.Popen(
             command, cwd=self.home, env=environment, start_new_session=True
         ) as process:
             try:
-                assert process.wait(80) == 0
+                assert process.wait(seconds) == 0
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 for lock in self.home.glob("config/*.lock"):
