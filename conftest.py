@@ -103,7 +103,7 @@ def scenesig(tmp_path):
     """Run the real command in the test's folder, and require an exit status."""
 
     def run(*arguments, status=0, **conditions):
-        done = finished(list(map(os.fspath, arguments)), tmp_path, **conditions)
+        done = finished(arguments, tmp_path, **conditions)
         assert "Traceback" not in done.stderr
         assert done.returncode == status, done.stderr
         return done

@@ -15,28 +15,42 @@ import psutil
 from scenesig.cli import main
 
 # Importing is most of a short command's time, so commands are forked from a process that has.
-_IMPORTED = ["scenesig.cli.app", "scenesig.cli.run", "scenesig.collection.processes", __name__]
-_IMPORTED += ["scenesig.outputs", "pydantic.types", "rasterio", "scipy.linalg", "scipy.spatial"]
+_IMPORTED = """
+    scenesig.cli.app scenesig.cli.run scenesig.collection.processes scenesig.labelling.server
+    huggingface_hub.file_download matplotlib.figure pydantic.types pyogrio rasterio scipy.cluster.vq
+    scipy.sparse.csgraph tests.processes
+""".split()
 _STARTER = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
 _STARTER.set_forkserver_preload(_IMPORTED)
 
 
 def finished(arguments, folder, prefix=(), env=None, **options):
-    """Run a command. One with conditions of its own, even ``env={}``, starts from nothing."""
-    if prefix or env is not None or options:
+    """Run a command. One with conditions of its own starts from nothing."""
+    has_own_hub = "HF_ENDPOINT" in os.environ  # which the Hub's client reads as it is imported
+    if prefix or env or options or has_own_hub:
         command = [*prefix, sys.executable, "-m", "scenesig", *arguments]
         options |= {"cwd": folder, "env": os.environ | (env or {}), "timeout": 300}
         return subprocess.run(command, capture_output=True, encoding="utf-8", **options)
-    with tempfile.TemporaryDirectory() as name:
+    with forked(arguments, folder) as (process, *streams):
+        process.join()
+        texts = [path.read_text("utf-8") for path in streams]
+    return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
+@contextmanager
+def forked(arguments, folder="."):
+    """Yield a running command, and the files that hold its output and its messages."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         streams = [Path(name, "out"), Path(name, "err")]
+        for path in streams:
+            path.touch()
         process = _STARTER.Process(target=_run, args=(arguments, folder, dict(os.environ), streams))
         process.start()
         try:
-            process.join()
+            yield process, *streams
         finally:
             process.kill()
-        texts = [path.read_text("utf-8") for path in streams]
-    return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+            process.join()
 
 
 def _run(arguments, folder, environment, streams):
@@ -44,8 +58,8 @@ def _run(arguments, folder, environment, streams):
     os.environ.clear()
     os.environ.update(environment)
     for number, path in enumerate(streams, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), number)
-    sys.argv = ["scenesig", *arguments]
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), number)
+    sys.argv = ["scenesig", *map(os.fspath, arguments)]
     main()
 
 

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from scenesig import SceneClassifier
 from scenesig.labels.examples import read_examples
 from tests import tables
-from tests.processes import started
+from tests.processes import forked, wait_until
 from tests.shared import DEFAULT_TITLE
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -23,10 +23,10 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 @contextmanager
 def serving(folder, labels):
-    with started("label", folder, "--labels", labels, "--no-browser") as process:
-        address = process.stdout.readline().strip()
-        assert address, process.stderr.read()
-        yield address, process
+    with forked(["label", folder, "--labels", labels, "--no-browser"]) as (process, out, err):
+        wait_until(lambda: out.read_text().endswith("\n") or not process.is_alive())
+        assert process.is_alive(), err.read_text()
+        yield out.read_text().strip(), process
 
 
 def kind(name):
@@ -61,7 +61,7 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
             expect_labelled(page, 3 * done + 3)
         before = read_examples(labels).labels
         process.kill()
-        process.wait()
+        process.join()
         page.keyboard.press("1")
         expect(page.locator("#message")).to_contain_text("has stopped")
         expect(page.locator(".given")).to_have_count(12 + page.locator(".given:empty").count())
