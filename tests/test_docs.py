@@ -91,3 +91,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda x: x.stem)
+def test_each_row_of_a_table_has_all_of_its_cells(page):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text("utf-8"), re.MULTILINE):
+        rows = re.sub("`.*?`", "", table).splitlines()
+        assert len({row.count("|") for row in rows}) == 1, table
