@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from scenesig import ScenesigError
-from scenesig.labelling import store as store_module
+from scenesig.labelling import journalled_table
 from scenesig.labelling.journal import journal_path
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.examples import read_examples
@@ -24,7 +24,7 @@ def files(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(store_module, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(journalled_table, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_a_table_that_is_being_saved_is_left_alone(written, files, table, monkey
     store.assign({a: "sea", b: "sea"})
     older = table.read_bytes().replace(b"b.jpg,sea", b"b.jpg,lake")
     store.assign({c: "wood"})
-    monkeypatch.setattr(store_module, "QUIET_SECONDS", 100)
+    monkeypatch.setattr(journalled_table, "QUIET_SECONDS", 100)
     with table.open("wb", buffering=0) as stream:
         stream.write(older[:written])
         store.assign({d: "town"})

@@ -12,8 +12,9 @@ from scenesig.arrays import Integers
 from scenesig.errors import InputError
 from scenesig.labelling.audit import LAST_LABELS, Audit
 from scenesig.labelling.finishing import Finisher, Json
+from scenesig.labelling.journalled_table import Labels
 from scenesig.labelling.learner import Judgement, Learner, can_be_learnt
-from scenesig.labelling.store import Labels, LabelStore
+from scenesig.labelling.store import LabelStore
 from scenesig.labels.names import is_same_label
 from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
 from scenesig.learning.head import NONE, is_none
