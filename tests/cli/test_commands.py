@@ -95,7 +95,10 @@ def test_a_corrected_table_trains_the_next_model_and_is_never_overwritten(
 def test_copies_of_examples_keep_their_label_in_links_and_tags(scenesig, examples, tmp_path):
     shutil.copytree(examples / "open", tmp_path / "in")
     command = "classify", "in", "--examples", examples, "--xmp", "--link-into", "in/sorted"
-    assert scenesig(*command, "--dry-run").stderr.count("Would add") == 20
+    messages = scenesig(*command, "--dry-run", "--out", "planned.csv").stderr
+    assert messages.count("Would add") == 20
+    assert "No link or sidecar was changed" in messages
+    assert "Then run" not in messages  # that command would make the changes
     assert len(list((tmp_path / "in").rglob("*"))) == 10
     for _ in range(2):  # the second run leaves out the links that the first one made
         assert [row["decided_by"] for row in tables.parse(scenesig(*command).stdout)] == [

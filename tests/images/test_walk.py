@@ -107,6 +107,6 @@ def test_each_kind_of_skipped_file_gets_one_line_and_the_counts_agree(tmp_path, 
     *_, cut, empty, of_examples, last = done.stderr.splitlines()
     assert "cut.jpg: truncated file" in cut
     assert "empty-0.jpg and 29 more: empty file" in empty
-    assert of_examples == "Examples: read 40; left out 0; skipped 0."
+    assert of_examples == "Examples outside the collection: read 40; left out 0; skipped 0."
     assert last == "Read 1; left out 1 (video: 1); skipped 31 (empty file: 30, truncated file: 1)."
     assert len(done.stdout.splitlines()) == 1 + 1 + 31

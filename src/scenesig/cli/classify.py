@@ -189,7 +189,9 @@ def command(
             is_complete &= show_changes("Links", changes, dry_run)
         if xmp:
             is_complete &= show_changes("Sidecars", write_sidecars(rows, dry_run=dry_run), dry_run)
-        if out:
+        if dry_run:
+            log.info("No link or sidecar was changed. To change them, leave out --dry-run.")
+        elif out:
             log.info("%s", advice)
             log.info("  %s", command_line)
     if not is_complete:

@@ -124,7 +124,7 @@ def _sum_up(statistics: RunStatistics) -> None:
     if statistics.collection:
         if examples := met - statistics.collection:
             counts = _counts(statistics, examples, left_out - statistics.left_out_of_collection)
-            log.info("Examples: read %s.", counts)
+            log.info("Examples outside the collection: read %s.", counts)
         met, left_out = met - examples, statistics.left_out_of_collection
     if met:
         log.info("Read %s.", _counts(statistics, met, left_out))

@@ -39,6 +39,8 @@ def command(
                 f"{expected.balanced_accuracy} "
                 f"(balanced, over {expected.protocol})."
             )
+            if expected.balanced_accuracy.mean == 1:
+                lines.append("It made no mistake on these examples; expect some on other images.")
             if confusions := expected.most_confused()[:_MOST_CONFUSIONS]:
                 lines.append("Categories that it confuses:")
                 lines += [f"  {share:.0%} of {a} is taken for {b}" for a, b, share in confusions]
