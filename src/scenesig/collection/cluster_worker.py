@@ -27,7 +27,7 @@ def in_own_process(parcel: Parcel) -> Any:
     try:
         return _own.executor.send(parcel).result()
     except _own.executor.losses as error:
-        _own.executor.recover()
+        _own.executor.dismiss_workers()
         raise BrokenExecutor from error
 
 

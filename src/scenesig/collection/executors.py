@@ -62,8 +62,8 @@ class Executor:
     def expect(self, total: int, path: str | None) -> None:
         """Get ready for this many items, which need files such as `path`."""
 
-    def recover(self) -> None:
-        """Have new workers started for the next batch."""
+    def dismiss_workers(self) -> None:
+        """End the workers. New ones are started for the next batch."""
 
     def close(self) -> None:
         """Stop at once."""
@@ -142,7 +142,7 @@ class Executor:
             try:
                 self._run(job, [])
             except self.losses:
-                self.recover()
+                self.dismiss_workers()
             else:
                 return
         raise ScenesigError("worker processes die as they start; free some memory, or try --jobs 1")

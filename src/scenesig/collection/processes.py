@@ -67,7 +67,7 @@ class ProcessExecutor(Executor):
             future: Future[Any] = pool.submit(parcel)
         return future
 
-    def recover(self) -> None:
+    def dismiss_workers(self) -> None:
         self.close()
 
     def close(self) -> None:

@@ -48,7 +48,7 @@ class Survey:
         batches = describe_files(sampled, descriptor, reading, extractor, "Sampling")
         sample = Batch.collected(batches, len(sampled), classifier.head_.width)
         if 0 < len(sampled) < len(files):
-            extractor.executor.recover()  # idle workers would add their memory to the run's peak
+            extractor.executor.dismiss_workers()  # idle, they would add to the run's peak memory
         if must_learn:
             classifier = classifier.having_seen(sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION
