@@ -161,7 +161,7 @@ class SearchReport:
             path,
             "search.html",
             force,
-            title="Similar images",
+            title="Search results",
             queries=self._queries,
             shown=len(found),
             total=self._total,
