@@ -77,7 +77,8 @@ def heic() -> None:
     path = DATA.parent / "formats" / "pillow_heif" / "arrow.heic"
     jobs = {
         "Decoding all of it": (lambda: pillow_heif.open_heif(path).data, 1),
-        "Describing it": (partial(as_descriptor(BOTH).transform, [path]), 1),
+        "Describing it alone": (partial(as_descriptor(BOTH).transform, [path]), 1),
+        "Describing it among 32": (partial(as_descriptor(BOTH).transform, [path] * 32), 32),
     }
     with one_blas_thread:
         print_table(["", "ms"], [[x, 1000 * y] for x, y in side_by_side(jobs).items()])
