@@ -6,9 +6,14 @@ import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from scenesig.descriptors.large_networks import CONFIG_FILE, LargeNetwork, in_parts, load_network
+from scenesig.descriptors.large_networks import (
+    CONFIG_FILE,
+    LargeNetwork,
+    Weights,
+    in_parts,
+    load_network,
+)
 from scenesig.descriptors.weights import (
     IMAGENET_DEVIATION,
     IMAGENET_MEAN,
@@ -40,12 +45,6 @@ _SETTINGS = {
 }
 # Models and indexes of 0.1.0 know the pinned weights by this name, so they keep it.
 _STORED_IDENTITIES = {"9aa4b25a74a121a3": "841979360ebc5a28"}
-
-
-class _Weights(NamedTuple):
-    folder: Path
-    identity: str
-    hidden: int
 
 
 @dataclass(eq=False)
@@ -83,7 +82,7 @@ class Dinov2(LargeNetwork):
                 features.append(torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1))
         return torch.cat(features)
 
-    def _found(self) -> _Weights:
+    def _found(self) -> Weights:
         name = os.fspath(self.model) or os.environ.get(MODEL_VARIABLE) or RELEASE.name
         found = _find(name)
         is_same = self.weights in ("", found.identity) or self.weights == _files_digest(
@@ -98,7 +97,7 @@ class Dinov2(LargeNetwork):
 
 
 @cache
-def _find(name: str) -> _Weights:
+def _find(name: str) -> Weights:
     require_extra(["torch", "transformers"], "deep", "dinov2")
     is_folder = os.path.exists(os.path.expanduser(name)) or name[0] in "./~" or name.count("/") != 1
     folder = Path(name).expanduser() if is_folder else _from_hub(name)
@@ -109,7 +108,7 @@ def _find(name: str) -> _Weights:
         settings = [config.get(key, usual) for key, usual in _SETTINGS.items()]
         values = json.dumps([values_digest(folder / WEIGHTS_FILE), settings])
         identity = hashlib.sha256(values.encode()).hexdigest()[:16]
-        return _Weights(
+        return Weights(
             folder, _STORED_IDENTITIES.get(identity, identity), int(config["hidden_size"])
         )
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,12 @@ from scenesig.images.picture import Picture
 CONFIG_FILE = "config.json"
 _CACHE_BATCH = 4
 _SIDE = 224
+
+
+class Weights(NamedTuple):
+    folder: Path
+    identity: str
+    hidden: int
 
 
 @dataclass(eq=False)
@@ -40,14 +46,13 @@ class LargeNetwork(Descriptor):
             raise ValueError("it names a network other than by its weights")
 
     def find_weights(self) -> Path:
-        return Path(self._found().folder)
+        return self._found().folder
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
         square = picture.to_pillow().resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
         return np.asarray(square.convert("RGB"))
 
-    def _found(self) -> Any:
-        """Return the `folder`, `identity` and `hidden` width of the weights."""
+    def _found(self) -> Weights:
         raise NotImplementedError
 
 

@@ -11,7 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.arrays import Floats
-from scenesig.descriptors.large_networks import CONFIG_FILE, LargeNetwork, in_parts, load_network
+from scenesig.descriptors.large_networks import (
+    CONFIG_FILE,
+    LargeNetwork,
+    Weights,
+    in_parts,
+    load_network,
+)
 from scenesig.descriptors.weights import WEIGHTS_FILE, Release, values_digest
 from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
 from scenesig.learning.blocks import Block
@@ -31,12 +37,6 @@ _USUAL_WIDTH = 768
 _TOKENIZER_FILE = "tokenizer.json"
 _FILES = f"{CONFIG_FILE}, {_TOKENIZER_FILE} and {WEIGHTS_FILE}"
 _TOKENS, _PADDING = 64, 1  # it was trained on texts of exactly this length
-
-
-class _Weights(NamedTuple):
-    folder: Path
-    identity: str
-    hidden: int
 
 
 class Phrases(NamedTuple):
@@ -96,7 +96,7 @@ class Siglip(LargeNetwork):
             vectors *= network.logit_scale.exp() / vectors.norm(dim=1, keepdim=True)
             return Phrases(vectors.numpy(), float(network.logit_bias))
 
-    def _found(self) -> _Weights:
+    def _found(self) -> Weights:
         found = _find(os.fspath(self.model) or os.environ.get(FOLDER_VARIABLE, ""))
         if self.weights not in ("", found.identity) or self.hidden not in (None, found.hidden):
             raise InputError(
@@ -107,7 +107,7 @@ class Siglip(LargeNetwork):
 
 
 @cache
-def _find(name: str) -> _Weights:
+def _find(name: str) -> Weights:
     require_extra(["torch", "transformers"], "deep", "siglip")
     if not name:
         try:
@@ -115,13 +115,13 @@ def _find(name: str) -> _Weights:
         except MissingWeights as error:
             way_out = f"copy its {_FILES} into a folder and set {FOLDER_VARIABLE} to that"
             raise MissingWeights(f"{error}; check the network, or {way_out}") from error
-        return _Weights(folder, RELEASE.digest[:16], _USUAL_WIDTH)
+        return Weights(folder, RELEASE.digest[:16], _USUAL_WIDTH)
     folder = Path(name).expanduser()
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["model_type"] != "siglip" or not (folder / _TOKENIZER_FILE).is_file():
             raise ValueError("it holds something else")
         hidden = int(config["vision_config"].get("hidden_size", _USUAL_WIDTH))
-        return _Weights(folder, values_digest(folder / WEIGHTS_FILE)[:16], hidden)
+        return Weights(folder, values_digest(folder / WEIGHTS_FILE)[:16], hidden)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{name} is not a SigLIP folder with {_FILES} ({error})") from error
