@@ -31,7 +31,7 @@ class Extractor:
     index
         A file in which to keep features between runs; by default, none.
     device
-        ``"cpu"``, or a PyTorch device such as ``"cuda"``. on which the networks and the slower
+        ``"cpu"``, or a PyTorch device such as ``"cuda"``, on which the networks and the slower
         descriptors then run.
     scheduler
         The address of a Dask cluster whose workers see the same paths.
