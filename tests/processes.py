@@ -67,12 +67,19 @@ def _run(arguments, folder, environment, streams):
 def started(*arguments, module="scenesig", **options):
     command = [sys.executable, "-m", module, *map(os.fspath, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **(pipes | options)) as process:
+    options = pipes | {"start_new_session": True, "preexec_fn": _accept_signals} | options
+    with subprocess.Popen(command, **options) as process:
         try:
             yield process
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def _accept_signals():
+    """Tests that run under nohup, or in the background, would pass on that these are ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def wait_until(condition, seconds=120):

@@ -3,18 +3,23 @@
 import mimetypes
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import threading
-from pathlib import Path
+from contextlib import closing
+from pathlib import Path, PureWindowsPath
 from types import SimpleNamespace
 from urllib.request import urlopen
 
+import psutil
 import pytest
 
 from scenesig import Extractor
 from scenesig.cli import run_command
+from scenesig.collection import Index
 from scenesig.files import stamps
+from scenesig.files.sqlite import read_only_uri
 from scenesig.labelling import LabellingPage
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_table
@@ -132,3 +137,24 @@ def test_the_makefile_finds_the_environments_programs(system, folder):
     command = ["make", "--dry-run", "test", f"OS={system}"]
     steps = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     assert f".venv/{folder}/pytest" in steps
+
+
+def test_sqlite_accepts_the_uri_of_a_unc_path(tmp_path):
+    Index(tmp_path / "my #1 index").close()
+    unc = PureWindowsPath(f"/{tmp_path}/my #1 index")  # POSIX reads //tmp as /tmp
+    assert unc.drive.startswith("\\\\")
+    with closing(sqlite3.connect(read_only_uri(unc), uri=True)) as connection:
+        assert connection.execute("SELECT count(*) FROM files").fetchall() == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [("nfs4", "delete"), ("cifs", "delete"), ("fuse.sshfs", "delete"), ("ext4", "wal")],
+)
+def test_an_index_on_a_network_drive_has_no_write_ahead_log(kind, mode, tmp_path, monkeypatch):
+    Index(tmp_path / "index").close()  # as an earlier release left it
+    mounts = [(str(tmp_path), kind), ("/", "nfs"), (f"{tmp_path}/in", "nfs")]
+    listed = [SimpleNamespace(mountpoint=place, fstype=name) for place, name in mounts]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: listed)
+    with Index(tmp_path / "index") as index, index.database.transaction() as connection:
+        assert connection.execute("PRAGMA journal_mode").fetchall() == [(mode,)]

@@ -3,18 +3,18 @@
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 
-class SharedSetting:
-    """A context that any number of threads may be inside at once.
+class SharedSetting(ContextDecorator):
+    """A context, or decorator, that any number of threads may be inside at once.
 
-    The first one in changes the setting and the last one out restores it, so that threads which
-    overlap cannot restore each other's changes. Never hold one across a ``yield``: the caller's
-    own code would run with it.
+    Each one that enters makes the change, which so reaches a library that was loaded meanwhile. The
+    last one out restores the setting, so that threads which overlap cannot restore each other's
+    changes. Never hold one across a ``yield``: the caller's own code would run with it.
     """
 
     def __init__(self, change: Callable[[], AbstractContextManager[object]]) -> None:
@@ -25,8 +25,7 @@ class SharedSetting:
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._users == 0:
-                self._undo.enter_context(self._change())
+            self._undo.enter_context(self._change())
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
@@ -45,4 +44,8 @@ def _thread_pools(has_scipy: bool) -> ThreadpoolController:
 one_blas_thread = SharedSetting(
     lambda: _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
 )
-"""With this, the main process rounds as a worker does, and leaves the workers their cores."""
+"""Whatever learns or scores in the main process holds this.
+
+Idle BLAS threads busy-wait. Where they outnumber the free cores, as in a container or beside the
+workers, that multiplies the processor time.
+"""

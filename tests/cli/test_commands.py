@@ -15,6 +15,7 @@ from scenesig.descriptors import Ridgelet
 from scenesig.files.stamps import stamp_of
 from tests import tables
 from tests.shared import DEFAULT_TITLE, SHARED, needs_shared
+from tests.tables import assert_same_rows
 
 COLUMNS = ["path", "label", "predicted", "confidence", "status", "decided_by", "note"]
 COLUMNS += ["group", "content_id", "label_was", "revision"]
@@ -57,7 +58,7 @@ def test_a_trained_model_gives_what_the_examples_give(
 ):
     assert "Expected accuracy" in scenesig("train", examples, "--out", "model", *options).stdout
     direct = scenesig("classify", photos, "--examples", examples, *options).stdout
-    assert scenesig("classify", photos, "--model", "model", "--quiet").stdout == direct
+    assert_same_rows(scenesig("classify", photos, "--model", "model", "--quiet").stdout, direct)
     scenesig("classify", photos, "--model", "model", "--out", "out.jsonl", "--min-confidence", "1")
     lines = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
     assert [line["label"] for line in lines] == [row["label"] for row in tables.parse(direct)]

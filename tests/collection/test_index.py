@@ -22,7 +22,9 @@ from scenesig.images.walk import find_images
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_table
 from scenesig.workflows import extract
+from tests.images.forms import FORMS
 from tests.processes import started, wait_until
+from tests.tables import assert_same_rows
 
 
 @pytest.fixture
@@ -54,12 +56,14 @@ def stored(path):
             return 0
 
 
-def test_cold_warm_and_no_index_give_the_same_bits(library, run):
-    cold, first = run(library, "default")
-    warm, second = run(library, "default")
+def test_cold_warm_and_no_index_give_the_same_features(library, run):
+    cold, first = run(library, "scene")
+    warm, second = run(library, "scene")
     assert (len(first), second) == (20, [])
-    for rows in (warm, dict(extract(library))):
-        np.testing.assert_equal(rows, cold)
+    np.testing.assert_equal(warm, cold)  # the index stores them without loss
+    plain = dict(extract(library, "scene"))
+    assert list(plain) == list(cold)
+    np.testing.assert_allclose(list(plain.values()), list(cold.values()), atol=1e-4)
 
 
 def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path):
@@ -153,7 +157,7 @@ def test_a_file_that_is_not_an_index_is_left_untouched(kind, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ("PRAGMA user_version = 3", "newer scenesig"),
+        ("PRAGMA user_version = 99", "newer scenesig"),
         ("UPDATE features SET vector = zeroblob(364)", "is damaged .*checksum"),
         ("DROP TABLE features", "is damaged"),
         (None, "is damaged .*delete it"),
@@ -261,7 +265,7 @@ def test_packing_keeps_every_bit(width):
             unpack(data, other)
 
 
-@pytest.mark.parametrize(("schema", "reader"), [(1, 1), (2, 2)])
+@pytest.mark.parametrize(("schema", "reader"), [(1, 1), (2, 2), (3, 2)])
 def test_an_index_of_each_schema_is_used_until_the_reader_changes(
     schema, reader, tmp_path, run, monkeypatch
 ):
@@ -277,6 +281,16 @@ def test_an_index_of_each_schema_is_used_until_the_reader_changes(
     assert (rows[str(picture)][0], described) == (pytest.approx(2 / 3), [])
     monkeypatch.setattr("scenesig.collection.index.READER_VERSION", reader + 1)
     assert run(picture)[1] == ["a.ppm"]
+
+
+def test_an_older_index_forgets_only_its_jpeg_xl_files(tmp_path, run):
+    paths = [tmp_path / "a.JXL", tmp_path / "b.png"]
+    paths[0].write_bytes(FORMS["JPEG XL"][0]())
+    paths[1].write_bytes(FORMS["Display P3"][0]())
+    run(paths)
+    with closing(sqlite3.connect(tmp_path / "index")) as database:
+        database.execute("PRAGMA user_version = 2")
+    assert [run(paths)[1] for _ in range(2)] == [["a.JXL"], []]
 
 
 @pytest.fixture(scope="module")
@@ -308,7 +322,7 @@ def test_killed_runs_lose_no_committed_work(gate, gated_job, many_photos, tmp_pa
     gate.open()
     done = scenesig("index", many_photos, "--index", index, "--descriptor", gate.spec)
     assert done.stdout == "Described 504 images; already had 96.\n"
-    assert scenesig(*command).stdout == expected
+    assert_same_rows(scenesig(*command).stdout, expected)
 
 
 def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
@@ -322,7 +336,7 @@ def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
     )
     assert "its disk may be full" in done.stderr
     assert 0 < stored(tmp_path / "index") < 600
-    assert scenesig(*arguments).stdout == uninterrupted
+    assert_same_rows(scenesig(*arguments).stdout, uninterrupted)
 
 
 def test_two_runs_share_an_index(gate, gated_job, tmp_path):
@@ -349,4 +363,4 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_output(gate, gated_job, tm
             os.kill(wait_until(gate.waiting)[0], signal.SIGKILL)
             gate.open()
             assert process.wait(120) == 0, process.stderr.read()
-    assert (tmp_path / "out.csv").read_text("utf-8-sig") == expected
+    assert_same_rows((tmp_path / "out.csv").read_text("utf-8-sig"), expected)

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from PIL import Image
@@ -23,8 +24,11 @@ from scenesig.descriptors import Colour
 from scenesig.images.sources import Source
 from scenesig.images.time_limit import each_within
 from scenesig.interrupts import interrupts_deferred
+from scenesig.learning import head
+from scenesig.learning.ridge import fit_ridge
 from scenesig.workflows import classify, extract, train
 from tests.processes import all_gone, started, wait_until
+from tests.tables import assert_same_rows
 
 
 @dataclass(eq=False)
@@ -69,7 +73,7 @@ def test_a_crash_or_a_hang_costs_that_file_alone(place, examples, photos, monkey
         rows = list(classify(folder, model, exhaustive=True, extractor=working))
         if place == "cluster":
             assert set(local.scheduler.workers) == workers
-    assert [row for row in rows if row.status != "skipped"] == expected
+    assert_same_rows([row for row in rows if row.status != "skipped"], expected)
     reasons = [problem.reason for problem in working.statistics.skipped.values()]
     assert reasons == ["decoder crashed", "decoder hung"]
 
@@ -108,6 +112,39 @@ def test_the_callers_blas_threads_are_left_alone(photos, model_file):
         streams = extract(photos, "colour"), extract(photos, "colour"), classify(photos, model)
         assert [threads() for _ in zip(*streams, strict=True)] == [{2}] * 20
         assert threads() == {2}
+
+
+def test_learning_keeps_blas_to_one_thread(monkeypatch):
+    threads = set()
+
+    def watched(*arguments):
+        threads.update(x["num_threads"] for x in threadpool_info() if x["user_api"] == "blas")
+        return fit_ridge(*arguments)
+
+    monkeypatch.setitem(head.LEARNERS, "default", watched)
+    with threadpool_limits(2, "blas"):
+        SceneClassifier("precomputed").fit(np.eye(4), ["a", "a", "b", "b"])
+    assert threads == {1}
+
+
+@pytest.mark.slow
+def test_a_worker_that_loky_replaces_causes_no_warning():
+    program = """
+import os, time
+from scenesig.collection.processes import ProcessExecutor
+
+def grow(sizes):
+    time.sleep(1.1)  # loky looks once a second
+    os.ballast = b"x" * sizes[0]
+    return os.getpid()
+
+executor = ProcessExecutor(1)
+futures = [executor.submit(grow, [size]) for size in (0, 4 * 10**8, 0)]
+print(len({future.result() for future in futures}))
+executor.close()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout.strip(), done.stderr) == ("2", "")
 
 
 @pytest.mark.slow

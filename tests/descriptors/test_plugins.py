@@ -13,6 +13,7 @@ from scenesig.descriptors import Block, Colour, Descriptor, as_descriptor, regis
 from scenesig.workflows import extract
 from tests import tables
 from tests.processes import started
+from tests.tables import assert_same_rows
 from tests.test_docs import make_area
 
 MANUAL = Path(__file__).parents[2] / "docs/descriptors.md"
@@ -88,7 +89,7 @@ def test_the_manuals_plugin_works_in_every_command_the_index_a_model_and_on_dask
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster:
         command = "classify", "photos", "--model", "model", "--no-index", "--scheduler"
-        assert scenesig(*command, cluster.scheduler_address, env=plugin).stdout == direct
+        assert_same_rows(scenesig(*command, cluster.scheduler_address, env=plugin).stdout, direct)
 
     errors = scenesig("classify", "photos", "--model", "model", status=1).stderr
     assert re.search("no descriptor 'layout'.*SCENESIG_PLUGINS", errors)

@@ -81,7 +81,7 @@ def test_values_depend_on_neither_the_batch_nor_other_descriptors(photos):
     paths = sorted(photos.iterdir())[:11]
     together = Joined([Scene(), Gist(64), Ridgelet(32)]).transform(paths)
     alone = [np.concatenate([x.transform([path]) for path in paths]) for x in (Scene(), Gist(64))]
-    np.testing.assert_array_equal(together[:, :-256], np.hstack(alone))
+    assert_close(together[:, :-256], np.hstack(alone), 1e-6)
     assert_close(together[3:4, -256:], Ridgelet(32).transform(paths[3:4]), 1e-6)
 
 

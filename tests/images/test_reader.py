@@ -7,7 +7,9 @@ import zlib
 
 import imagecodecs
 import numpy as np
+import pylibjxl
 import pytest
+import rawpy
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,6 +30,7 @@ from tests.images.forms import (
     deep,
     dng,
     encode,
+    in_space,
     linear,
     profile,
     profiled,
@@ -162,6 +165,23 @@ def test_a_preview_page_is_passed_over(saved):
         writer.write(PIXELS[::8, ::8], subfiletype=1)
         writer.write(PIXELS)
     np.testing.assert_allclose(read_image(saved(buffer.getvalue())), CLEAN, atol=1e-6)
+
+
+@pytest.mark.parametrize("space", ["Adobe RGB", "Display P3"])
+def test_the_profile_of_a_lossless_jpeg_xl_is_applied(space, saved):
+    pixels = np.rint(255 * in_space(space)).astype("u1")
+    data = pylibjxl.encode(pixels, lossless=True, icc=profile(space))
+    np.testing.assert_array_equal(read_image(saved(data)), read_image(saved(profiled(space))))
+
+
+def test_a_raw_whose_preview_has_an_unknown_codec_is_developed(saved, monkeypatch):
+    class WithH265Preview(rawpy.RawPy):
+        def extract_thumb(self):
+            raise NotImplementedError("thumb type: 4")
+
+    monkeypatch.setattr(rawpy, "RawPy", WithH265Preview)
+    developed = read_image(saved(dng(PIXELS[::-1])), side=200)
+    assert np.corrcoef(developed.ravel(), PIXELS.ravel())[0, 1] > 0.9
 
 
 def test_camera_raw_gives_its_preview_or_is_developed_where_that_is_small(saved):

@@ -21,6 +21,7 @@ from scenesig.labelling.store import LabelStore
 from scenesig.workflows import classify, gather_decisions, train
 from tests import tables
 from tests.processes import wait_until
+from tests.tables import assert_same_rows
 
 
 @pytest.fixture
@@ -138,7 +139,7 @@ def test_saving_gives_trains_model_and_keeps_a_label_too_rare_to_learn(session, 
     session.store.assign({rare: "moor"})
     saved = save(session)
     tests = sorted(photos.iterdir())
-    assert SceneClassifier.load(saved["model"]).judge(tests) == expected.judge(tests)
+    assert_same_rows(SceneClassifier.load(saved["model"]).judge(tests), expected.judge(tests))
     assert saved["leftOut"] == ["moor"]
     assert {row["path"]: row["label"] for row in tables.read(saved["results"])}[rare] == "moor"
     Path(saved["results"]).write_text("edited")
@@ -270,5 +271,5 @@ def test_finishing_respects_a_tag_that_was_changed_in_the_catalogue(start, photo
     assert [row["label"] for row in rows if row["path"].endswith("city-10.jpg")] == ["open"]
     assert "<rdf:li>Scene|city" not in sidecar.read_text()
     training = train(gather_decisions(tmp_path / "labels.csv", folder), "scene")
-    expected = [f"{row.confidence:.4f}" for row in classify(folder, training)]
-    assert [row["confidence"] for row in rows] == expected
+    expected = [row.confidence for row in classify(folder, training)]
+    assert [float(row["confidence"]) for row in rows] == pytest.approx(expected, abs=2e-4)

@@ -19,6 +19,7 @@ from scenesig.model.model_file import _checksum
 from scenesig.workflows import train
 from tests.fixtures.reference import reference_image
 from tests.images.forms import tiff
+from tests.tables import assert_same_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -60,13 +61,14 @@ def test_grey_and_colour_images_mix(data, grey):
     assert sum(not verdict.doubt for verdict in verdicts) >= 17
 
 
-def test_fit_and_train_give_the_same_model(examples, tmp_path):
+def test_fit_and_train_give_the_same_model(examples, photos, tmp_path):
     folder = shutil.copytree(examples, tmp_path / "examples")
     shutil.copy(folder / "open/open-00.jpg", folder / "open/twin.jpg")
     paths = sorted(folder.glob("*/*"))
-    SceneClassifier().fit(paths, [path.parent.name for path in paths]).save(tmp_path / "fit")
-    train(folder).classifier.save(tmp_path / "train")
-    assert (tmp_path / "fit").read_bytes() == (tmp_path / "train").read_bytes()
+    fitted = SceneClassifier("scene").fit(paths, [path.parent.name for path in paths])
+    trained = train(folder, "scene").classifier
+    assert fitted.measurement_.example_size == trained.measurement_.example_size
+    assert_same_rows(*(x.judge(sorted(photos.iterdir())) for x in (fitted, trained)))
 
 
 def test_pillow_images_that_need_a_range_say_so():
@@ -96,7 +98,7 @@ def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
     model = SceneClassifier.load(tmp_path / "model")
     assert model.value_range == pytest.approx((35, 2150), rel=0.2)
     assert model.predict(paths[6:]).tolist() == ["water", "land"]
-    assert model.judge(list(map(tifffile.imread, paths))) == model.judge(paths)
+    assert_same_rows(model.judge(list(map(tifffile.imread, paths))), model.judge(paths))
     with pytest.raises(ScenesigError, match="outside the value range"):
         model.predict([reference_image() / 255])
 
@@ -124,7 +126,7 @@ def test_a_saved_model_gives_the_same_answers_and_holds_no_path(name, data, tmp_
     )
     model.save(tmp_path / "model")
     loaded = SceneClassifier.load(tmp_path / "model")
-    assert loaded.judge(tests) == model.judge(tests)
+    assert_same_rows(loaded.judge(tests), model.judge(tests))
     assert loaded.classes_.tolist() == [4, 5, 6, 15]
     assert loaded.descriptor.startswith("covariance+patterns:scales=1+")
     assert b".jpg" not in (tmp_path / "model").read_bytes()

@@ -7,6 +7,7 @@ import pytest
 from scenesig import Extractor
 from scenesig.collection import Index
 from scenesig.workflows import classify, refine, train
+from tests.tables import assert_same_rows
 
 
 def accuracy(rows):
@@ -39,7 +40,8 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
         again = refine(
             many_photos, weak, "covariance", budget=0.2, exhaustive=True, extractor=extractor
         )
-    assert (again.rows, len(extractor.statistics.described)) == (refined.rows, 0)
+    assert_same_rows(again.rows, refined.rows)
+    assert len(extractor.statistics.described) == 0
 
 
 def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_labels(

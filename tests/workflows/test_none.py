@@ -17,6 +17,7 @@ from scenesig.workflows import Row, classify, learn_collection, refine, survey, 
 from scenesig.workflows.demo import draw_collection
 from tests import tables
 from tests.shared import SHARED, needs_mobilenet, needs_shared
+from tests.tables import assert_same_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 TAUGHT = ("city", "open")
@@ -42,13 +43,6 @@ def check_tags(rows, taught=TAUGHT):
     of_none = [row for row in rows if row.status == "none"]
     assert len(of_none) > 0.7 * 40 * (4 - len(taught))
     assert all(not row.label and row.predicted in taught for row in of_none)
-
-
-def assert_same(rows, expected):
-    """A matrix product rounds by its shape, which can move a confidence's last decimal."""
-    for row, other in zip(rows, expected, strict=True):
-        assert row._replace(confidence=0) == other._replace(confidence=0)
-        assert float(row.confidence) == pytest.approx(float(other.confidence), abs=1.1e-4)
 
 
 def as_rows(text):
@@ -77,16 +71,18 @@ def test_a_trained_model_is_as_safe_as_examples_and_a_saved_one_keeps_its_rows(m
     examples, photos = mixed
     direct = scenesig("classify", photos, "--examples", examples).stdout
     scenesig("train", examples, "--out", "plain")
-    assert scenesig("classify", photos, "--model", "plain", "--save-model", "seen").stdout == direct
+    assert_same_rows(
+        scenesig("classify", photos, "--model", "plain", "--save-model", "seen").stdout, direct
+    )
     few = sorted(photos.iterdir())[::9]
     done = scenesig("classify", *few, "--model", "seen")
-    assert_same(as_rows(done.stdout), as_rows(direct)[::9])
+    assert_same_rows(as_rows(done.stdout), as_rows(direct)[::9])
     assert "too few" not in done.stderr
 
     done = scenesig("classify", *few, "--model", "plain", "--save-model", "still plain")
     assert done.stderr.count("too few images") == 1
     assert all(kind(x.path) == x.label for x in as_rows(done.stdout) if x.status == "ok")
-    assert scenesig("classify", photos, "--model", "still plain").stdout == direct
+    assert_same_rows(scenesig("classify", photos, "--model", "still plain").stdout, direct)
 
 
 def test_one_category_is_enough(mixed, scenesig, tmp_path):
@@ -150,8 +146,9 @@ def test_a_large_collection_is_sampled_by_name_and_described_once(mixed, tmp_pat
         rows = list(classify(mixed[1], training, extractor=extractor))
     assert steps == {"Sampling": 120, "Classifying": 40}
     assert [row.path for row in rows] == sorted(map(str, mixed[1].iterdir()))
-    assert [row[1:] for row in classify(moved, training)] == [row[1:] for row in rows]
-    assert_same(classify(mixed[1], learn_collection(mixed[1], training)), rows)
+    unplaced = [[x._replace(path="") for x in run] for run in (classify(moved, training), rows)]
+    assert_same_rows(*unplaced)
+    assert_same_rows(classify(mixed[1], learn_collection(mixed[1], training)), rows)
     assert training.classifier.head_.background is None
 
 

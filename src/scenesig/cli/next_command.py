@@ -41,8 +41,20 @@ def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
         for item in value if isinstance(value, list | tuple) else [value]:
             text = os.path.abspath(item) if parameter.name in _PATHS else str(item)
             words += option if item is True else [*option, text]
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return advice, join(words)
+    if os.name == "nt":
+        return advice, subprocess.list2cmdline(words)
+    return advice, " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    """Spell what cannot be printed by ANSI-C quoting, which bash, zsh and ksh know."""
+    if word.isprintable():
+        return shlex.quote(word)
+    spelt = (
+        x if x.isprintable() and x not in "\\'" else "".join(f"\\{y:03o}" for y in os.fsencode(x))
+        for x in word
+    )
+    return f"$'{''.join(spelt)}'"
 
 
 def _free_name(path: Path) -> Path:

@@ -17,8 +17,9 @@ from scenesig.errors import InputError, OutputError, UsageError
 from scenesig.files.atomic import clear_leftovers, temporary_name
 from scenesig.files.locks import note_open_database
 from scenesig.files.packages import check_outside_packages
+from scenesig.files.sqlite import is_on_network_drive, read_only_uri
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 _APPLICATION_ID = int.from_bytes(b"scsg")
 _TABLES = {"files", "pictures", "features", "sketchers", "sketches"}
@@ -55,6 +56,15 @@ CREATE TABLE IF NOT EXISTS sketches (
     checksum INTEGER NOT NULL, vector BLOB NOT NULL,
     PRIMARY KEY (basis, digest)
 ) WITHOUT ROWID;
+COMMIT;
+"""
+# Schema 2 only adds that a vector may be compressed. Before 3, a JPEG XL's profile was ignored.
+_JPEG_XL = "SELECT digest FROM files WHERE CAST(path AS TEXT) LIKE '%.jxl'"
+_MIGRATION = f"""
+BEGIN IMMEDIATE;
+DELETE FROM pictures WHERE digest IN ({_JPEG_XL});
+DELETE FROM sketches WHERE digest IN ({_JPEG_XL});
+PRAGMA user_version = {SCHEMA_VERSION};
 COMMIT;
 """
 
@@ -141,8 +151,7 @@ def _create_or_check(path: Path) -> None:
 
 
 def _has_our_mark(path: Path) -> bool:
-    address = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
-    with closing(sqlite3.connect(address, uri=True)) as connection:
+    with closing(sqlite3.connect(read_only_uri(path.absolute()), uri=True)) as connection:
         try:
             # Otherwise a file that another run is extending just now would count as cut short.
             connection.execute("PRAGMA writable_schema = ON")
@@ -168,13 +177,14 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         )
     if version == 0:
         connection.executescript(_SCHEMA)
-    elif version == 1:  # schema 2 only adds that a vector may be compressed
-        connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
     present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     if missing := _TABLES - present:
         raise IndexDamaged(f"it lacks the table {min(missing)}")
-    _use_write_ahead_log(connection)
+    # The write-ahead log needs shared memory, which two machines do not have.
+    _set_journal_mode(connection, "DELETE" if is_on_network_drive(path) else "WAL")
     connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")
+    if 0 < version < SCHEMA_VERSION:
+        connection.executescript(_MIGRATION)
 
 
 def _keep_private(path: Path) -> None:
@@ -209,12 +219,12 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+def _set_journal_mode(connection: sqlite3.Connection, mode: str) -> None:
     """SQLite does not wait for this lock by itself, and two runs may start together."""
     limit = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA journal_mode = {mode}")
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > limit:

@@ -7,6 +7,7 @@ import signal
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, contextmanager, suppress
@@ -100,6 +101,8 @@ class ProcessExecutor(Executor):
         with interrupts_deferred():
             if os.name == "posix":
                 resource_tracker.ensure_running()  # starting it later would unblock Ctrl-C
+            # loky replaces a worker that has grown or idled, loses no work, and warns of a leak.
+            warnings.filterwarnings("ignore", category=UserWarning, module="loky.process_executor")
             self._older_threads = set(threading.enumerate())
             self._pool = loky.ProcessPoolExecutor(
                 self._size,

@@ -1,4 +1,4 @@
-"""Verdicts for described images, which do not depend on how those were batched."""
+"""Verdicts for described images. Their batches change a confidence only by rounding."""
 
 from collections.abc import Generator
 from typing import NamedTuple, TypeAlias
@@ -9,7 +9,6 @@ from scenesig.batching import slices
 from scenesig.descriptors.batch import Batch, ImageInfo
 from scenesig.learning.head import Head
 from scenesig.learning.verdicts import Scope, Verdict, judge
-from scenesig.process_state import one_blas_thread
 
 Judged: TypeAlias = Generator[tuple[ImageInfo, Verdict | None], None, None]
 
@@ -28,14 +27,11 @@ class Judge(NamedTuple):
         usable = batch.readable()
         found = []
         for rows in slices(len(usable), _SCORED_TOGETHER):
-            # A matrix product rounds by its shape, so a short group repeats its rows.
+            # Products of one shape round more nearly alike, so a short group repeats its rows.
             count = len(usable.images[rows])
             group = usable.take(rows.start + np.arange(_SCORED_TOGETHER) % count)
             caveats = [image.caveat for image in group.images]
-            with one_blas_thread:
-                verdicts = judge(
-                    self.head, group.features, self.scope, caveats, self.min_confidence
-                )
+            verdicts = judge(self.head, group.features, self.scope, caveats, self.min_confidence)
             found += verdicts[:count]
         remaining = iter(found)
         return [None if image.problem else next(remaining) for image in batch.images]

@@ -27,7 +27,10 @@ from scenesig.images.samples import Samples
 from scenesig.paths import StrPath
 
 READER_VERSION = 2
-"""Raise this with any change to the pixels that a file gives; stored features depend on it."""
+"""Raise this with any change to the pixels that a file gives; stored features depend on it.
+
+For a change to one rare format, drop just its rows in a migration of the index instead.
+"""
 
 WORKING_SCALE = Scale(WORKING_SIDE, least_preview=224)
 """A network's input is 224 pixels, and a phone's thumbnail 240."""

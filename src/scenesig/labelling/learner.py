@@ -15,7 +15,6 @@ from scenesig.learning.head import is_none
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import Verdict
 from scenesig.model.examples import Examples
-from scenesig.process_state import one_blas_thread
 from scenesig.workflows import Training
 from scenesig.workflows.survey import Survey, sample_of
 
@@ -181,8 +180,7 @@ class Learner:
             batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
         )
         usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
-        with one_blas_thread:  # the browser and the workers need the other cores
-            return Training.on(usable, self.classifier)
+        return Training.on(usable, self.classifier)
 
 
 def can_be_learnt(counts: dict[str, int]) -> bool:

@@ -102,7 +102,7 @@ def fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Backgro
         return None
     import scipy.linalg  # noqa: F401 - first, so that its BLAS is held too
 
-    with one_blas_thread:  # or the rounding would depend on the number of cores
+    with one_blas_thread:
         return _fit_background(scorer, sample, is_taught)
 
 

@@ -6,12 +6,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
+from scenesig.process_state import one_blas_thread
 
 LEAST_CORRELATION = 0.9
 _LEAST_DETAIL = 0.6  # in grey levels; below this, the detail is mostly rounding
 _ROWS = 1024
 
 
+@one_blas_thread
 def duplicate_groups(
     identities: Sequence[Hashable], fingerprints: Sequence[bytes], categories: Integers
 ) -> Integers:

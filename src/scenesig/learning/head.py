@@ -17,6 +17,7 @@ from scenesig.learning.polynomial import fit_polynomial
 from scenesig.learning.ridge import fit_ridge
 from scenesig.learning.scorer import Scorer, Scores
 from scenesig.learning.training_set import TrainingSet
+from scenesig.process_state import one_blas_thread
 
 MAX_CATEGORIES = 1000
 MAX_FEATURES = 65_536
@@ -68,6 +69,7 @@ def is_none(label: Any) -> bool:
     return isinstance(label, str) and label.casefold() == NONE
 
 
+@one_blas_thread
 def fit_head(
     examples: TrainingSet, categories: Sequence[Any], blocks: Sequence[Block], learner: str
 ) -> tuple[Head, Doubles]:

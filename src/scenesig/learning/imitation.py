@@ -6,6 +6,7 @@ import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.batching import slices
+from scenesig.process_state import one_blas_thread
 
 _MOST_KNOWN = 2000
 _RIDGE = 0.1
@@ -45,6 +46,7 @@ def ask_in_rounds(
         is_open[rows] = False
 
 
+@one_blas_thread
 def promise(embeddings: Floats, scores: Doubles, rows: Integers) -> Doubles:
     """Return a hopeful guess at these rows' scores, by a Gaussian process on those known."""
     known = np.flatnonzero(np.isfinite(scores[:, 0]))

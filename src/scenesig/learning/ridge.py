@@ -17,6 +17,7 @@ from scenesig.learning.scorer import Scorer, Scores, stored
 from scenesig.learning.splits import even_sample
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import Settings, targets, tune
+from scenesig.process_state import one_blas_thread
 
 MOST_CENTRES = 3000
 """With more examples, all are fitted but only this many are kept, which bounds time and size."""
@@ -141,5 +142,6 @@ def _inverse_root(matrix: Doubles) -> Doubles:
     """Return R with ``R @ R.T`` the inverse of a positive definite matrix."""
     from scipy.linalg import cholesky, lapack
 
-    root: Doubles = lapack.dtrtri(cholesky(matrix, overwrite_a=True), overwrite_c=True)[0]
+    with one_blas_thread:  # after the import, so that SciPy's own BLAS is held too
+        root: Doubles = lapack.dtrtri(cholesky(matrix, overwrite_a=True), overwrite_c=True)[0]
     return root

@@ -16,6 +16,7 @@ from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fol
 from scenesig.learning.tagging import Tagging
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.verdicts import Scope, judge
+from scenesig.process_state import one_blas_thread
 from scenesig.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
@@ -164,6 +165,7 @@ class Evaluation:
         }
 
 
+@one_blas_thread
 def validate(
     examples: TrainingSet,
     names: Sequence[str],

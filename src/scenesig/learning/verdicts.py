@@ -12,6 +12,7 @@ from scenesig.batching import slices
 from scenesig.errors import UsageError
 from scenesig.learning.confidence import sigmoid, softmax
 from scenesig.learning.head import Head
+from scenesig.process_state import one_blas_thread
 
 CLOSE_CALL = "close call"
 INDISTINCT = "this category cannot be told from the rest"
@@ -62,6 +63,7 @@ def certainty(confidence: float, doubt: str) -> float:
     return confidence - (doubt == UNFAMILIAR) / 2
 
 
+@one_blas_thread
 def judge(
     head: Head,
     features: Floats,

@@ -11,6 +11,7 @@ from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes, unit_length
 from scenesig.learning.scaler import Scaler, fit_scaler
 from scenesig.learning.scorer import stored
+from scenesig.process_state import one_blas_thread
 
 EMBEDDING_VERSION = 1
 EMBEDDING_LENGTH = 64
@@ -37,6 +38,7 @@ class Embedder(Scaler):
         return cls(**load(data))
 
 
+@one_blas_thread
 def fit_embedder(features: Floats, blocks: Sequence[Block]) -> Embedder:
     """Fit on a sample of a collection."""
     weights = np.concatenate([np.full(len(block.features), block.weight) for block in blocks])

@@ -77,7 +77,7 @@ def learn_collection(
 ) -> SceneClassifier:
     """Return the model as `classify` would use it on these images, to be saved or used again.
 
-    Once it has seen enough of them, it gives an image the same row whatever else is in a run.
+    Once it has seen enough of them, an image's row no longer depends on the rest of a run.
     """
     with extractor_or_new(extractor) as extractor:
         files = find_files(paths, extractor)

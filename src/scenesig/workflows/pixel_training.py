@@ -28,6 +28,7 @@ from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import USUAL_RIDGE
 from scenesig.model.pixel_model import MARGIN, WINDOW, PixelModel, WindowView
 from scenesig.paths import Paths
+from scenesig.process_state import one_blas_thread
 
 _MOST_PIXELS = 6000
 _MOST_PER_SITE = 200
@@ -60,6 +61,7 @@ class _Pixels(NamedTuple):
     categories: Integers
 
 
+@one_blas_thread
 def train_on_pixels(
     rasters: Paths,
     examples: Paths,

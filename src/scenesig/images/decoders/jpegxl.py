@@ -8,7 +8,7 @@ import imagecodecs
 from scenesig.images.colour import Codes
 from scenesig.images.decoded import Decoded, Scale, with_alpha_last
 from scenesig.images.decoders import jpeg
-from scenesig.images.formats import check_size, unsupported
+from scenesig.images.formats import check_size, codec_from_extra, unsupported
 
 _SIGNATURE = b"\xff\x0a"
 _HEADER_BYTES = 4096
@@ -24,7 +24,7 @@ class _Header(NamedTuple):
     size: tuple[int, int]
     orientation: int = 1
     bits: int = 8
-    space: Codes = Codes()
+    space: Codes | None = Codes()  # none where only an ICC profile says
 
 
 class _Bits:
@@ -53,7 +53,15 @@ def decode(stream: IO[bytes], scale: Scale) -> Decoded:
         raise unsupported("JPEG XL with extra channels")
     white = 2.0**header.bits - 1 if values.dtype.kind == "u" and header.bits != 8 else None
     content = with_alpha_last(values, white)
-    return Decoded(content, header.size, header.space, header.orientation)
+    return Decoded(content, header.size, header.space or _profile(data), header.orientation)
+
+
+def _profile(data: bytes) -> bytes | None:
+    """imagecodecs does not pass the profile on, and pylibjxl gives no more than 8 bits a sample."""
+    pylibjxl = codec_from_extra("pylibjxl", "jxl", "lossless JPEG XL with a colour profile")
+    _, metadata = pylibjxl.decode(data, metadata=True)
+    profile: bytes | None = metadata.get("icc")
+    return profile
 
 
 def _first_boxes(data: bytes) -> dict[bytes, bytes]:
@@ -122,12 +130,11 @@ def _skip_extra_channel(bits: _Bits) -> None:
     bits.take(8 * bits.number((0, 0), (0, 4), (16, 5), (48, 10)) + 1)
 
 
-def _space(bits: _Bits, is_lossy: bool) -> Codes:
+def _space(bits: _Bits, is_lossy: bool) -> Codes | None:
     if bits.take():
         return Codes()
-    # A profile is packed in a code of its own. Lossy samples come out as linear sRGB instead.
-    if bits.take():
-        return Codes(curve=1.0) if is_lossy else Codes()
+    if bits.take():  # it has a profile, but lossy samples come out as linear sRGB
+        return Codes(curve=1.0) if is_lossy else None
     is_grey = bits.number(*_ENUM) == 1
     if bits.number(*_ENUM) == _CUSTOM:  # the white point
         for _ in range(2):

@@ -34,7 +34,9 @@ def decode(stream: IO[bytes], scale: Scale) -> Decoded:
 
 
 def _preview(rawpy: Any, raw: Any, scale: Scale) -> Decoded | None:
-    with suppress(rawpy.LibRawNonFatalError, UnreadableImage, OSError, SyntaxError):
+    # rawpy raises NotImplementedError for a preview in H.265 or JPEG XL.
+    unusable = NotImplementedError, UnreadableImage, OSError, SyntaxError
+    with suppress(rawpy.LibRawNonFatalError, *unusable):
         preview = raw.extract_thumb()
         if preview.format == rawpy.ThumbFormat.JPEG:
             return jpeg.decode(io.BytesIO(preview.data), scale)
