@@ -1,11 +1,29 @@
 """Failures that a user can put right. Each message names the cause and the way out."""
 
 import importlib.util
+from collections.abc import Sequence
 from types import ModuleType
+from typing import Self
 
 
 class ScenesigError(Exception):
-    """Base of every error that the command line shows as one message."""
+    """Base of every error that the command line shows as one message.
+
+    Any `details` are lines that follow it, such as one for each bad cell of a table.
+    """
+
+    details: Sequence[str] = ()
+
+    def with_details(self, details: Sequence[str]) -> Self:
+        self.details = details
+        return self
+
+    def lines(self) -> list[str]:
+        """Return the message and then the details. A line break within one is part of a name."""
+        return [super().__str__() if self.details else str(self), *self.details]
+
+    def __str__(self) -> str:
+        return "\n  ".join([super().__str__(), *self.details])
 
 
 class InputError(ScenesigError, ValueError):
@@ -35,6 +53,21 @@ class ProtectedFile(OutputError):
 
 class MissingWeights(ScenesigError):
     """A pretrained network's files can neither be found nor fetched."""
+
+
+class FallbackRefused(MissingWeights):
+    """The default descriptor lacks its network, in a job that would undo better results."""
+
+    def __init__(self, deed: str, reason: str) -> None:
+        super().__init__(deed, reason)
+        self.deed = deed
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return (
+            f"this run would {self.deed} without the default descriptor's network: {self.reason}. "
+            'To accept the much less accurate results, add --descriptor scene ("scene" in Python)'
+        )
 
 
 class UnreadableImage(InputError):

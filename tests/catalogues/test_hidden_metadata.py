@@ -14,7 +14,7 @@ from tests.shared import SHARED, needs_shared
 pytestmark = needs_exiftool
 
 XMP = ["-XMP:Rating=5", "-XMP:Title=Häfen", "-XMP:Description=東京", "-XMP:Creator=Zoë"]
-EXIF = ["-EXIF:Rating=5", "-XPTitle=Häfen", "-EXIF:UserComment=東京", "-EXIF:Artist=Zoë"]
+EXIF = ["-EXIF:Rating=5", "-XPTitle=Häfen", "-EXIF:ImageDescription=東京", "-EXIF:Artist=Zoë"]
 IPTC = ["-EXIF:Rating=5", "-ObjectName=Häfen", "-Caption-Abstract=東京", "-By-line=Zoë"]
 IPTC += ["-CodedCharacterSet=UTF8"]
 

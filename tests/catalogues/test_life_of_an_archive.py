@@ -212,8 +212,9 @@ class Archive(RuleBasedStateMachine):
         labels = {path: label_of(path, model) for path in paths if os.path.exists(path)}
         rows = [row(x, y, "unsure" if y == "unsure" else "ok") for x, y in labels.items()]
         write_table(rows, self.root / "labels.csv", rows[0]._fields if rows else None)
-        changes = link_into(rows, self.out, copy=self.copy, searched=self.archive / scope)
-        return changes + write_sidecars(rows)
+        searched = self.archive / scope
+        changes = link_into(rows, self.out, copy=self.copy, searched=searched, force=True)
+        return changes + write_sidecars(rows, force=True)
 
     def link_targets(self):
         links = [

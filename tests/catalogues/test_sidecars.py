@@ -2,13 +2,14 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 from PIL import ExifTags, Image
 
 from scenesig import ScenesigError
-from scenesig.catalogues import sidecars
+from scenesig.catalogues.sidecars import SidecarUpdate
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.images.walk import find_images
 from scenesig.outputs import remove_tags, write_sidecars
@@ -167,7 +168,7 @@ def test_a_sidecar_that_is_read_only_or_newer_is_left_alone(photo):
     assert actions(write_sidecars([row(photo, "wood")]) + remove_tags(photo)) == ["skip", "skip"]
     assert sidecar(photo).read_text() == text
     sidecar(photo).chmod(0o644)
-    sidecar(photo).write_text(text.replace(">3</scenesig:Version>", ">4</scenesig:Version>"))
+    sidecar(photo).write_text(text.replace(">3</scenesig:Version>", ">99</scenesig:Version>"))
     assert "newer scenesig" in remove_tags(photo)[0].note
 
 
@@ -187,11 +188,52 @@ def test_a_change_never_reaches_another_photo_through_a_linked_sidecar(photo):
     assert sidecar(twin).read_text() == EDITED
 
 
+def save_as_catalogue(photo):
+    sidecar(photo).write_text(EDITED)
+
+
+@pytest.mark.parametrize(
+    ("step", "exists"), [("fsync", False), ("link", False), ("fsync", True), ("replace", True)]
+)
+def test_a_catalogues_write_at_the_last_moment_is_not_lost(step, exists, photo, monkeypatch):
+    if exists:
+        write_sidecars([row(photo, "coast")])
+    original = getattr(os, step)
+
+    def raced(*arguments):
+        monkeypatch.undo()
+        save_as_catalogue(photo)
+        return original(*arguments)
+
+    monkeypatch.setattr(os, step, raced)
+    assert actions(write_sidecars([row(photo, "forest")])) == ["skip"]
+    assert sidecar(photo).read_text() == EDITED
+    assert len(os.listdir(photo.parent)) == 2
+
+
+def test_two_runs_at_once_take_turns(photo, monkeypatch):
+    season = [row(photo, "winter")._replace(group="Season")]
+    second = threading.Thread(target=write_sidecars, args=[season])
+    fsync = os.fsync
+
+    def slow_disk(descriptor):
+        if second.ident is None:
+            second.start()
+            second.join(0.5)
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", slow_disk)
+    assert actions(write_sidecars([row(photo, "coast")])) == ["add"]
+    second.join()
+    assert lists(photo)[2] == ["Scene/coast", "Season/winter"]
+
+
 @pytest.mark.parametrize("label", ["forest", ""])
 def test_an_edit_that_arrives_during_the_run_is_not_overwritten(label, photo, monkeypatch):
     write_sidecars([row(photo, "coast")])
-    monkeypatch.setattr(sidecars, "follow", lambda *_: sidecar(photo).write_text(EDITED))
-    assert actions(write_sidecars([row(photo, label)])) == ["skip"]
+    update = SidecarUpdate.of_rows([row(photo, label)])
+    monkeypatch.setattr("scenesig.catalogues.sidecar.follow", lambda *_: save_as_catalogue(photo))
+    assert actions(update.apply(force=False)) == ["skip"]
     assert sidecar(photo).read_text() == EDITED
 
 

@@ -2,83 +2,139 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
-from scenesig.catalogues.keywords import Keyword, keywords_in, split_item
-from scenesig.catalogues.tags import Tag, corrected_label, without_our_tags
+from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, split_item
+from scenesig.catalogues.ledger import groups_given
+from scenesig.catalogues.tags import Tag, corrected_label, edit_of, without_our_tags
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
 from scenesig.catalogues.xmp_record import items_of, take_record
 from scenesig.errors import InputError, ScenesigError
+from scenesig.labels.bulk_edits import BulkEdit, Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Medium
+from scenesig.labels.identity import picture_part
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key, tidy_label
-from scenesig.learning.head import is_none
+from scenesig.learning.head import NONE, is_none
 from scenesig.progress import Progress
 
 log = logging.getLogger(__name__)
 
-_LEAST_RENAMED = 10
-
 
 def read_corrections(
     sidecars: Iterable[str], group: str, categories: Collection[str]
-) -> list[Decision]:
-    """Return a decision for each of this group's tags that a person has removed or replaced."""
-    known = set(map(label_key, categories))
-    tagged = Counter[str]()
-    changes: list[tuple[Tag, Decision]] = []
+) -> tuple[list[Decision], set[str]]:
+    """Return the corrections that this group's tags hold, and the labels that we have written.
+
+    A correction is a person's change to a tag, or else one that the tag was written from.
+    """
+    known = {NONE, *map(label_key, categories)}
+    edits = Counter[Edit]()
+    held: list[tuple[str, Tag, str | None]] = []
+    written = set()
     for sidecar, tag, keywords in _tags_in(sidecars, group):
-        tagged[tag.label] += 1
-        label = corrected_label(tag, keywords, categories)
+        written.add(tag.label)
+        if edit := edit_of(tag, keywords, categories):
+            edits[edit] += 1
+        if tag.revision or tag.is_touched:
+            held.append((sidecar, tag, corrected_label(tag, keywords, categories)))
+    bulk = bulk_edits(edits.elements(), categories)
+    for edit_in_bulk in bulk.values():
+        _warn_of(edit_in_bulk)
+
+    decisions = []
+    for sidecar, tag, label in held:
+        is_known = label_key(tag.label) in known
+        recorded = Decision(
+            sidecar.removesuffix(".xmp"),
+            tag.label,
+            Medium.RECORD,
+            tag.content_id,
+            tag.revision,
+            sidecar,
+        )
+        # If a category has been renamed in the examples too, its corrections follow the new name.
+        is_renamed = label and not is_known and not is_none(label) and label_key(label) in known
+        if label and Edit(tag.label, label) in bulk and not is_renamed:
+            label = None
         # A guess at a category that is gone was changed along with the category.
-        if label and (tag.revision or label_key(tag.label) in known):
-            decision = Decision(
-                sidecar.removesuffix(".xmp"),
-                label,
-                Medium.CATALOGUE,
-                tag.content_id,
-                tag.revision_of(label),
-                sidecar,
-                rejects=tag.rejected_by(label) if is_none(label) else "",
+        if label and (tag.revision or is_known):
+            rejected = tag.rejected_by(label)
+            corrected = recorded._replace(
+                label=label,
+                medium=Medium.CATALOGUE,
+                revision=tag.revision_of(label),
+                rejects=rejected if is_none(label) else "",
+                teaches=not known.isdisjoint(map(label_key, [label, rejected])),
             )
-            changes.append((tag, decision))
-
-    pairs = Counter((tag.label, x.label) for tag, x in changes if not tag.is_theirs)
-    renamings = set()
-    for (old, new), count in pairs.items():
-        is_wholesale = count >= _LEAST_RENAMED and count > tagged[old] / 2
-        if is_wholesale and not is_none(new) and label_key(new) not in known:
-            renamings.add((old, new))
-            log.warning(
-                "The tag %s has become %s on %s photos. That looks like a new name for the "
-                "keyword, so nothing is learnt from it; rename the category in your examples too",
-                *(old, new, f"{count:,}"),
-            )
-    return [x for tag, x in changes if (tag.label, x.label) not in renamings]
+            decisions.append(corrected)
+        elif tag.revision:
+            decisions.append(recorded)
+    return decisions, written
 
 
-def read_tagged(photos: Sequence[str], wanted: Sequence[str], progress: Progress) -> list[Decision]:
+def _warn_of(edit: BulkEdit) -> None:
+    if edit.is_fresh_start:
+        way_out = "With --xmp they are tagged afresh, for as long as the category is taught"
+    elif is_none(edit.new):
+        way_out = (
+            "The tag stays off them. To teach that it was wrong, empty their labels in the results "
+            "table and set decided_by to user; to tag them afresh, run untag first"
+        )
+    else:
+        way_out = "To rename or merge the category, do so in your examples too"
+    log.warning(
+        "The tag %s. That looks like an edit of the whole keyword, so it teaches nothing. %s",
+        *(edit, way_out),
+    )
+
+
+def read_tagged(
+    photos: Sequence[str],
+    wanted: Sequence[str],
+    progress: Progress,
+    identify: Callable[[list[str]], dict[str, str]],
+) -> list[Decision]:
     """Return an example for each photo that carries just one of these keywords of a person's.
 
     A keyword may be at any level of a hierarchy, or be given with its parents, as ``Places/beach``.
+    `identify` returns the content ids of some photos.
     """
     paths = {x: [tidy_label(part) for part in x.replace("|", "/").split("/")] for x in wanted}
+
+    def carried_by(keywords: list[Keyword]) -> list[str]:
+        return [x for x, path in paths.items() if any(_holds(y, path) for y in keywords)]
+
+    candidates = {}
+    for done, photo in enumerate(photos):
+        progress("Reading keywords", done, len(photos))
+        keywords, recorded = _own_keywords(photo)
+        if carried_by(keywords):
+            candidates[photo] = keywords, recorded
+    progress("Reading keywords", len(photos), len(photos))
+    given = cache(groups_given)
+    in_doubt = [
+        x for x, (found, _) in candidates.items() if any(given(y[1]) for y in found if len(y) == 2)
+    ]
+    ids = identify(in_doubt)
+
     found = Counter[str]()
     decisions = []
     torn = []
-    for done, photo in enumerate(photos):
-        progress("Reading keywords", done, len(photos))
-        keywords = _own_keywords(photo)
-        carried = [x for x, path in paths.items() if any(_holds(y, path) for y in keywords)]
+    for photo, (keywords, recorded) in candidates.items():
+        picture = picture_part(ids.get(photo, ""))
+        unrecorded = (x for x in keywords if len(x) == 2 and label_key(x[0]) not in recorded)
+        ours = [Tag(x, y) for x, y in unrecorded if label_key(x) in given(y).get(picture, ())]
+        carried = carried_by(without_our_tags(keywords, ours))
         found.update(carried)
         labels = {label_key(paths[x][-1]): paths[x][-1] for x in carried}
         if len(labels) > 1:
             torn.append(photo)
         elif labels:
             decisions.append(Decision(photo, labels.popitem()[1], Medium.KEYWORD, source=photo))
-    progress("Reading keywords", len(photos), len(photos))
     if absent := [keyword for keyword in wanted if not found[keyword]]:
         raise InputError(
             f"no photo has the keyword {', '.join(absent)}, other than from scenesig; check the "
@@ -106,29 +162,33 @@ def _tags_in(sidecars: Iterable[str], group: str) -> Iterator[tuple[str, Tag, li
                         yield sidecar, tag, keywords_in(packet)
 
 
-def _own_keywords(photo: str) -> list[Keyword]:
-    """Return the keywords in a photo and its sidecars that are sure to be a person's."""
+def _own_keywords(photo: str) -> tuple[list[Keyword], set[str]]:
+    """Return the keywords that a photo's files do not show as ours, and the groups on record."""
     try:
         packet = Packet(read_sidecar(Path(f"{photo}.xmp")))
         record = take_record(packet)
         sources = [hidden_in_photo(photo).keywords, hidden_in_other_sidecar(photo).keywords]
     except (ValueError, OSError, ScenesigError):
-        return []
+        return [], set()
     sources.append(keywords_in(packet))
     tags = list(record.tags.values()) if record else []
+    recorded = {label_key(tag.group) for tag in tags}
     excluded = {tag.rejected for tag in tags}
     excluded |= {tag.label for tag in tags if tag.gone and not tag.is_theirs}
     if record:  # what a person has deleted in the sidecar may still be in the photo
         deleted = map(split_item, record.copied.keys() - items_of(packet).keys())
         excluded |= {entry for name, entry in deleted if entry and name == "dc:subject"}
-    if not any(is_same_label(tag.group, DEFAULT_GROUP) for tag in tags):
+    for tag in tags:
+        if tag.is_set_aside:  # a renamed guess is still a guess
+            excluded.update(labels_under(tag.group, sources[-1]))
+    if label_key(DEFAULT_GROUP) not in recorded:
         # In both hierarchical lists it is as we write it, and our record may have been dropped.
         counts = [Counter(x for x in found if x[:-1] == (DEFAULT_GROUP,)) for found in sources]
         strays = [x for found in counts for x, count in found.items() if count > 1]
         tags += [Tag(group, label) for group, label in strays]
     keys = set(map(label_key, excluded))
     keywords = without_our_tags([keyword for found in sources for keyword in found], tags)
-    return [keyword for keyword in keywords if label_key(keyword[-1]) not in keys]
+    return [keyword for keyword in keywords if label_key(keyword[-1]) not in keys], recorded
 
 
 def _holds(keyword: Keyword, path: list[str]) -> bool:

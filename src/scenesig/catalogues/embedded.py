@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 import struct
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ _PHOTOSHOP_IPTC = 0x404
 _PHOTOSHOP_EXIF = 0x422
 _PHOTOSHOP_XMP = 0x424
 _TIFF_HEADER = re.compile(rb"II\*\0\x08\0\0\0|MM\0\*\0\0\0\x08")
+_TIFF_BASED_RAW = re.compile(rb"II[*RU]|MMOR")  # Canon's CR2, Olympus's ORF, Panasonic's RW2
+_RAW_HEAD_BYTES = 2**20  # a CR3 and a RAF have their metadata before any picture
 _LONGEST_EXIF = 2**20
 _JP2_IPTC = (
     bytes.fromhex("33c7a4d2b81d4723a0baf1a3e097ad38"),
@@ -46,6 +49,7 @@ class Embedded:
     exif: dict[int, Any] = field(default_factory=dict)
     is_big_endian: bool = False  # of the EXIF block
     owner: bytes = b""  # as a Canon camera records it
+    is_raw: bool = False
     is_whole: bool = True
 
 
@@ -53,14 +57,18 @@ def read_embedded(path: str) -> Embedded:
     """Read a photo's metadata; raise `UnreadableImage` if the file itself cannot be read."""
     found = Embedded()
     with open_file(path) as stream, strict_and_quiet:
-        name = format_of(stream.read(HEAD_BYTES))
+        head = stream.read(HEAD_BYTES)
+        name = format_of(head)
+        found.is_raw = name == "RAW"
         stream.seek(0)
         try:
-            if name == "TIFF":
+            if name == "TIFF" or (found.is_raw and _TIFF_BASED_RAW.match(head)):
                 _read_tiff(stream, found)
+            elif found.is_raw:
+                _scan(stream, found, _RAW_HEAD_BYTES)
             elif name in ("JPEG 2000", "JPEG XL", "GIF", "AVIF"):  # Pillow skips or alters it
                 _scan(stream, found)
-            elif name not in (None, "RAW", "PNM"):
+            elif name not in (None, "PNM"):
                 _read_with_pillow(open_header(stream, str(name)), found)
         except Exception as error:  # parsers raise every kind of error on a damaged tag
             if isinstance(error, OSError) and error.errno:
@@ -150,9 +158,10 @@ def _read_tiff(stream: IO[bytes], found: Embedded) -> None:
         _read_exif(exif, found)
 
 
-def _scan(stream: IO[bytes], found: Embedded) -> None:
+def _scan(stream: IO[bytes], found: Embedded, most_bytes: int = sys.maxsize) -> None:
     """Find each block by its own marks, without parsing the file around it."""
-    with mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    length = min(most_bytes, os.fstat(stream.fileno()).st_size)
+    with mmap.mmap(stream.fileno(), length, access=mmap.ACCESS_READ) as data:
 
         def box(identifier: bytes) -> bytes:
             start = data.find(b"uuid" + identifier) - 4

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scenesig.catalogues.embedded import read_embedded
 from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in
-from scenesig.catalogues.reconcile import as_xmp
+from scenesig.catalogues.reconcile import as_xmp, outranked
 from scenesig.catalogues.xmp_packet import MAX_PACKET_BYTES, Packet, Property, tag_of
 from scenesig.catalogues.xmp_record import items_of, take_record
 from scenesig.images.formats import RAW_ENDINGS
@@ -57,15 +57,17 @@ class Hidden:
 
 
 def hidden_in_photo(photo: str) -> Hidden:
-    """Return the photo's own metadata. As in catalogues, its XMP outranks its IPTC and EXIF."""
+    """Return the photo's own metadata. In descriptive fields, its XMP outranks IPTC and EXIF."""
     if not os.path.exists(photo):
         return Hidden(photo)
     embedded = read_embedded(photo)
     packet, is_well_formed = _parse(embedded.xmp.strip(b"\0 \t\r\n"))
     older = as_xmp(embedded)
+    own = _carried(packet)
+    stale = outranked(own, embedded)
     return Hidden(
         photo,
-        _carried(older) | _carried(packet),
+        _carried(older) | {tag: value for tag, value in own.items() if tag not in stale},
         keywords_in(packet) + keywords_in(older),
         is_complete=embedded.is_whole and is_well_formed,
         is_bare=not (packet.properties() or older.properties()),

@@ -1,25 +1,29 @@
-"""What a run may change in a folder of links: only what it made, for photos that it looked at."""
+"""What a run may change in a folder of links: only what it made, looked at and could judge."""
 
-import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from scenesig.catalogues.changes import Change
+from scenesig.catalogues.changes import Change, Tally
 from scenesig.catalogues.link_names import folder_names, is_real_folder, with_free_names
 from scenesig.files.guard import file_digest
-from scenesig.files.link_record import LinkEntry, LinkRecord
-from scenesig.files.locks import open_for_reading
+from scenesig.files.link_record import (
+    MADE_REAL,
+    Correction,
+    LinkEntry,
+    LinkRecord,
+    sample_if_any,
+    sample_of,
+)
 from scenesig.files.stamps import stamp_of
 from scenesig.images.walk import has_visible_entries
-from scenesig.labels.identity import file_part, is_same_picture
+from scenesig.labels.decisions import supersedes
+from scenesig.labels.identity import file_part, picture_part
 from scenesig.labels.names import USER, is_same_label
 from scenesig.labels.results import Row
-from scenesig.learning.head import NONE
-
-_SAMPLE_BYTES = 32 * 1024
+from scenesig.learning.head import NONE, is_none
 
 
 class LinkPlan:
@@ -37,6 +41,10 @@ class LinkPlan:
         Each label's folder.
     notes
         What the user should know of the photos and entries that are left.
+    corrections
+        Those that the record is to keep.
+    tally
+        What each category gains and loses.
     """
 
     def __init__(
@@ -54,26 +62,26 @@ class LinkPlan:
         labels = {row.label for row in rows if row.status != "none"}
         self.folders = folder_names(root, labels, record)
         self._rows = {self._located(os.path.abspath(row.path)): row for row in rows}
+        self._present_ids = rows[0].basis.present_ids if rows else {}
         self._wanted = self._wanted_entries(rows)
         self._lacking = {key: entry for key, entry in self._wanted.items() if entry.folder}
         seen = {photo for _, photo in self._wanted}
         self._outdated: list[LinkEntry] = []
         self._placed = set[tuple[str, str]]()
         orphans = []
-        entries = list(filter(self._looks_as_made, record.files))
-        for entry in entries:
-            if entry.is_moved:
-                self._review_moved(entry, copy)
-        for entry in entries:
-            if entry.is_moved:
-                continue
-            if self._located(entry.source) in seen:
+        self.tally = Tally("links")
+        entries = [self._compared(x) for x in record.files if self._looks_as_made(x)]
+        self.corrections = self._standing_corrections(entries)
+        for entry in sorted(entries, key=lambda entry: not entry.is_moved):
+            if entry.is_moved and (key := self._key_of_picture(entry)):
+                self._review_moved(entry, key, copy)
+            elif not entry.is_moved and self._located(entry.source) in seen:
                 self._review(entry, copy)
-            elif _is_missing(entry.source):
+            elif _is_missing(entry.source) and not (entry.is_moved and entry.digest):
                 orphans.append(entry)
             else:
                 self.left.append(entry)
-        self._review_orphans(orphans, searched)
+        self._review_orphans(orphans, searched, copy)
         self._remake_dependants()
 
         self.stale: list[LinkEntry] = []
@@ -88,6 +96,7 @@ class LinkPlan:
                 self.stale.append(entry)
         lacking = sorted(self._lacking.values(), key=lambda entry: (entry.folder, entry.source))
         self.new = with_free_names(root, lacking, self.current + self.left, self.stale)
+        self._count(entries)
 
     def digest(self, path: str) -> str:
         """Return the SHA-256 of a file as it is now, or nothing if it cannot be read."""
@@ -139,7 +148,7 @@ class LinkPlan:
             try:
                 status = os.stat(source)
                 stamp = f"{status.st_size} {status.st_mtime_ns}"
-                sample = samples.get((source, stamp)) or _sample(source)
+                sample = samples.get((source, stamp)) or sample_of(source)
             except OSError as error:
                 self.notes.append(Change("skip", source, f"cannot read it now: {error.strerror}"))
                 continue
@@ -150,10 +159,44 @@ class LinkPlan:
             wanted[folder, self._located(source)] = entry
         return wanted
 
+    def _compared(self, entry: LinkEntry) -> LinkEntry:
+        """A link that was made real is a copy of its photo, or else one that has been edited."""
+        if entry.digest != MADE_REAL:
+            return entry
+        return entry._replace(digest=self.digest(entry.source) or MADE_REAL)
+
+    def _standing_corrections(self, entries: list[LinkEntry]) -> list[Correction]:
+        """Return those of the record that no row overrules, and those of the rows.
+
+        A photo whose correction stands gets no link by a row that lacks it.
+        """
+        label_of = self._record.label_of
+        moved = (x for x in entries if x.is_moved and x.revision and _is_missing(x.source))
+        of_absent = [
+            Correction(x.source, x.content_id, label_of(x.folder), x.revision) for x in moved
+        ]
+        standing = []
+        for correction in dict.fromkeys([*self._record.corrections, *of_absent]):
+            key = self._key_of_picture(correction)
+            if key and self._rows[key[1]].overrules(correction.label, correction.revision):
+                continue
+            if key:
+                self._lacking.pop(key, None)
+            standing += [correction] if correction.label else []
+        return standing + [
+            Correction(os.path.abspath(row.path), row.content_id, row.label or NONE, row.revision)
+            for row in self._rows.values()
+            if row.revision
+        ]
+
     def _review(self, entry: LinkEntry, copy: bool) -> None:
         """Sort an entry whose photo has a row."""
-        key = self._record.home_of(entry.folder), self._located(entry.source)
-        if key in self._lacking and self._is_up_to_date(entry, copy):
+        photo = self._located(entry.source)
+        key = self._record.home_of(entry.folder), photo
+        row = self._rows[photo]
+        if row.is_of(entry.content_id) and self._outlasts(entry, row):
+            self._keep(entry, self._keys[photo], copy)
+        elif key in self._lacking and self._is_up_to_date(entry, copy):
             wanted = self._lacking.pop(key)
             self.current.append(
                 wanted._replace(
@@ -163,45 +206,85 @@ class LinkPlan:
         else:
             self._outdated.append(entry)
 
-    def _review_moved(self, entry: LinkEntry, copy: bool) -> None:
+    def _outlasts(self, entry: LinkEntry, row: Row) -> bool:
+        """Tell whether an entry has a label that this row of its picture cannot take away."""
+        label = self._record.label_of(entry.folder)
+        return bool(label) and not row.overrules(label, entry.revision)
+
+    def _keep(self, entry: LinkEntry, key: tuple[str, str], copy: bool) -> None:
+        """Keep an entry's label. Its photo gets a second link only beside an untaught category."""
+        label = self._record.label_of(entry.folder)
+        if entry.revision or self._rows[key[1]].knows(label):
+            self._lacking.pop(key, None)
+        else:
+            self.tally.untaught[label] += 1
+        self._place(entry, key, entry.revision, copy)
+
+    def _review_moved(self, entry: LinkEntry, key: tuple[str, str], copy: bool) -> None:
         """Sort an entry that a person has placed. Only a later decision takes it from there."""
-        key = self._key_of_picture(entry)
-        if key is None:
-            self.left.append(entry)
-            return
         row = self._rows[key[1]]
-        is_decided = row.decided_by == USER and row.revision >= entry.revision
-        is_agreed = is_same_label(row.label or NONE, self._record.label_of(entry.folder))
+        label = self._record.label_of(entry.folder)
+        is_decided = row.decided_by == USER and supersedes(row.revision, entry.revision)
+        is_agreed = is_same_label(row.label or NONE, label)
         is_elsewhere = key[0] != self._record.home_of(entry.folder)
         if key in self._placed or (is_decided and not is_agreed and is_elsewhere):
             self._outdated.append(entry)
             return
         self._placed.add(key)
         self._lacking.pop(key, None)
-        revision = row.revision if is_decided else entry.revision
-        placed = self._wanted[key]._replace(folder=entry.folder, revision=revision, is_moved=True)
+        self._place(entry, key, row.revision if is_decided else entry.revision, copy)
+
+    def _place(self, entry: LinkEntry, key: tuple[str, str], revision: int, copy: bool) -> None:
+        """Leave an entry in its folder, and make it again if it no longer leads to its photo."""
+        placed = self._wanted[key]._replace(
+            folder=entry.folder, revision=revision, is_moved=entry.is_moved
+        )
         if key[1] == self._located(entry.source) and self._is_up_to_date(entry, copy):
             self.current.append(
                 placed._replace(name=entry.name, source=entry.source, digest=entry.digest)
             )
         else:
             self._outdated.append(entry)
-            self._lacking[key] = placed
+            self._lacking[f"{entry.folder}/", key[1]] = placed  # apart from the row's own entry
 
-    def _key_of_picture(self, entry: LinkEntry) -> tuple[str, str] | None:
+    def _key_of_picture(self, entry: LinkEntry | Correction) -> tuple[str, str] | None:
         """Return the key of the wanted entry for the same picture, at the same path or another."""
-        if key := self._keys.get(self._located(entry.source)):
-            present = self._wanted[key].content_id
-            if not (present and entry.content_id) or is_same_picture(present, entry.content_id):
-                return key
-        return self._keys.get(file_part(entry.content_id) or entry.sample)
+        key = self._keys.get(self._located(entry.source))
+        if key and self._rows[key[1]].is_of(entry.content_id):
+            return key
+        present = self._present_ids.get(entry.content_id, entry.content_id)
+        names = [file_part(present) or getattr(entry, "sample", "")]
+        if _is_missing(entry.source):  # else these may be the pixels of a separate photo
+            names.append(picture_part(present))
+        return next(filter(None, map(self._keys.get, names)), None)
+
+    def _count(self, entries: list[LinkEntry]) -> None:
+        """An entry that is only made again, as for a photo that has moved, is no loss."""
+
+        def label_of(entry: LinkEntry) -> str:
+            home = self._record.home_of(entry.folder)
+            return new_labels.get(home, self._record.label_of(home))
+
+        def marks(entry: LinkEntry) -> set[tuple[str, str]]:
+            names = entry.source, entry.sample, picture_part(entry.content_id)
+            return {(label_of(entry), name) for name in names if name}
+
+        new_labels = {folder: label for label, folder in self.folders.items()}
+        of_stale = set().union(*map(marks, self.stale))
+        of_lasting = set().union(*map(marks, self.new))
+        for counts, counted in [
+            (self.tally.present, entries),
+            (self.tally.added, [x for x in self.new if of_stale.isdisjoint(marks(x))]),
+            (self.tally.removed, [x for x in self.stale if of_lasting.isdisjoint(marks(x))]),
+        ]:
+            counts.update(x for x in map(label_of, counted) if x and not is_none(x))
 
     def _is_up_to_date(self, entry: LinkEntry, copy: bool) -> bool:
         if not entry.digest:
             return not copy
         return self.digest(entry.source) == self.digest(entry.path(self._root)) == entry.digest
 
-    def _review_orphans(self, orphans: list[LinkEntry], searched: list[str]) -> None:
+    def _review_orphans(self, orphans: list[LinkEntry], searched: list[str], copy: bool) -> None:
         """Sort the entries whose photo is not there.
 
         An absent drive looks like a missing or empty folder. So a photo counts as gone only if
@@ -213,6 +296,7 @@ class LinkPlan:
             for (_, photo), entry in self._wanted.items()
             if (photo, entry.sample) not in known and (photo, "") not in known
         }
+        linked = {(entry.folder, self._located(entry.source)) for entry in self._record.files}
         roots = {*searched, *map(os.path.realpath, searched)}
         is_populated = cache(has_visible_entries)
         absent_folders = Counter[str]()
@@ -221,8 +305,13 @@ class LinkPlan:
             named_folder = Path(entry.source).parent
             above = [folder, *folder.parents, named_folder, *named_folder.parents]
             was_searched = not roots.isdisjoint(map(str, above))
-            has_moved = (entry.sample or _sample_if_any(entry.path(self._root))) in arrivals
-            if has_moved or (was_searched and is_populated(folder)):
+            has_moved = (entry.sample or sample_if_any(entry.path(self._root))) in arrivals
+            key = self._key_of_picture(entry)
+            is_needed = key is not None and (entry.folder, key[1]) not in linked
+            if key and is_needed and self._outlasts(entry, self._rows[key[1]]):
+                linked.add((entry.folder, key[1]))
+                self._keep(entry, key, copy)
+            elif has_moved or (was_searched and is_populated(folder)):
                 self._outdated.append(entry)
             else:
                 self.left.append(entry)
@@ -245,7 +334,8 @@ class LinkPlan:
             is_linked = entry.digest and outdated and os.path.realpath(path) in outdated
             if is_linked and os.path.realpath(entry.source) not in outdated:
                 key = self._keys[self._located(entry.source)]
-                self._lacking[key] = entry._replace(name=self._wanted[key].name, digest="")
+                remade = entry._replace(name=self._wanted[key].name, digest="")
+                self._lacking[f"{entry.folder}/", key[1]] = remade
                 self._outdated.append(entry)
             else:
                 current.append(entry)
@@ -270,7 +360,7 @@ class LinkPlan:
         return not os.path.samefile(photo, path) or os.stat(path).st_nlink > 1
 
     def _photos_like(self, path: str) -> Iterable[str]:
-        return self._photos_by_sample.get(_sample_if_any(path), ())
+        return self._photos_by_sample.get(sample_if_any(path), ())
 
     @cached_property
     def _keys(self) -> dict[str, tuple[str, str]]:
@@ -278,7 +368,7 @@ class LinkPlan:
         return {
             name: key
             for key, entry in self._wanted.items()
-            for name in filter(None, (key[1], file_part(entry.content_id), entry.sample))
+            for name in filter(None, (key[1], *entry.content_id.split("-"), entry.sample))
         }
 
     @cached_property
@@ -308,22 +398,6 @@ class LinkPlan:
         """Return one spelling for a file, by whichever linked folder it was reached."""
         folder, name = os.path.split(path)
         return os.path.join(self._real_folder(folder), name)
-
-
-def _sample(path: str) -> str:
-    """Return a digest of a file's size and ends, which spares reading a whole archive."""
-    with open_for_reading(path) as stream:
-        head = stream.read(_SAMPLE_BYTES)
-        size = stream.seek(0, os.SEEK_END)
-        stream.seek(max(0, size - _SAMPLE_BYTES))
-        return hashlib.sha256(b"%d " % size + head + stream.read()).hexdigest()[:32]
-
-
-def _sample_if_any(path: str) -> str:
-    try:
-        return _sample(path) if os.path.isfile(path) else ""
-    except OSError:
-        return ""
 
 
 def _file_id(path: str) -> tuple[int, int] | None:

@@ -3,21 +3,21 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from scenesig.catalogues.changes import Change
+from scenesig.catalogues.changes import Change, check_no_fallback, check_removals
 from scenesig.catalogues.link_plan import LinkPlan
 from scenesig.errors import OutputError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.guard import file_digest
-from scenesig.files.link_moves import current_record
 from scenesig.files.link_record import LinkEntry, LinkRecord, write_record
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
+from scenesig.labels.link_edits import current_record
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label
 from scenesig.labels.results import Row
 from scenesig.paths import Paths, StrPath, path_list
@@ -38,11 +38,13 @@ def link_into(
     copy: bool = False,
     dry_run: bool = False,
     searched: Paths | None = None,
+    force: bool = False,
 ) -> list[Change]:
     """Bring these rows' links in `folder` up to date, and return what changed, or would.
 
     Only what an earlier call made, and nobody has altered, is ever removed; and a copy only while
-    a separate file has its content. The entries of other photos stay.
+    a separate file has its content. The entries of other photos stay, and so do those of a
+    category that the rows' run was not taught or could not judge.
 
     Parameters
     ----------
@@ -51,31 +53,64 @@ def link_into(
     searched
         The folders from which the rows come, in which a photo that is no longer there counts as
         deleted. By default, those that hold a row's photo.
+    force
+        Allow more than ten of a category's links, and over a fifth of them, to be removed.
     """
-    root = Path(folder).absolute()
-    labelled = [row for row in rows if row.status != "skipped"]
-    photos = [row.path for row in labelled]
-    searched = set(map(os.path.dirname, photos)) if searched is None else path_list(searched)
-    searched_folders = list(map(os.path.abspath, searched))
+    update = LinkUpdate(rows, folder, copy=copy, searched=searched)
+    return update.changes if dry_run else update.apply(force=force)
 
-    def say_waiting() -> None:
-        log.warning("Waiting for another run to finish with %s", root)
 
-    group = labelled[0].group if labelled else None
-    check_link_folder(root, photos, copy=copy, group=group)
-    try:
-        if dry_run:
-            plan = LinkPlan(root, current_record(root), labelled, searched_folders, copy)
-            return _changes(root, plan.notes, plan.stale, plan.new)
-        root.mkdir(parents=True, exist_ok=True)
-        with locked(root / _LOCK_NAME, say_waiting):
-            record = current_record(root)
-            plan = LinkPlan(root, record, labelled, searched_folders, copy)
-            labels = record.labels | {name: label for label, name in plan.folders.items()}
-            record = record._replace(labels=labels, group=group or record.group)
-            return _apply(root, plan, record, copy)
-    except OSError as error:
-        raise OutputError(f"cannot update {root}: {error}") from error
+class LinkUpdate:
+    """What `link_into` would do, for a caller that looks before it writes."""
+
+    def __init__(
+        self, rows: Iterable[Row], folder: StrPath, *, copy: bool, searched: Paths | None
+    ) -> None:
+        self._root = Path(folder).absolute()
+        self._rows = [row for row in rows if row.status != "skipped"]
+        self._copy = copy
+        self._group = self._rows[0].group if self._rows else None
+        photos = [row.path for row in self._rows]
+        folders = set(map(os.path.dirname, photos)) if searched is None else path_list(searched)
+        self._searched = list(map(os.path.abspath, folders))
+        check_no_fallback(self._rows)
+        check_link_folder(self._root, photos, copy=copy, group=self._group)
+        with self._explained():
+            self._make_plan(current_record(self._root))
+
+    def apply(self, *, force: bool) -> list[Change]:
+        """Carry it out, and return what changed."""
+
+        def say_waiting() -> None:
+            log.warning("Waiting for another run to finish with %s", self._root)
+
+        with self._explained():
+            self._root.mkdir(parents=True, exist_ok=True)
+            with locked(self._root / _LOCK_NAME, say_waiting):
+                if (record := current_record(self._root)) != self._record:
+                    self._make_plan(record)
+                if not force:
+                    check_removals([self.tally])
+                plan = self._plan
+                record = record._replace(
+                    labels=record.labels | {name: label for label, name in plan.folders.items()},
+                    group=self._group or record.group,
+                    corrections=plan.corrections,
+                )
+                return _apply(self._root, plan, record, self._copy)
+
+    def _make_plan(self, record: LinkRecord) -> None:
+        self._record = record
+        self._plan = plan = LinkPlan(self._root, record, self._rows, self._searched, self._copy)
+        self.changes = _changes(self._root, plan.notes, plan.stale, plan.new)
+        self.tally = plan.tally
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(f"cannot update {self._root}: {error}") from error
 
 
 def check_link_folder(
@@ -154,7 +189,7 @@ def _apply(root: Path, plan: LinkPlan, record: LinkRecord, copy: bool) -> list[C
             (root / name).rmdir()
     folders = [name for name in folders if (root / name).exists()]
     labels = {name: label for name, label in record.labels.items() if (root / name).exists()}
-    write_record(root, LinkRecord(kept + added, folders, labels, record.group))
+    write_record(root, record._replace(files=kept + added, folders=folders, labels=labels))
     return _changes(root, notes, removed, added)
 
 

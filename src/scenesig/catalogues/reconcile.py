@@ -1,16 +1,18 @@
-"""EXIF and IPTC as the XMP properties that a catalogue takes in their place.
+"""Reconciling a photo's EXIF, IPTC and XMP, after the Metadata Working Group's Guidelines 2.0.
 
-Only descriptive fields are here. Catalogues go on reading the time, the GPS position and the
-camera's settings from the photo, so a copy of those could only grow stale.
+Only descriptive fields become XMP. Catalogues go on reading the time, the orientation, the GPS
+position and the camera's settings from EXIF, so a copy of those could only grow stale.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
+from PIL.ExifTags import TAGS
 from PIL.ExifTags import Base as Exif
 
 from scenesig.catalogues.embedded import Embedded, undeclared_text
-from scenesig.catalogues.xmp_packet import Packet
+from scenesig.catalogues.xmp_packet import Packet, tag_of
 from scenesig.text import as_xml_text
 
 # Urgency is left out: in XMP, digiKam would show it as a colour label.
@@ -37,7 +39,23 @@ _IPTC_KEYWORDS = 25
 _IPTC_BYLINE = 80
 _IPTC_CONTACT = 118
 _IPTC_WRITER = 122
+_IPTC_DATES = 55, 62  # created and digitised
 _STARS = range(-1, 6)
+_UNDETERMINED_LANGUAGE = "und"
+
+_TAKEN = frozenset(map(tag_of, ("photoshop:DateCreated", "exif:DateTimeOriginal")))
+DATES = _TAKEN | set(
+    map(tag_of, ("xmp:CreateDate", "xmp:ModifyDate", "exif:DateTimeDigitized", "tiff:DateTime"))
+)
+"""Immich discards all of a photo's dates, and its time zone, if the sidecar has one."""
+
+_MIRRORS_OF_EXIF = tuple(map(tag_of, ("exif:", "exifEX:", "aux:", "tiff:")))
+_EXIF_NAMES = {  # where XMP's differ from Pillow's
+    "Lens": "LensModel",
+    "PhotographicSensitivity": "ISOSpeedRatings",
+    "SerialNumber": "BodySerialNumber",
+}
+_SIZES = "ImageWidth", "ImageLength", "PixelXDimension", "PixelYDimension"
 
 
 def as_xmp(embedded: Embedded) -> Packet:
@@ -49,7 +67,7 @@ def as_xmp(embedded: Embedded) -> Packet:
     caption = _text(exif.get(Exif.ImageDescription))
     texts = {
         "dc:title": _windows_text(exif.get(Exif.XPTitle)),
-        "dc:description": comment or caption or _windows_text(exif.get(Exif.XPComment)),
+        "dc:description": caption,
         "dc:rights": _text(exif.get(Exif.Copyright)),
         "exif:UserComment": comment,
         "tiff:ImageDescription": caption,
@@ -59,6 +77,10 @@ def as_xmp(embedded: Embedded) -> Packet:
     for name, text in texts.items():
         if text:
             packet.set_text(name, text)
+    if comment and not texts["dc:description"]:
+        # darktable shows the comment as the description, and drops it once there is a sidecar. It
+        # reads any language, while ExifTool, and so Immich, takes only the default for the caption.
+        packet.set_text("dc:description", comment, _UNDETERMINED_LANGUAGE)
 
     artist = _text(exif.get(Exif.Artist)) or _windows_text(exif.get(Exif.XPAuthor))
     named = iptc.get(_IPTC_BYLINE) or iptc.get(_IPTC_WRITER) or iptc.get(_IPTC_CONTACT)
@@ -70,6 +92,32 @@ def as_xmp(embedded: Embedded) -> Packet:
         if any(entries):
             packet.add(name, list(filter(None, entries)))
     return packet
+
+
+def outranked(tags: Collection[str], embedded: Embedded) -> set[str]:
+    """Return those of the photo's XMP properties for which it has a value that counts for more.
+
+    In a sidecar they would win, though they are often stale: many programs update only EXIF.
+    """
+    stated = {TAGS.get(number) for number, value in embedded.exif.items() if _is_stated(value)}
+    if embedded.is_raw:  # some makers keep these where we do not look
+        stated |= {"DateTimeOriginal", "Orientation"}
+    has_other_date = "DateTimeDigitized" in stated or any(map(embedded.iptc.get, _IPTC_DATES))
+    is_dated = "DateTimeOriginal" in stated or (has_other_date and _TAKEN.isdisjoint(tags))
+
+    def is_outranked(tag: str) -> bool:
+        if tag in DATES:
+            return is_dated
+        name = tag.partition("}")[2]
+        native = "GPSInfo" if name.startswith("GPS") else _EXIF_NAMES.get(name, name)
+        return tag.startswith(_MIRRORS_OF_EXIF) and (native in stated or name in _SIZES)
+
+    return set(filter(is_outranked, tags))
+
+
+def _is_stated(value: Any) -> bool:
+    """A camera whose clock was never set writes a date of spaces or zeros."""
+    return not isinstance(value, bytes) or bool(value.strip(b"\0 :0"))
 
 
 def _stars(exif: dict[int, Any]) -> str:

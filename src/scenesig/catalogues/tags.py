@@ -1,9 +1,9 @@
-"""Our tag in a sidecar, one for each group, and what a person's changes to it mean."""
+"""Our tags in a sidecar, and what a person's changes to them mean."""
 
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scenesig.catalogues.darktable import import_time
 from scenesig.catalogues.keywords import (
@@ -17,15 +17,18 @@ from scenesig.catalogues.keywords import (
     unplaced,
 )
 from scenesig.catalogues.xmp_packet import Packet
-from scenesig.labels.identity import is_same_picture
+from scenesig.labels.bulk_edits import Edit
+from scenesig.labels.decisions import revised, supersedes
 from scenesig.labels.names import USER, is_same_label, label_key, tidy_label
 from scenesig.labels.results import Row
-from scenesig.learning.head import NONE
+from scenesig.learning.head import NONE, is_none
 
 
 @dataclass
 class Tag:
-    """One group's label, as it stood when we last wrote it.
+    """A label, as it stood when we last wrote it. A correction to ``none`` is one without entries.
+
+    A group has several only where runs were taught different categories.
 
     Attributes
     ----------
@@ -37,6 +40,8 @@ class Tag:
         A person gave it in their catalogue, in place of the tag that is `rejected`.
     is_detached
         It is a person's label for a picture that the file no longer holds.
+    is_set_aside
+        It was changed along with its whole category, which says nothing of this photo.
     former
         Labels that we alone gave before. A catalogue may have copied them into the photo.
     unread_since
@@ -54,6 +59,7 @@ class Tag:
     is_theirs: bool = False
     rejected: str = ""
     is_detached: bool = False
+    is_set_aside: bool = False
     former: list[str] = field(default_factory=list)
     unread_since: int = 0
     gone: list[str] = field(default_factory=list)
@@ -63,19 +69,23 @@ class Tag:
         """Whether a person has changed it, before our last write or since."""
         return bool(self.gone) or self.is_theirs
 
-    def key(self) -> str:
+    @property
+    def is_shown(self) -> bool:
+        """Whether a catalogue shows it because of us."""
+        return bool(self.added) and not self.gone
+
+    def key(self) -> tuple[str, str, str]:
         """Return what no two tags of a sidecar share."""
-        group = label_key(self.group)
-        return f"{group}/{self.content_id}" if self.is_detached else group
+        return label_key(self.group), label_key(self.label), self.content_id * self.is_detached
 
     def our_labels(self) -> list[str]:
         """Return the labels that the photo has, or had, only because we gave them."""
-        is_ours = self.is_ours_alone and not self.is_theirs
+        is_ours = self.is_ours_alone and not (self.is_theirs or is_none(self.label))
         return sorted({*self.former, self.label} if is_ours else self.former)
 
     def revision_of(self, label: str) -> int:
         """Return the revision of the label that the catalogue now shows."""
-        return self.revision + (not is_same_label(label, self.label))
+        return revised(self.revision, self.label, label)
 
     def rejected_by(self, label: str) -> str:
         """Return the label that this one, in the catalogue, has taken the place of."""
@@ -89,10 +99,10 @@ def corrected_label(tag: Tag, keywords: list[Keyword], categories: Collection[st
     categories; or else ``none``. There is no label if the tag is untouched, has only been respelt
     or filed elsewhere, or has several successors.
     """
+    if tag.is_set_aside or not tag.is_touched:
+        return None
     if tag.is_detached:
         return tag.label
-    if not tag.is_touched:
-        return None
     labels = labels_under(tag.group, keywords)
     if not tag.is_theirs:
         is_elsewhere = any(is_same_label(keyword[-1], tag.label) for keyword in keywords)
@@ -107,8 +117,15 @@ def corrected_label(tag: Tag, keywords: list[Keyword], categories: Collection[st
     return tidy_label(labels[0]) if labels else NONE
 
 
+def edit_of(tag: Tag, keywords: list[Keyword], categories: Collection[str]) -> Edit | None:
+    """Return what has become of a tag since we wrote it, if it was one that a catalogue showed."""
+    if tag.is_detached or tag.is_set_aside or is_none(tag.label):
+        return None
+    return Edit(tag.label, corrected_label(tag, keywords, categories) or tag.label)
+
+
 def successor(old: Tag | None, row: Row, label: str, keywords: list[Keyword]) -> Tag | None:
-    """Return the tag for a row's label; nothing, if a person has said something later here."""
+    """Return the tag for a row's label; nothing, if the row cannot take the old one's place."""
     new = Tag(row.group, label or NONE, content_id=row.content_id, revision=row.revision)
     if old is None:
         return new
@@ -116,20 +133,23 @@ def successor(old: Tag | None, row: Row, label: str, keywords: list[Keyword]) ->
     if old.is_touched:
         shown = corrected_label(old, keywords, [new.label, old.label])
         revision = old.revision_of(shown) if shown else old.revision + 1
-        if row.decided_by != USER or row.revision < revision:
+        if row.decided_by != USER or not supersedes(row.revision, revision):
             return None
         if shown and is_same_label(shown, new.label):
             new.is_theirs = True
             new.rejected = old.rejected_by(shown)
+    elif (old.revision or row.is_of(old.content_id)) and not row.overrules(old.label, old.revision):
+        return None
     return new
 
 
 def detached(old: Tag, row: Row, keywords: list[Keyword]) -> Tag | None:
-    """Return a person's correction of a tag, if it was made for another picture than the row's."""
+    """Return the correction that a tag holds, if it was made for another picture than the row's."""
     shown = corrected_label(old, keywords, [row.label, old.label])
-    are_known = old.content_id and row.content_id
-    if not (shown and are_known) or is_same_picture(old.content_id, row.content_id):
+    if row.is_of(old.content_id) or not (shown or old.revision):
         return None
+    if not shown:
+        return replace(old, added=[], gone=[], is_theirs=False, is_detached=True)
     return Tag(
         old.group,
         shown,
@@ -194,6 +214,7 @@ def take_tags(packet: Packet, tags: list[Tag]) -> None:
         if tag.gone and _is_dropped_by_darktable(tag, packet):
             tag.gone = []
             tag.unread_since = 0
+        tag.is_set_aside &= tag.is_touched
 
 
 def _is_dropped_by_darktable(tag: Tag, packet: Packet) -> bool:

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from lxml import etree
@@ -15,6 +15,8 @@ NAMESPACES = {
     "xmpMM": "http://ns.adobe.com/xap/1.0/mm/",
     "xmpNote": "http://ns.adobe.com/xmp/note/",
     "exif": "http://ns.adobe.com/exif/1.0/",
+    "exifEX": "http://cipa.jp/exif/1.0/",
+    "aux": "http://ns.adobe.com/exif/1.0/aux/",
     "tiff": "http://ns.adobe.com/tiff/1.0/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
     "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
@@ -95,7 +97,7 @@ class Packet:
                     found[element.tag] = Property(element, digest)
         return found
 
-    def add(self, name: str, entries: list[str]) -> None:
+    def add(self, name: str, entries: list[str], language: str = _DEFAULT_LANGUAGE) -> None:
         """Append to a list, which is made if need be."""
         containers = [x for element in self._elements(name) for x in element.iterchildren("*")]
         if not containers:
@@ -106,13 +108,13 @@ class Packet:
             item = _append(containers[0], "rdf:li")
             item.text = entry
             if name in _TRANSLATED:
-                item.set(tag_of("xml:lang"), _DEFAULT_LANGUAGE)
+                item.set(tag_of("xml:lang"), language)
 
-    def set_text(self, name: str, text: str) -> None:
+    def set_text(self, name: str, text: str, language: str = _DEFAULT_LANGUAGE) -> None:
         """Give a property one value, in the form that its schema asks for."""
         self.delete(name)
         if name in _TRANSLATED or name in _ORDERED:
-            self.add(name, [text])
+            self.add(name, [text], language)
         else:
             self._start(name).text = text
 
@@ -135,6 +137,24 @@ class Packet:
             _detach(element)
         for description in self.descriptions():
             description.attrib.pop(tag_of(name), None)
+
+    def delete_blank(self, names: Iterable[str]) -> bool:
+        """Take out the lists that hold only white space, which ExifTool reads as an entry.
+
+        Returns whether there were any.
+        """
+        blank = [
+            name
+            for name in names
+            for element in self._elements(name)
+            if any(
+                len(container) == 0 and container.text for container in element.iterchildren("*")
+            )
+        ]
+        blank = [name for name in blank if not self.items(name)]
+        for name in blank:
+            self.delete(name)
+        return bool(blank)
 
     def to_bytes(self) -> bytes:
         tree = self._root.getroottree()

@@ -17,7 +17,7 @@ from scenesig.catalogues.xmp_packet import Packet, tag_of
 from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.text import as_xml_text
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _VERSION = "scenesig:Version"
 _PHOTO = "scenesig:Photo"
@@ -54,7 +54,7 @@ class XmpRecord:
     """An item is a property's tag, or a keyword written as ``list=entry``."""
 
     is_created: bool = False  # whether we made the file
-    tags: dict[str, Tag] = field(default_factory=dict)  # by their keys
+    tags: dict[tuple[str, str, str], Tag] = field(default_factory=dict)  # by their keys
     started: list[str] = field(default_factory=list)  # the keyword lists that we began
     # The user's items, so as not to hide them.
     copied: dict[str, Copy] = field(default_factory=dict)
@@ -74,7 +74,7 @@ def take_record(packet: Packet) -> XmpRecord | None:
     stored = {name: packet.items(name) for name in _PROPERTIES}
     if not any(stored.values()):
         return None
-    if stored[_VERSION] not in ([], ["2"], [str(FORMAT_VERSION)]):
+    if stored[_VERSION] not in ([], ["2"], ["3"], [str(FORMAT_VERSION)]):
         raise ValueError("it was tagged by a newer scenesig; upgrade scenesig")
     for name in _PROPERTIES:
         packet.delete(name)
@@ -96,16 +96,33 @@ def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
     """Write a record and its tags into a packet that has none."""
     tags = [tag for _, tag in sorted(record.tags.items())]
     put_tags(packet, tags)
-    packet.set_text(_VERSION, str(FORMAT_VERSION))
+    packet.set_text(_VERSION, str(_oldest_format(tags)))
     # Without it many sidecars would be equal, and de-duplicators would merge or delete them.
     packet.set_text(_PHOTO, as_xml_text(photo_name))
     if record.is_created:
         packet.set_text(_CREATED, "True")
     copies = [" ".join([*copy, item]) for item, copy in record.copied.items()]
-    lines = [json.dumps({x: y for x, y in asdict(tag).items() if x != "gone"}) for tag in tags]
+    lines = list(map(_spell_tag, tags))
     for name, entries in [(_TAGS, lines), (_STARTED, record.started), (_COPIED, copies)]:
         if entries:
             packet.add(name, entries)
+
+
+def _oldest_format(tags: list[Tag]) -> int:
+    """A new number in every sidecar would have catalogues read the whole archive again."""
+    keys_in_3 = {(group, content_id) for group, _, content_id in map(Tag.key, tags)}
+    fits_3 = len(keys_in_3) == len(tags) and not any(
+        tag.is_set_aside or (tag.is_detached and not tag.is_theirs) for tag in tags
+    )
+    return 3 if fits_3 else FORMAT_VERSION
+
+
+def _spell_tag(tag: Tag) -> str:
+    fields = asdict(tag)
+    del fields["gone"]
+    if not tag.is_set_aside:
+        del fields["is_set_aside"]
+    return json.dumps(fields)
 
 
 def _parse_tag(line: str) -> Tag:

@@ -34,6 +34,7 @@ def run_command(arguments: list[str]) -> int:
         from scenesig.cli.terminal import printable
 
         message = "out of memory; try fewer --jobs" if isinstance(error, MemoryError) else error
-        print(f"Error: {printable(str(message))}", file=sys.stderr)
+        lines = error.lines() if isinstance(error, ScenesigError) else [str(message)]
+        print("Error:", "\n  ".join(printable(line) for line in lines), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     return 0

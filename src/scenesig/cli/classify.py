@@ -57,6 +57,7 @@ def command(
     dry_run: options.DryRun = False,
     encoding: options.Encoding = None,
     dropped: options.Dropped = None,
+    confirmed: options.Confirmed = None,
 ) -> None:
     """Label every image, from examples, words or a saved model.
 
@@ -66,10 +67,12 @@ def command(
     that it prints. It also learns from our tags that you change, and links that you move.
     With --model, your labels outrank the model's, but it learns nothing.
     """
-    from scenesig.catalogues.links import check_link_folder
+    from scenesig.catalogues.changes import check_removals
+    from scenesig.catalogues.links import LinkUpdate, check_link_folder
+    from scenesig.catalogues.sidecars import SidecarUpdate
     from scenesig.cli import run
     from scenesig.cli.next_command import next_step
-    from scenesig.cli.terminal import by_reason, emit_table, log, show_changes
+    from scenesig.cli.terminal import by_reason, emit_table, log, show_changes, show_tallies
     from scenesig.collection.extraction import find_files
     from scenesig.descriptors import as_descriptor
     from scenesig.descriptors.spec import DEFAULT
@@ -77,7 +80,7 @@ def command(
     from scenesig.images.walk import find_images
     from scenesig.learning.head import check_learner
     from scenesig.model.classifier import SceneClassifier
-    from scenesig.outputs import ClassificationReport, link_into, write_model, write_sidecars
+    from scenesig.outputs import ClassificationReport, write_model
     from scenesig.search.words import parse_words
     from scenesig.workflows import Row, classify_by_words, gather_decisions, refine
     from scenesig.workflows.cascade import DEFAULT_BUDGET
@@ -113,6 +116,8 @@ def command(
             encoding=encoding,
             size=least_size,
         )
+        if not model:
+            run.check_default([descriptor], outputs, tags=bool(link_folder or xmp))
         teacher = as_descriptor(teacher_spec) if teacher_spec else None
         loaded = SceneClassifier.load(model) if model else None
         decisions = gather_decisions(
@@ -122,18 +127,18 @@ def command(
             links=link_folder,
             group=loaded.group if loaded and group is None else group,
             categories=list(map(str, loaded.classes_)) if loaded else named,
+            confirmed=confirmed or (),
             encoding=encoding,
             reading=common.reading(loaded.measurement_.reading if loaded else None),
             extractor=extractor,
         )
+        decisions.dropped = dropped or ()
         if link_folder:
             check_link_folder(link_folder, found.paths, copy=copy, group=decisions.group)
         rows: Iterable[Row]
         fitted: SceneClassifier | None
         judging: dict[str, Any] = {"exhaustive": exhaustive, "extractor": extractor}
-        learn = partial(
-            run.learn, decisions, descriptor, classifier, common, extractor, dropped=dropped
-        )
+        learn = partial(run.learn, decisions, descriptor, classifier, common, extractor)
         if words:
             taught = classify_by_words(
                 found,
@@ -141,7 +146,6 @@ def command(
                 descriptor or DEFAULT,
                 decisions=decisions,
                 classifier=classifier or "default",
-                dropped=dropped or (),
                 min_confidence=min_confidence,
                 reading=common.reading(),
                 **judging,
@@ -161,8 +165,17 @@ def command(
             survey = Survey.of(find_files(found, extractor), fitted, reading=reading, **judging)
             rows, fitted = rows_of(survey, decisions, extractor, min_confidence), survey.classifier
         reading = common.reading(fitted.measurement_.reading if fitted else None)
+        updates: dict[str, LinkUpdate | SidecarUpdate] = {}
         if link_folder or xmp:
             rows = list(rows)
+        if link_folder:
+            updates["Links"] = LinkUpdate(rows, link_folder, copy=copy, searched=paths)
+        if xmp:
+            updates["Sidecars"] = SidecarUpdate.of_rows(rows)
+        tallies = [update.tally for update in updates.values()]
+        if not (dry_run or common.force):
+            check_removals(tallies)
+        show_tallies(tallies, dry_run)
         page = ClassificationReport()
         shown = Row._fields.index("note") + 1
         emit_table(page.watch(rows), Row._fields, out, force=common.force, shown=shown)
@@ -184,11 +197,9 @@ def command(
         del totals["skipped"]
         log.info("Labelled %s.", by_reason(totals))
         is_complete = True
-        if link_folder:
-            changes = link_into(rows, link_folder, copy=copy, dry_run=dry_run, searched=paths)
-            is_complete &= show_changes("Links", changes, dry_run)
-        if xmp:
-            is_complete &= show_changes("Sidecars", write_sidecars(rows, dry_run=dry_run), dry_run)
+        for title, update in updates.items():
+            changes = update.changes if dry_run else update.apply(force=common.force)
+            is_complete &= show_changes(title, changes, dry_run)
         if dry_run:
             log.info("No link or sidecar was changed. To change them, leave out --dry-run.")
         elif out:

@@ -70,12 +70,9 @@ def command(
         if sizes is None:
             raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:
-        run.check_outputs(
-            [(report, Kind.REPORT), (plot, Kind.FIGURE)],
-            common,
-            examples=examples,
-            encoding=encoding,
-        )
+        outputs = [(report, Kind.REPORT), (plot, Kind.FIGURE)]
+        run.check_outputs(outputs, common, examples=examples, encoding=encoding)
+        run.check_default(descriptors or [DEFAULT], outputs)
         evaluations = evaluate(
             run.gather(examples, common, extractor, encoding=encoding),
             descriptors or DEFAULT,

@@ -23,6 +23,7 @@ def command(
 
     reading = common.reading()
     with run.running(common) as extractor:
+        run.check_default([descriptor], [(out, Kind.FEATURES)])
         describer = as_descriptor(descriptor or DEFAULT)
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()

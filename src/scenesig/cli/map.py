@@ -104,13 +104,14 @@ def command(
 
     with run.running(common) as extractor:
         sources = files_of(rasters)
+        outputs = [
+            *files.with_kinds(),
+            (save_model, Kind.MODEL),
+            (table, Kind.TABLE),
+            (report, Kind.REPORT),
+        ]
         run.check_outputs(
-            [
-                *files.with_kinds(),
-                (save_model, Kind.MODEL),
-                (table, Kind.TABLE),
-                (report, Kind.REPORT),
-            ],
+            outputs,
             common,
             inputs=[model, aoi, reference, *sources],
             examples=examples,
@@ -131,6 +132,7 @@ def command(
             log.info("Learnt %s.", fitted)
             _say_accuracy(fitted.accuracy)
         elif sites:
+            run.check_default([descriptor], outputs)
             training = train_on_raster(
                 rasters,
                 sites,
@@ -145,6 +147,7 @@ def command(
             _say_accuracy(training.accuracy_by_place())
             fitted = training.classifier
         else:
+            run.check_default([descriptor], outputs)
             decisions = run.gather(examples or (), common, extractor, encoding=encoding)
             of_tiles = tiles_reading(rasters, list(decisions.to_learn()), reading)
             fitted = run.learn(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from typer import Context
 
-_ONLY_ONCE = ("force", "dry_run", "dropped")
+_ONLY_ONCE = ("force", "dry_run", "dropped", "confirmed")
 _PATHS = ("paths", "examples", "model", "out", "report", "save_model", "link_folder", "index")
 
 

@@ -60,7 +60,15 @@ Dropped = Annotated[
     Option(
         "--drop-category",
         metavar="NAME",
-        help="A category of a results table that is no longer taught. May be repeated.",
+        help="A category that is no longer taught, whose tags and links go. May be repeated.",
+    ),
+]
+Confirmed = Annotated[
+    list[str] | None,
+    Option(
+        "--new-category",
+        metavar="NAME",
+        help="A new label that is no typo, though it resembles a category. May be repeated.",
     ),
 ]
 SaveModel = Annotated[
@@ -121,7 +129,8 @@ class Common:
         str | None, Option("--scheduler", metavar="ADDRESS", help="Describe on this Dask cluster.")
     ] = None
     force: Annotated[
-        bool, Option("--force", help="Replace an output that was edited, or is not one of ours.")
+        bool,
+        Option("--force", help="Replace an edited or foreign output; remove many tags."),
     ] = False
     quiet: Annotated[bool, Option("--quiet", help="No progress or summary; only problems.")] = False
 

@@ -15,13 +15,13 @@ from scenesig.cli.options import Common
 from scenesig.cli.terminal import by_reason, log, progress_bar, show_messages
 from scenesig.collection import Extractor
 from scenesig.collection.statistics import RunStatistics
-from scenesig.descriptors.spec import DEFAULT
-from scenesig.errors import InputError, UsageError
-from scenesig.files.guard import check_replaceable, check_writable
+from scenesig.descriptors.spec import DEFAULT, why_no_default
+from scenesig.errors import FallbackRefused, InputError, UsageError
+from scenesig.files.guard import check_replaceable, check_writable, holds_data
 from scenesig.files.kinds import Kind
 from scenesig.images.options import Reading
 from scenesig.images.walk import OWN_OUTPUT
-from scenesig.labels.examples import read_examples
+from scenesig.labels.examples import list_examples
 from scenesig.path_collections import PathSet
 from scenesig.workflows import Decisions, Training, gather_decisions, train
 
@@ -64,13 +64,23 @@ def check_outputs(
         if common.force:  # otherwise none could be replaced, as we did not write them
             yield from images
             with suppress(InputError):  # reported when the examples are read for the job
-                yield from (x.path for x in read_examples(examples or (), encoding).decisions)
+                yield from (x.path for x in list_examples(examples or (), encoding).decisions)
 
     for target, kind in targets:
         files = chain(named, examples or (), filter(None, [common.index_path()]), originals())
         check_writable(target, inputs=files, size=size)
         if not common.force:
             check_replaceable(target, kind)
+
+
+def check_default(
+    specs: Iterable[str | None], outputs: Iterable[tuple[Path | None, Kind]], *, tags: bool = False
+) -> None:
+    """Stop now if the default would fall back in a run that `tags`, or that replaces a result."""
+    deeds = ["write tags or links"] if tags else []
+    deeds += [f"replace {path}" for path, _ in outputs if path and holds_data(path)]
+    if deeds and DEFAULT in (spec or DEFAULT for spec in specs) and why_no_default():
+        raise FallbackRefused(deeds[0], why_no_default())
 
 
 def check_model_source(has_examples: bool, model: Path | None, *training_options: object) -> None:

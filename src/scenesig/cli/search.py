@@ -60,6 +60,8 @@ def command(
         found = find_images(folders)
         outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
         run.check_outputs(outputs, common, inputs=[model], images=[*asked.paths, *found.paths])
+        if not model:
+            run.check_default([descriptor], outputs)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from scenesig.text import readable
 
 if TYPE_CHECKING:
-    from scenesig.catalogues.changes import Change
+    from scenesig.catalogues.changes import Change, Tally
     from scenesig.progress import Progress
 
 log = logging.getLogger("scenesig")
@@ -104,6 +104,20 @@ def print_aligned(rows: Sequence[Sequence[str]]) -> None:
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         print("  ".join(map(set_cell_size, line, widths)).rstrip())
+
+
+def show_tallies(tallies: Sequence["Tally"], dry_run: bool) -> None:
+    """Name the categories that a run leaves alone. A dry run first gives each one's change."""
+    for tally in tallies if dry_run else ():
+        for line in tally.lines():
+            print(printable(line), file=sys.stderr)
+    for tally in tallies:
+        if tally.untaught:
+            log.warning(
+                "This run was not taught some categories, so their %s stay: %s. If it asks another "
+                "question, give it a --group; to remove a category, name it in --drop-category",
+                *(tally.noun, by_reason(tally.untaught)),
+            )
 
 
 def show_changes(title: str, changes: Sequence["Change"], dry_run: bool) -> bool:

@@ -20,6 +20,7 @@ def command(
     encoding: options.Encoding = None,
     group: options.Group = None,
     dropped: options.Dropped = None,
+    confirmed: options.Confirmed = None,
 ) -> None:
     """Learn from examples, save the model, and say what accuracy to expect."""
     from scenesig.cli import run
@@ -29,7 +30,10 @@ def command(
 
     with run.running(common) as extractor:
         run.check_outputs([(out, Kind.MODEL)], common, examples=examples, encoding=encoding)
-        decisions = run.gather(examples, common, extractor, group=group, encoding=encoding)
+        run.check_default([descriptor], [(out, Kind.MODEL)])
+        decisions = run.gather(
+            examples, common, extractor, group=group, encoding=encoding, confirmed=confirmed or ()
+        )
         training = run.learn(decisions, descriptor, classifier, common, extractor, dropped=dropped)
         write_model(training.classifier, out, force=common.force)
         lines = [f"Saved the model as {out}."]

@@ -63,6 +63,8 @@ class Descriptor(Parameters):
     bands: tuple[int, ...] | None = field(default=None, kw_only=True, repr=False)
     value_range: tuple[float, float] | None = field(default=None, kw_only=True, repr=False)
 
+    fallback_reason = ""  # why it stands in for the default, if it does
+
     _kept_by_clone = ("_output",)
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -10,13 +10,17 @@ from scenesig.descriptors.base import OF_READING, Descriptor, Joined
 from scenesig.descriptors.mobilenet import Mobilenet
 from scenesig.descriptors.plugins import PLUGINS_VARIABLE
 from scenesig.descriptors.registry import known_descriptors
+from scenesig.descriptors.scene import Scene
 from scenesig.descriptors.spelling import parse_value
 from scenesig.errors import MissingWeights, UsageError
 
 log = logging.getLogger(__name__)
 
 DEFAULT = "default"
-"""Stands for ``scene+mobilenet``, or for ``scene`` alone where the network cannot be had."""
+"""Stands for ``scene+mobilenet``, or for ``scene`` alone where the network cannot be had.
+
+What comes of that fallback is never written as a tag or link, and replaces no earlier result.
+"""
 
 _MAX_PARTS = 32
 
@@ -39,7 +43,7 @@ def parse_spec(spec: str, *, is_stored: bool = False) -> Descriptor:
     A name without ``@version`` means the present version; in a stored spec, it means the first.
     """
     if spec == DEFAULT and not is_stored:
-        spec = _default_spec()
+        return _fallback() if why_no_default() else parse_spec("scene+mobilenet")
     terms = spec.split("+")
     if len(terms) > _MAX_PARTS:
         raise UsageError(f"at most {_MAX_PARTS} descriptors can be joined, got {len(terms)}")
@@ -48,13 +52,25 @@ def parse_spec(spec: str, *, is_stored: bool = False) -> Descriptor:
 
 
 @cache  # a process waits for the network once, and keeps to one answer
-def _default_spec() -> str:
+def why_no_default() -> str:
+    """Return why the default's weights cannot be had; nothing, if they can."""
     try:
         Mobilenet().find_weights()
     except MissingWeights as error:
-        log.warning("Using the descriptor scene alone, which is less accurate: %s", error)
-        return "scene"
-    return "scene+mobilenet"
+        return str(error)
+    return ""
+
+
+def _fallback() -> Descriptor:
+    scene = Scene()
+    scene.fallback_reason = why_no_default()
+    _warn_once(scene.fallback_reason)
+    return scene
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    log.warning("Using the descriptor scene alone, which is less accurate: %s", reason)
 
 
 def _parse_term(term: str, is_stored: bool) -> Descriptor:

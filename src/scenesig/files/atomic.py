@@ -8,7 +8,7 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from scenesig.errors import OutputError
@@ -40,6 +40,12 @@ def temporary_name(folder: StrPath, ending: str = "") -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 path.unlink()
+
+
+def turn_in(folder: StrPath) -> AbstractContextManager[bool]:
+    """Have runs take turns in a folder. `clear_leftovers` knows the lock of one that was killed."""
+    os.stat(folder)
+    return locked(Path(folder, f".scenesig-{0:012}{_LOCK_ENDING}"))
 
 
 def clear_leftovers(folder: StrPath, is_needed: Callable[[str], bool] = lambda path: False) -> None:
@@ -113,12 +119,15 @@ def replacing(
     sources: Iterable[StrPath] = (),
     owned_like: StrPath | None = None,
     may_take_over: bool = False,
+    check: Callable[[Path], None] | None = None,
 ) -> Iterator[Path]:
     """Yield an empty file beside `target`, which takes its place if the block succeeds.
 
     It keeps the owner and permissions of the file that it replaces, but is no more readable than
     `sources`, the files whose content it holds. With `may_take_over`, it is written even where
     the owner cannot be kept; that is for our own records, which a group may share.
+
+    `check` raises `ValueError` if another program has written the target, which then stays.
     """
     final = Path(os.path.realpath(target))
     with draft_of(target, owned_like=owned_like, may_take_over=may_take_over) as (draft, mode):
@@ -129,7 +138,33 @@ def replacing(
             mode = _inherit_attributes(draft, final)
         with suppress(OSError):  # some drives have no permissions
             draft.chmod(mode_within(mode, draft, sources))
+        if check:
+            _compare_and_swap(draft, final, check)
+        else:
+            _replace_patiently(draft, final)
+
+
+def _compare_and_swap(draft: Path, final: Path, check: Callable[[Path], None]) -> None:
+    """Other programs heed no lock of ours, so a second name keeps a write that races the rename."""
+    with suppress(OSError):  # the file is there, or its drive has no hard links
+        if not os.path.lexists(final):
+            check(final)
+            os.link(draft, final)  # unlike a rename, it replaces nothing
+            return
+    displaced = draft.with_name(f"{draft.name}.old")
+    with suppress(OSError):
+        os.link(final, displaced)
+    try:
+        check(final)
         _replace_patiently(draft, final)
+        if displaced.exists():
+            try:
+                check(displaced)
+            except ValueError:
+                displaced.replace(final)
+                raise
+    finally:
+        displaced.unlink(missing_ok=True)
 
 
 def is_held_open(path: StrPath) -> bool:

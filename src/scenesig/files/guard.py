@@ -14,7 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
-from scenesig.errors import OutputError, ProtectedFile
+from scenesig.errors import FallbackRefused, OutputError, ProtectedFile
 from scenesig.files.atomic import clear_leftovers, draft_of, held_open, is_held_open, replacing
 from scenesig.files.kinds import Kind, kind_of
 from scenesig.files.locks import is_open_database, open_for_reading
@@ -58,6 +58,16 @@ def check_replaceable(target: StrPath, kind: Kind) -> None:
         return
     except OSError as error:
         raise OutputError(f"cannot write {target}: {error.strerror}") from error
+
+
+def holds_data(target: StrPath) -> bool:
+    return os.path.isfile(target) and os.path.getsize(target) > 0
+
+
+def check_no_fallback(target: StrPath, fallback_reason: str) -> None:
+    """Refuse to replace an earlier result by one of the default descriptor's stand-in."""
+    if fallback_reason and holds_data(target):
+        raise FallbackRefused(f"replace {target}", fallback_reason)
 
 
 @contextmanager

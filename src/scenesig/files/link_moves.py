@@ -1,52 +1,56 @@
-"""Following what a person has moved and renamed in a folder of links."""
+"""Finding where the entries of a folder of links are now."""
 
 import os
-from collections import Counter, defaultdict
-from pathlib import Path, PurePosixPath
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
 
 from scenesig.files.guard import file_digest
-from scenesig.files.link_record import LinkEntry, LinkRecord, read_record
+from scenesig.files.link_record import MADE_REAL, LinkEntry, LinkRecord, read_record, sample_if_any
 from scenesig.paths import StrPath
 
 Place = tuple[str, str]  # a folder under the root, and a name in it
 
 
-def current_record(root: StrPath) -> LinkRecord:
-    """Return the record with each entry where it now is.
+class Whereabouts(NamedTuple):
+    """A record as it was stored, what has become of the entries that changed, and the folders."""
 
-    An entry that is in another category's folder is marked as moved. A folder that has been
-    renamed or moved whole keeps its category, and its entries stay the guesses that they were.
-    """
+    record: LinkRecord
+    changed: dict[LinkEntry, LinkEntry]
+    folders: set[str]
+
+    def paths(self, root: StrPath) -> set[str]:
+        return {self.changed.get(entry, entry).path(root) for entry in self.record.files}
+
+
+def find_entries(root: StrPath) -> Whereabouts:
+    """Follow the links and copies that were moved or renamed, and the links that became files."""
     record = read_record(root)
     if not record.files:
-        return record
+        return Whereabouts(record, {}, set())
     folders, strangers = _listing(root)
+    changed = {}
     absent = []
     for entry in record.files:
         if (entry.folder, entry.name) in strangers and _is_in_place(root, entry):
             strangers.remove((entry.folder, entry.name))
+            if (now := _as_found(root, entry)) != entry:
+                changed[entry] = now
         else:
             absent.append(entry)
     places = _new_places(root, absent, strangers) if absent else {}
     strangers -= set(places.values())
-    unplaced = [x for x in absent if x not in places and x.digest and x.folder not in folders]
-    places |= _namesakes(unplaced, {x for x in strangers if x[0] not in record.labels})
-    renamed = _renamed_folders(record, places, folders)
+    unplaced = [x for x in absent if x not in places and x.folder not in folders]
+    files = {x for x in strangers if not os.path.islink(os.path.join(root, *x))}
+    places |= _namesakes(unplaced, {x for x in files if x[0] not in record.labels})
+    for entry, (folder, name) in places.items():
+        changed[entry] = _as_found(root, entry._replace(folder=folder, name=name))
+    return Whereabouts(record, changed, folders)
 
-    labels = {renamed.get(folder, folder): label for folder, label in record.labels.items()}
-    followed = record._replace(folders=[renamed.get(x, x) for x in record.folders], labels=labels)
 
-    def now(entry: LinkEntry) -> LinkEntry:
-        if entry not in places:
-            return entry
-        folder, name = places[entry]
-        moved = entry._replace(folder=folder, name=name)
-        went_with_folder = PurePosixPath(folder).is_relative_to(renamed.get(entry.folder, "/"))
-        if went_with_folder or followed.label_of(folder) == record.label_of(entry.folder):
-            return moved
-        return moved._replace(is_moved=True, revision=entry.revision + 1)
-
-    return followed._replace(files=list(map(now, record.files)))
+def _as_found(root: StrPath, entry: LinkEntry) -> LinkEntry:
+    is_made_real = not entry.digest and not os.path.islink(entry.path(root))
+    return entry._replace(digest=MADE_REAL) if is_made_real else entry
 
 
 def _listing(root: StrPath) -> tuple[set[str], set[Place]]:
@@ -72,21 +76,31 @@ def _is_in_place(root: StrPath, entry: LinkEntry) -> bool:
 def _new_places(
     root: StrPath, absent: list[LinkEntry], strangers: set[Place]
 ) -> dict[LinkEntry, Place]:
-    """Know a link by where it leads, and a copy by its content."""
-    waiting = defaultdict(list)
+    """Know a link by where it leads, a copy by its content, and a link made real by its sample."""
+    waiting = defaultdict[str, dict[str, list[LinkEntry]]](lambda: defaultdict(list))
     for entry in absent:
-        waiting[entry.digest or os.path.realpath(entry.source)].append(entry)
+        is_copy = entry.digest not in ("", MADE_REAL)
+        for key in [entry.digest] if is_copy else [os.path.realpath(entry.source), entry.sample]:
+            waiting[key][entry.name].append(entry)
+    waiting.pop("", None)
     has_copies = any(entry.digest for entry in absent)
-    places = {}
+    places: dict[LinkEntry, Place] = {}
     for place in sorted(strangers):
         path = os.path.join(root, *place)
         key = os.path.realpath(path)
+        if key not in waiting and not os.path.islink(path):
+            key = sample_if_any(path)
         if key not in waiting and has_copies and os.path.isfile(path) and os.access(path, os.R_OK):
             key = file_digest(path)
-        if entries := waiting.get(key):
-            entry = next((x for x in entries if x.name == place[1]), entries[0])
-            entries.remove(entry)
-            places[entry] = place
+        by_name = waiting.get(key, {})
+        while by_name:
+            name = place[1] if place[1] in by_name else next(iter(by_name))
+            entry = by_name[name].pop()
+            if not by_name[name]:
+                del by_name[name]
+            if entry not in places:
+                places[entry] = place
+                break
     return places
 
 
@@ -96,15 +110,3 @@ def _namesakes(entries: list[LinkEntry], strangers: set[Place]) -> dict[LinkEntr
     for place in sorted(strangers):
         by_name[place[1]].append(place)
     return {entry: by_name[entry.name].pop() for entry in entries if by_name[entry.name]}
-
-
-def _renamed_folders(
-    record: LinkRecord, places: dict[LinkEntry, Place], existing: set[str]
-) -> dict[str, str]:
-    """Return the new name of each folder that is gone, if most of its entries are in a new one."""
-    arrivals = defaultdict[str, Counter[str]](Counter)
-    for entry, (folder, _) in places.items():
-        if entry.folder not in existing and entry.folder in record.labels:
-            arrivals[entry.folder][folder] += 1
-    commonest = {old: counts.most_common(1)[0][0] for old, counts in arrivals.items()}
-    return {old: new for old, new in commonest.items() if new not in record.labels}

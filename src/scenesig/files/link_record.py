@@ -1,18 +1,26 @@
 """The record, in a folder of links, of what scenesig itself put there."""
 
+import hashlib
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
+from scenesig.files.locks import open_for_reading
 from scenesig.paths import StrPath
 
 RECORD_NAME = ".scenesig-links.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 UNSURE = "unsure"
+
+MADE_REAL = "?"
+"""The digest of a file that lies where we made a link, as after ``cp -rL``."""
+
+_SAMPLE_BYTES = 32 * 1024
 
 
 class LinkEntry(NamedTuple):
@@ -39,11 +47,21 @@ class LinkEntry(NamedTuple):
         return os.path.realpath(path) == os.path.realpath(self.source)  # it was made relative
 
 
+class Correction(NamedTuple):
+    """A person's label as a run last applied it. It outlasts the link, and ``none`` has none."""
+
+    source: str
+    content_id: str
+    label: str
+    revision: int
+
+
 class LinkRecord(NamedTuple):
     files: list[LinkEntry]
     folders: list[str]  # those that we made
     labels: dict[str, str]  # the category of each folder; nothing for the unsure
     group: str = ""
+    corrections: Sequence[Correction] = ()
 
     def home_of(self, folder: str) -> str:
         """Return the category's folder that holds this one."""
@@ -66,7 +84,9 @@ def read_record(root: StrPath) -> LinkRecord:
         if data["format"] <= FORMAT_VERSION:
             files = [LinkEntry(*fields) for fields in data["files"]]
             labels = data["labels"] if data["format"] > 2 else _labels_by_name(files)
-            return _checked(LinkRecord(files, data["folders"], labels, data.get("group", "")))
+            record = LinkRecord(files, data["folders"], labels, data.get("group", ""))
+            stored = data["corrections"] if data["format"] > 3 else _corrections_of_entries(record)
+            return _checked(record._replace(corrections=[Correction(*fields) for fields in stored]))
     except FileNotFoundError:
         return LinkRecord([], [], {})
     except OSError as error:
@@ -84,6 +104,31 @@ def write_record(root: StrPath, record: LinkRecord) -> None:
         draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))
 
 
+def sample_of(path: str) -> str:
+    """Return a digest of a file's size and ends, which spares reading a whole archive."""
+    with open_for_reading(path) as stream:
+        head = stream.read(_SAMPLE_BYTES)
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(max(0, size - _SAMPLE_BYTES))
+        return hashlib.sha256(b"%d " % size + head + stream.read()).hexdigest()[:32]
+
+
+def sample_if_any(path: str) -> str:
+    try:
+        return sample_of(path) if os.path.isfile(path) else ""
+    except OSError:
+        return ""
+
+
+def _corrections_of_entries(record: LinkRecord) -> list[Correction]:
+    """Format 3 has only the revision of each entry."""
+    corrected = (x for x in record.files if x.revision and not x.is_moved)
+    found = (
+        Correction(x.source, x.content_id, record.label_of(x.folder), x.revision) for x in corrected
+    )
+    return [correction for correction in found if correction.label]
+
+
 def _labels_by_name(files: list[LinkEntry]) -> dict[str, str]:
     """Formats 1 and 2 have only the folders' names."""
     folders = {entry.folder for entry in files}
@@ -91,9 +136,9 @@ def _labels_by_name(files: list[LinkEntry]) -> dict[str, str]:
 
 
 def _checked(record: LinkRecord) -> LinkRecord:
-    kinds = list(LinkEntry.__annotations__.values())
-    if any(list(map(type, entry)) != kinds for entry in record.files):
-        raise ValueError("an entry has a value of the wrong kind")
+    for entry in [*record.files, *record.corrections]:
+        if list(map(type, entry)) != list(type(entry).__annotations__.values()):
+            raise ValueError("an entry has a value of the wrong kind")
     if not all(isinstance(text, str) for text in [record.group, *record.labels.values()]):
         raise ValueError("a label is not text")
     folders = {*record.folders, *record.labels, *(entry.folder for entry in record.files)}

@@ -23,10 +23,10 @@ def develop(
     picture = Picture(_pixels(decoded, reading, scale), decoded.size)
     stated = decoded.applied or decoded.orientation or 1, decoded.xmp_orientation
     if sidecar_orientation and sidecar_orientation not in stated:
-        picture = _turned(picture, _INVERSES.get(decoded.applied, decoded.applied))
-        picture = _turned(picture, sidecar_orientation)
+        picture = turned(picture, _INVERSES.get(decoded.applied, decoded.applied))
+        picture = turned(picture, sidecar_orientation)
     else:
-        picture = _turned(picture, decoded.orientation)
+        picture = turned(picture, decoded.orientation)
     picture.is_map = decoded.is_map
     return picture
 
@@ -55,7 +55,8 @@ def _pixels(decoded: Decoded, reading: Reading, scale: Scale) -> NDArray[Any]:
     )
 
 
-def _turned(picture: Picture, orientation: Any) -> Picture:
+def turned(picture: Picture, orientation: Any) -> Picture:
+    """Apply an EXIF orientation."""
     pixels, size = picture.pixels, picture.size
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, NamedTuple
 
@@ -14,10 +14,17 @@ from scenesig.errors import UnreadableImage
 from scenesig.files.stamps import settled_stamp, stamp_of
 from scenesig.images.borders import trimmed
 from scenesig.images.companions import Companions
+from scenesig.images.developing import turned
 from scenesig.images.inputs import ImageLike, Images, as_list, as_picture, as_samples
 from scenesig.images.options import Reading
 from scenesig.images.picture import Picture
-from scenesig.images.reader import WORKING_SCALE, decode, high_bit_depth_values, open_file
+from scenesig.images.reader import (
+    WORKING_SCALE,
+    decode,
+    high_bit_depth_values,
+    open_file,
+    read_picture,
+)
 
 
 class Loading(ExitStack):
@@ -110,6 +117,27 @@ class FileSource(Source):
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
         return high_bit_depth_values(self.path, loading.reading, most)
+
+
+@dataclass(frozen=True)
+class TurnedSource(Source):
+    """An image file's picture as it would be with a further EXIF `orientation`."""
+
+    path: str
+    orientation: int
+
+    @property
+    def key(self) -> str:
+        return self.path
+
+    def file(self) -> str:
+        return self.path
+
+    def load(self, loading: Loading) -> Loaded:
+        upright = loading.shared(self.path, lambda x: nullcontext(read_picture(x, loading.reading)))
+        picture = turned(upright, self.orientation)
+        picture.is_map = upright.is_map
+        return Loaded(trimmed(picture))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
-from scenesig.files.link_moves import current_record
+from scenesig.files.link_moves import find_entries
 from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
@@ -127,7 +127,7 @@ def walk_folder(root: str, found: FileListing, visited: set[Hashable]) -> None:
             continue
         if any(entry.name == RECORD_NAME for entry in entries):
             link_folders.append(folder)
-            found.ours |= current_record(folder).paths(folder)
+            found.ours |= find_entries(folder).paths(folder)
         below = []
         for entry in entries:
             if is_litter(entry.name):

@@ -152,6 +152,7 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         "suspects": session.suspects,
         "preview": preview,
         "finish": lambda: session.finisher.write(field("plan", str)),
+        "finish-by-force": lambda: session.finisher.write(field("plan", str), force=True),
         "suggestions": session.suggestions,
         "similar": lambda: session.similar(image_id(field("id", int))),
         "labelled": lambda: session.labelled(field("name", str), ids("passed")),

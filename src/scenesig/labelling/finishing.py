@@ -9,14 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scenesig.catalogues.changes import Change
-from scenesig.errors import InputError, ProtectedFile
+from scenesig.catalogues.changes import Change, Tally, check_removals
+from scenesig.catalogues.links import LinkUpdate
+from scenesig.catalogues.sidecars import SidecarUpdate
+from scenesig.errors import FallbackRefused, InputError, ProtectedFile
 from scenesig.labelling.learner import Learner
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.learning.head import is_none
 from scenesig.model.classifier import SceneClassifier
-from scenesig.outputs import link_into, write_sidecars, write_table
+from scenesig.outputs import write_table
 from scenesig.text import readable
 from scenesig.workflows import Row, gather_decisions, train
 from scenesig.workflows.classification import rows_of
@@ -63,23 +65,28 @@ class Finisher:
         with self._lock:
             classifier, rows = self._classify(links, group)
             plan = _Plan(secrets.token_hex(8), labels, classifier, rows, output, links)
-            changes = self._apply(plan, dry_run=True)
+            update = _update_for(plan)
             self._plan = plan
         unlearnt = set(labels.values()) - set(classifier.head_.categories)
-        return _summary(changes) | {
+        tally = update.tally if update else Tally("tags")
+        return _summary(update.changes if update else []) | {
             "plan": plan.key,
+            "tooMany": [(x, tally.removed[x], tally.present[x]) for x in tally.excessive()],
             "statuses": Counter(row.status for row in rows),
             "tagged": Counter(row.label for row in rows if row.status == "ok").most_common(),
             "indistinct": classifier.head_.indistinct(),
             "leftOut": sorted(name for name in unlearnt if not is_none(name)),
         }
 
-    def write(self, key: str) -> Json:
-        """Carry out a preview, and return what changed."""
+    def write(self, key: str, *, force: bool = False) -> Json:
+        """Carry out a preview, and return what changed. One that removes too many needs `force`."""
         with self._lock:
             plan, self._plan = self._plan, None
             if not plan or plan.key != key or plan.labels != self._store.current().by_path:
                 raise InputError("that preview is out of date, so nothing was written")
+            update = _update_for(plan)
+            if update and not force:
+                check_removals([update.tally])
             model = self._write_beside(".model", plan.classifier.save)
             results = self._write_beside(
                 "-results.csv", lambda path: write_table(plan.rows, path, Row._fields)
@@ -87,7 +94,7 @@ class Finisher:
             with self._store.noting() as journal:
                 journal.last_written |= {"output": plan.output, "group": plan.classifier.group}
                 journal.last_written |= {"folder": str(plan.folder)} if plan.folder else {}
-            changes = self._apply(plan, dry_run=False)
+            changes = update.apply(force=force) if update else []
         return _summary(changes) | {"model": readable(model), "results": readable(results)}
 
     def _folder(self, typed: str) -> Path:
@@ -107,10 +114,12 @@ class Finisher:
                 indexer.listing,
                 links=links,
                 group=group,
+                confirmed=set(self._store.current().by_path.values()),
                 encoding=self._store.encoding,
                 reading=reading,
                 extractor=extractor,
             )
+            decisions.dropped = self._store.former_categories()
             training = train(
                 decisions,
                 indexer.descriptor,
@@ -123,11 +132,6 @@ class Finisher:
             )
             return survey.classifier, list(rows_of(survey, decisions, extractor))
 
-    def _apply(self, plan: _Plan, *, dry_run: bool) -> list[Change]:
-        if plan.folder:
-            return link_into(plan.rows, plan.folder, copy=plan.output == "copies", dry_run=dry_run)
-        return write_sidecars(plan.rows, dry_run=dry_run) if plan.output == "tags" else []
-
     def _write_beside(self, ending: str, write: Callable[[Path], None]) -> str:
         """Write beside the table; under a numbered name, where the usual one is someone's work."""
         table = self._store.path
@@ -135,10 +139,16 @@ class Finisher:
         while True:
             path = table.with_name(f"{table.stem}{f'-{number}' if number > 1 else ''}{ending}")
             if not path.is_dir():
-                with suppress(ProtectedFile):
+                with suppress(ProtectedFile, FallbackRefused):
                     write(path)
                     return str(path)
             number += 1
+
+
+def _update_for(plan: _Plan) -> LinkUpdate | SidecarUpdate | None:
+    if plan.folder:
+        return LinkUpdate(plan.rows, plan.folder, copy=plan.output == "copies", searched=None)
+    return SidecarUpdate.of_rows(plan.rows) if plan.output == "tags" else None
 
 
 def _summary(changes: list[Change]) -> Json:

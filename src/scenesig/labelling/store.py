@@ -59,6 +59,13 @@ class LabelStore(JournalledTable):
         with self._up_to_date():
             return self._journal.audits
 
+    def former_categories(self) -> set[str]:
+        """Return those that were renamed, deleted or emptied on the page."""
+        with self._up_to_date():
+            journal = self._journal
+            earlier = {old for changes in journal.history.values() for old, _ in changes.values()}
+            return earlier - {"", *journal.labels.values()}
+
     def last_written(self) -> dict[str, str]:
         with self._up_to_date():
             return self._journal.last_written

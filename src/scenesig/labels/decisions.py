@@ -3,13 +3,14 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
 from scenesig.labels.identity import file_part
-from scenesig.labels.names import DEFAULT_GROUP, is_same_label
+from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
+from scenesig.learning.head import NONE
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,7 @@ class Medium(IntEnum):
 
     KEYWORD = auto()
     FOLDER = auto()
+    RECORD = auto()  # our note, with a tag or a link, of a correction that was made elsewhere
     TABLE = auto()
     LINK = auto()
     CATALOGUE = auto()
@@ -32,7 +34,7 @@ class Decision(NamedTuple):
     path
         Where the picture is, or was last seen.
     label
-        A category, or ``none``.
+        A category, or ``none``. It is empty where a correction is withdrawn.
     content_id
         As `scenesig.labels.identity` gives it, if known.
     revision
@@ -46,7 +48,8 @@ class Decision(NamedTuple):
         It is from a table that does not tell corrections from repeated examples.
     teaches
         False if it only agrees with a sure guess. Examples are taken for a fair sample of their
-        category, and many typical ones would make the model reject the others.
+        category, and many typical ones would make the model reject the others. Also false for a
+        tag or link of a category that the run has no other word of.
     """
 
     path: str
@@ -81,12 +84,21 @@ class Decisions:
         Those whose pictures were not found.
     shown
         For each results table that was read, the categories of the run that wrote it.
+    dropped
+        The categories that are no longer taught, on purpose.
+    withdrawn
+        The highest revision that was withdrawn, by the `picture` that it was of.
+    present_ids
+        The id that each picture has now, by those that it had before it was turned or edited.
     """
 
     found: list[Decision] = field(default_factory=list)
     missing: list[Decision] = field(default_factory=list)
     group: str = DEFAULT_GROUP
     shown: dict[str, set[str]] = field(default_factory=dict)
+    dropped: Collection[str] = ()
+    withdrawn: dict[str, int] = field(default_factory=dict)
+    present_ids: dict[str, str] = field(default_factory=dict)
 
     def to_learn(self) -> dict[str, str]:
         """Return labels by path. Neither copies nor moves change what corrections teach."""
@@ -94,6 +106,20 @@ class Decisions:
         labels = dict(sorted((x.path, x.label) for x in taught if not x.is_correction))
         corrected = {(x.picture(), x.label): x.path for x in taught if x.is_correction}
         return labels | {path: label for (_, label), path in sorted(corrected.items())}
+
+
+def revised(revision: int, written: str, shown: str) -> int:
+    """Return the revision of the label that is `shown` where we wrote one of this revision."""
+    return revision + (not is_same_label(written or NONE, shown or NONE))
+
+
+def supersedes(revision: int, earlier: int) -> bool:
+    """Tell whether a label may replace another, in a table, a tag or a link.
+
+    Guesses and examples have the revision 0. So only a correction replaces a correction, and only
+    one of equal or higher revision.
+    """
+    return revision >= earlier
 
 
 def settle(decisions: Iterable[Decision]) -> list[Decision]:
@@ -106,14 +132,18 @@ def settle(decisions: Iterable[Decision]) -> list[Decision]:
 
 def _standing(rivals: list[Decision]) -> list[Decision]:
     """Keep the highest revision. Copies of a picture can differ in it, but one file cannot."""
-    if len(rivals) == 1:
+    rivals = _without_withdrawn(rivals)
+    if len(rivals) <= 1:
         return rivals
     examples = {x.label for x in rivals if not x.is_correction}
     rivals = [x for x in rivals if not (x.may_be_example and x.label in examples)]
     highest = max(x.revision for x in rivals)
-    latest = [x for x in rivals if x.revision == highest]
+    latest = [x for x in rivals if supersedes(x.revision, highest)]
+    if any(x.medium is not Medium.RECORD for x in latest):
+        latest = _without_records(latest)
     # To remove a tag does not contradict another label.
-    latest = [x for x in latest if not _is_outdone(x, latest)]
+    given = {label_key(x.label) for x in latest if not x.rejects}
+    latest = [x for x in latest if not (x.rejects and given - {label_key(x.rejects)})]
     by_file: dict[str, Decision] = {}
     for decision in latest:
         file = os.path.realpath(decision.path)
@@ -124,7 +154,22 @@ def _standing(rivals: list[Decision]) -> list[Decision]:
     return list(by_file.values())
 
 
-def _is_outdone(removal: Decision, rivals: list[Decision]) -> bool:
-    return bool(removal.rejects) and any(
-        not (x.rejects or is_same_label(x.label, removal.rejects)) for x in rivals
-    )
+def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:
+    """What a catalogue or a moved link shows is the person's word for as long as it shows it."""
+    withdrawn = max((x.revision for x in rivals if not x.label), default=0)
+    return [
+        x
+        for x in rivals
+        if not (x.is_correction and x.medium <= Medium.TABLE and supersedes(withdrawn, x.revision))
+    ]
+
+
+def _without_records(latest: list[Decision]) -> list[Decision]:
+    """A record only repeats a correction, so it yields to one that a person has in hand."""
+    in_hand = [x for x in latest if x.medium is not Medium.RECORD]
+    labels = {x.label for x in in_hand}
+    for record in latest:
+        if record.label not in labels:
+            path, label = record[:2]
+            log.warning("%s was corrected to %s before; using %s", path, label, in_hand[-1].label)
+    return in_hand

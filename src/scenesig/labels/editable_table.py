@@ -10,7 +10,7 @@ from scenesig.files.atomic import replacing
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
 from scenesig.labels.decisions import Decision
 from scenesig.labels.identity import file_part, is_same_picture
-from scenesig.labels.names import USER, tidy_label
+from scenesig.labels.names import USER, WITHDRAWN, tidy_label
 from scenesig.labels.results import REPLACED
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.paths import real_path_finder
@@ -75,7 +75,8 @@ class EditableTable:
         for row in self._rows.get(path, []):
             self._put(row, "label", label or table.guess(row))
             if table.is_of_results() or "decided_by" in table.columns:
-                self._put(row, "decided_by", USER if label else "")
+                undecided = WITHDRAWN if table.revision(row) else ""
+                self._put(row, "decided_by", USER if label else undecided)
             if "teaches" in table.columns or (label and not teaches):
                 self._put(row, "teaches", "no" if label and not teaches else "")
             if content_id:

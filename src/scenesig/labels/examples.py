@@ -7,17 +7,17 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from scenesig.errors import InputError
-from scenesig.files.link_moves import current_record
-from scenesig.files.link_record import RECORD_NAME, LinkRecord, read_record
+from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.packages import is_package
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
+from scenesig.labels.bulk_edits import bulk_edits
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
-from scenesig.labels.identity import content_id
-from scenesig.labels.names import EXAMPLE, label_key, tidy_label
+from scenesig.labels.link_edits import current_record, folder_label, moved_links, written_labels
+from scenesig.labels.mistakes import mistaken_labels
+from scenesig.labels.names import EXAMPLE, USER, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
-from scenesig.learning.head import NONE
-from scenesig.paths import Paths, StrPath, file_identity, path_list
-from scenesig.text import readable
+from scenesig.learning.head import NONE, is_none
+from scenesig.paths import Paths, file_identity, path_list
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,10 @@ class ExampleList:
         For each results table, the categories of the run that wrote it.
     groups
         The group of each source that names one.
+    established
+        The labels that are beyond doubt, as they have a folder or an earlier run wrote them.
+    problems
+        A line for each bad cell, so that one run can report them all.
     """
 
     decisions: list[Decision] = field(default_factory=list)
@@ -39,6 +43,8 @@ class ExampleList:
     shown: dict[str, set[str]] = field(default_factory=dict)
     groups: dict[str, str] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
+    established: set[str] = field(default_factory=set)
+    problems: list[str] = field(default_factory=list)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -51,6 +57,14 @@ class ExampleList:
             self.spellings.setdefault(label_key(name), name)
         self.decisions += [x._replace(label=self.spellings[label_key(x.label)]) for x in decisions]
 
+    def check(self, others: Sequence[Decision] = ()) -> None:
+        """Refuse bad cells and likely typos, all at once; also those among `others`."""
+        problems = [*self.problems, *mistaken_labels([*self.decisions, *others], self.established)]
+        if len(problems) == 1:
+            raise InputError(problems[0])
+        if problems:
+            raise InputError(f"{len(problems):,} things need a look:").with_details(problems)
+
 
 def read_examples(
     sources: Paths, encoding: str | None = None, categories: Iterable[str] = ()
@@ -59,8 +73,17 @@ def read_examples(
 
     Labels that differ only in case or spacing are one category, also with those of `categories`.
     """
-    examples = ExampleList()
-    examples.add([], [NONE, *categories])
+    examples = list_examples(sources, encoding, categories)
+    examples.check()
+    return examples
+
+
+def list_examples(
+    sources: Paths, encoding: str | None = None, categories: Iterable[str] = ()
+) -> ExampleList:
+    """Do as `read_examples`, but leave the `check` until the caller has added to the list."""
+    examples = ExampleList(established=set(categories))
+    examples.add([], [NONE, *sorted(examples.established)])
     folders = [os.path.abspath(x) for x in path_list(sources) if os.path.isdir(x)]
     for folder in sorted(folders, key=lambda x: os.path.exists(os.path.join(x, RECORD_NAME))):
         _add_folder(folder, examples)
@@ -68,27 +91,6 @@ def read_examples(
         if not os.path.isdir(source):
             _add_table(read_label_table(source, encoding), examples)
     return examples
-
-
-def moved_links(root: StrPath, record: LinkRecord, categories: Collection[str]) -> list[Decision]:
-    """Return a correction for each link or copy that was moved to another category's folder."""
-    root = os.path.abspath(root)
-    decisions = []
-    for entry in record.files:
-        label = _label_of(entry.folder, record, categories) if entry.is_moved else ""
-        if label and os.path.lexists(entry.path(root)):
-            is_last_copy = entry.digest and not os.path.exists(entry.source)
-            path = entry.path(root) if is_last_copy else entry.source
-            identifier = entry.content_id or content_id(bytes.fromhex(entry.digest))
-            decisions.append(Decision(path, label, Medium.LINK, identifier, entry.revision, root))
-    return decisions
-
-
-def _label_of(folder: str, record: LinkRecord, categories: Collection[str]) -> str:
-    """A renamed folder of links keeps its category, unless that has been renamed likewise."""
-    name, label = (tidy_label(readable(x)) or x for x in (folder, record.label_of(folder)))
-    keys = set(map(label_key, categories))
-    return name if label and label_key(label) not in keys and label_key(name) in keys else label
 
 
 def _unshortened(label: str, typed: set[str], known: Collection[str]) -> str:
@@ -110,13 +112,13 @@ def _add_folder(root: str, examples: ExampleList) -> None:
         names = sorted(name for name in os.listdir(root) if not is_litter(name))
     except OSError as error:
         raise InputError(f"cannot read {root}: {error.strerror}") from error
-    record = current_record(root)
+    record = current_record(root, warn=True)
     ours = record.paths(root)
     known = list(examples.spellings.values())
     decisions = []
     for name in names:
         folder = os.path.join(root, name)
-        label = _label_of(name, record, known)
+        label = folder_label(name, record, known)
         if not os.path.isdir(folder):
             examples.left_out["in no category folder"] += 1
         elif is_package(name):
@@ -130,7 +132,9 @@ def _add_folder(root: str, examples: ExampleList) -> None:
                 raise InputError(f"the category {folder} holds no images; add some, or remove it")
             decisions += [Decision(x, label, Medium.FOLDER, source=root) for x in found.paths]
     ours |= read_record(root).paths(root)  # another run may have added some
-    decisions = [x for x in decisions if x.path not in ours] + moved_links(root, record, known)
+    decisions = [x for x in decisions if x.path not in ours]
+    examples.established |= {x.label for x in decisions} | written_labels(record)
+    decisions += moved_links(root, record, known)
     if record.group:
         examples.groups[root] = record.group
     if not decisions and ours:
@@ -149,18 +153,20 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
             shown.add(table.cell(row, "label_was"))
         if table.is_of_results() and (group := tidy_label(table.cell(row, "group"))):
             examples.groups[table.path] = group
-        decision = table.decision(row)
+        if label_key(table.cell(row, "decided_by")) == USER:
+            examples.established.add(tidy_label(table.cell(row, "label_was")) or NONE)
+        decision = table.decision(row) or table.withdrawal(row)
         if decision is None:
             continue
+        place = f"{table.path}, line {line}"
         if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
-            raise InputError(
-                f"{table.path}, line {line}: more cells than the header has; "
-                f"put quotes around text that holds {table.delimiter!r}"
-            )
-        if not (decision.path or decision.content_id):
-            raise InputError(f"{table.path}, line {line}: the label {decision.label} has no path")
-        decisions.append(decision._replace(line=line))
-    if not decisions:
+            advice = f"put quotes around text that holds {table.delimiter!r}"
+            examples.problems.append(f"{place}: more cells than the header has; {advice}")
+        elif not (decision.path or decision.content_id):
+            examples.problems.append(f"{place}: the label {decision.label} has no path")
+        else:
+            decisions.append(decision._replace(line=line))
+    if not (decisions or examples.problems):
         log.warning(
             "%s has no row that a person decided: change a label, or set decided_by to user",
             table.path,
@@ -173,4 +179,30 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
     shown = {spelt[name] for name in shown}
     if table.is_of_results():
         examples.shown[table.path] = shown
+        examples.established |= shown
+        examples.problems += _bulk_edits_in(table, shown)
     examples.add([x._replace(label=spelt[x.label]) for x in decisions], sorted(shown))
+
+
+def _bulk_edits_in(table: LabelTable, categories: set[str]) -> list[str]:
+    """Return a line for each edit of a whole category, which may or may not be corrections."""
+    known = {NONE, *map(label_key, categories)}
+    edits = []
+    for row, _ in table.entries():
+        edit = table.edit(row)
+        is_unsure = label_key(table.cell(row, "status")) == "unsure"
+        # To reject or move most of the unsure rows is what a review is for.
+        if edit and not (is_unsure and label_key(edit.new) in known - {label_key(edit.old)}):
+            edits.append(edit)
+    lines = []
+    for bulk in bulk_edits(edits, categories).values():
+        way_out = (
+            f"To start again, leave this table out; to drop it, use --drop-category {bulk.old}"
+            if is_none(bulk.new)
+            else "To rename or merge it, do so in all columns of the table, and in your examples"
+        )
+        lines.append(
+            f"{table.path}: {bulk}, which looks like an edit of the whole category. {way_out}. "
+            "If you have checked each of those photos, set decided_by to user in their rows"
+        )
+    return lines

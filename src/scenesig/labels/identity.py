@@ -16,7 +16,12 @@ def content_id(digest: bytes, fingerprint: bytes = b"") -> str:
     if not digest:
         return ""
     of_file = f"f{digest.hex()[:16]}"
-    return f"{of_file}-{hashlib.sha256(fingerprint).hexdigest()[:12]}" if fingerprint else of_file
+    return f"{of_file}-{pixel_digest(fingerprint)}" if fingerprint else of_file
+
+
+def pixel_digest(fingerprint: bytes) -> str:
+    """Return the second part of an id."""
+    return hashlib.sha256(fingerprint).hexdigest()[:12]
 
 
 def parse_id(text: str) -> str:

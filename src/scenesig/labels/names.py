@@ -7,6 +7,9 @@ from scenesig.errors import UsageError
 USER = "user"
 """What a results table has under ``decided_by`` where a person corrected or confirmed the label."""
 
+WITHDRAWN = "withdrawn"
+"""What a person types there to take a correction back."""
+
 EXAMPLE = "example"
 """What it has where the label only repeats one that is given elsewhere."""
 

@@ -10,11 +10,12 @@ from pathlib import Path, PurePath
 
 from scenesig.errors import InputError
 from scenesig.files.locks import open_for_reading
+from scenesig.labels.bulk_edits import Edit
 from scenesig.labels.csv_escaping import from_cell, path_from_text
-from scenesig.labels.decisions import Decision, Medium
+from scenesig.labels.decisions import Decision, Medium, revised
 from scenesig.labels.encoding import decode_table
 from scenesig.labels.identity import parse_id
-from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
+from scenesig.labels.names import EXAMPLE, USER, WITHDRAWN, is_same_label, label_key, tidy_label
 from scenesig.labels.results import REPLACED
 from scenesig.learning.head import NONE
 from scenesig.paths import StrPath
@@ -69,9 +70,9 @@ class LabelTable:
                 raise self._lost("predicted", "corrections cannot be told from guesses")
             revision = 0
         elif not is_same_label(label or NONE, self._written(row) or NONE):
-            revision = self._revision(row) + 1
-        elif decided_by == USER or ("decided_by" not in self.columns and self._revision(row)):
-            revision = max(self._revision(row), 1)
+            revision = revised(self.revision(row), self._written(row), label)
+        elif decided_by == USER or ("decided_by" not in self.columns and self.revision(row)):
+            revision = max(self.revision(row), 1)
         else:
             return None
         if not (label or revision):
@@ -86,6 +87,20 @@ class LabelTable:
             may_be_example=revision > 0 and decided_by == USER and "revision" not in self.columns,
             teaches=self.teaches(row),
         )
+
+    def withdrawal(self, row: list[str]) -> Decision | None:
+        """Return a decision without a label, if a person has taken this row's correction back."""
+        revision = self.revision(row)
+        if not (revision and is_same_label(self.cell(row, "decided_by"), WITHDRAWN)):
+            return None
+        return Decision(self.file_of(row), "", Medium.TABLE, self.id_of(row), revision, self.path)
+
+    def edit(self, row: list[str]) -> Edit | None:
+        """Return what has become of a label that we wrote, unless it is marked as a person's."""
+        if not self.is_of_results() or is_same_label(self.cell(row, "decided_by"), USER):
+            return None
+        written = tidy_label(self._written(row))
+        return Edit(written, tidy_label(self.cell(row, "label")) or NONE) if written else None
 
     def guess(self, row: list[str]) -> str:
         """Return the label that the model gave a row of results."""
@@ -118,7 +133,7 @@ class LabelTable:
             raise self._lost("status", "a label that you emptied cannot be told from none")
         return guess
 
-    def _revision(self, row: list[str]) -> int:
+    def revision(self, row: list[str]) -> int:
         digits = re.match(r"\s*([0-9]{1,9})", self.cell(row, "revision"))
         return int(digits[1]) if digits else 0
 

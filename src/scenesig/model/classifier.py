@@ -13,6 +13,7 @@ from scenesig.collection.extraction import describe_inline
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.descriptors.spec import DEFAULT
+from scenesig.files.guard import check_no_fallback
 from scenesig.images.inputs import Images
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
@@ -190,7 +191,7 @@ class SceneClassifier(Parameters):
 
         Without `force`, it replaces only a model that scenesig saved and nobody has changed.
         """
-        self.check_fitted()
+        check_no_fallback(path, self.check_fitted().measurement_.fallback_reason)
         save_model(self.measurement_, self.head_, checked_group(self.group), path, force=force)
 
     @classmethod

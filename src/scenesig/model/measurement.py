@@ -23,6 +23,10 @@ class Measurement:
     band_layout: BandLayout | None = None  # of the raster for which it was made
     codes: dict[str, int] = field(default_factory=dict)  # the categories' values in a map
 
+    @property
+    def fallback_reason(self) -> str:
+        return self.descriptor.fallback_reason if self.descriptor else ""
+
     def image_descriptor(self) -> Descriptor:
         """Return the descriptor, for jobs that start from images."""
         if self.descriptor is None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scenesig.errors import ProtectedFile
+from scenesig.labels.decisions import supersedes
 from scenesig.labels.identity import file_part
 from scenesig.labels.names import EXAMPLE, USER, is_same_label
 from scenesig.paths import StrPath
@@ -37,10 +38,8 @@ def check_decisions_kept(target: StrPath, draft: Path) -> None:
 
 
 def _succeeds(new: Cells, old: Cells) -> bool:
-    """A person may change their mind, but neither an example nor an older word does it for them."""
-    if is_same_label(new["label"], old["label"]):
-        return True
-    return new["decided_by"] == USER and int(new["revision"]) >= int(old.get("revision", 0))
+    earlier = max(int(old.get("revision", 0)), 1)  # formats 1 and 2 have no revisions
+    return is_same_label(new["label"], old["label"]) or supersedes(int(new["revision"]), earlier)
 
 
 def _names(row: Cells) -> list[str]:

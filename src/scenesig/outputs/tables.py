@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from scenesig.files.guard import check_replaceable, guarded
+from scenesig.files.guard import check_no_fallback, check_replaceable, guarded
 from scenesig.files.kinds import Kind
 from scenesig.labels.csv_escaping import need_no_escaping, path_to_text, to_cell, write_rows
 from scenesig.outputs.decisions import check_decisions_kept
@@ -37,11 +37,13 @@ def write_table(
     >>> from scenesig.outputs import write_table
     >>> write_table([("a.jpg", "beach")], "table.csv", ["path", "label"])
     """
+    rest = iter(rows)
+    first = next(rest, None)
+    rows = [] if first is None else chain([first], rest)
     if columns is None:
-        rest = iter(rows)
-        first = next(rest, None)
         columns = getattr(first, "_fields", ())
-        rows = [] if first is None else chain([first], rest)
+    if isinstance(first, Row):
+        check_no_fallback(path, first.basis.fallback_reason)
     is_json = Path(path).suffix.lower() == ".jsonl"
     write = write_json_lines if is_json else write_csv
     # Without a byte-order mark, Excel takes a CSV file to be in the system's code page.

@@ -19,7 +19,7 @@ from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.errors import UsageError
 from scenesig.images.walk import FileListing
-from scenesig.labels.results import Row, with_decisions
+from scenesig.labels.results import Row
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import MAY_BE_NONE, UNFAMILIAR, Scope, Verdict, certainty
 from scenesig.model.classifier import SceneClassifier
@@ -91,7 +91,7 @@ def refine(
             fast = replace(fast, classifier=_retrain(training, answers, fast, extractor))
 
         guesses = answered_rows(fast, answers, costly.measurement_.title, extractor, min_confidence)
-        rows = list(with_decisions(guesses, training.decisions, training.examples.categories))
+        rows = list(fast.with_decisions(guesses, training.decisions))
     if not exhaustive:
         warn_of_limits(fast.classifier.head_, fast.classifier.measurement_.title)
     return Refinement(rows, fast.classifier, len(sent))

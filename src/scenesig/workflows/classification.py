@@ -13,7 +13,7 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing
 from scenesig.labels.decisions import Decisions
 from scenesig.labels.identity import content_id
-from scenesig.labels.results import Row, with_decisions
+from scenesig.labels.results import Row
 from scenesig.learning.verdicts import Scope, Verdict
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.sample import warn_of_limits
@@ -96,7 +96,7 @@ def rows_of(
     if survey.scope is Scope.COLLECTION:
         warn_of_limits(head, title)
     guesses = (guessed_row(*pair, title) for pair in survey.judged(extractor, min_confidence))
-    yield from with_decisions(guesses, decisions, set(map(str, head.categories)))
+    yield from survey.with_decisions(guesses, decisions)
 
 
 def extract(

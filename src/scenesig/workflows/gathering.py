@@ -2,28 +2,34 @@
 
 import logging
 import os
-import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from operator import attrgetter
 
 from scenesig.catalogues.corrections import read_corrections, read_tagged
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
+from scenesig.descriptors import Colour
 from scenesig.errors import InputError
-from scenesig.files.link_moves import current_record
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
-from scenesig.labels.examples import ExampleList, moved_links, read_examples
+from scenesig.labels.examples import ExampleList, list_examples
+from scenesig.labels.link_edits import (
+    current_record,
+    moved_links,
+    recorded_corrections,
+    written_labels,
+)
 from scenesig.labels.names import DEFAULT_GROUP, checked_group, is_same_label, label_key
-from scenesig.learning.head import is_none
+from scenesig.learning.head import NONE
 from scenesig.path_collections import PathSet
 from scenesig.paths import Paths, StrPath
-from scenesig.workflows.locating import locate
+from scenesig.workflows.locating import locate, picture_ids
 
 log = logging.getLogger(__name__)
 
 _MOST_NAMED = 10
-_BETWEEN_LABELS = re.compile(r"[,;+&/|]| and ")
 
 
 def gather_decisions(
@@ -34,6 +40,7 @@ def gather_decisions(
     links: StrPath | None = None,
     group: str | None = None,
     categories: Collection[str] = (),
+    confirmed: Collection[str] = (),
     encoding: str | None = None,
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
@@ -45,8 +52,8 @@ def gather_decisions(
     examples
         Folders with a folder per category, label tables, and results tables.
     photos
-        The collection. A photo that has moved is looked for in it, and changes to our tags are read
-        from its sidecars.
+        The collection. A photo that has moved is looked for in it, and the corrections that our
+        tags hold are read from its sidecars.
     tagged
         Keywords. The photos that carry them are examples.
     links
@@ -55,27 +62,86 @@ def gather_decisions(
         The question that the labels answer; by default that of the tables, or else ``Scene``.
     categories
         Those of a model that is already fitted.
+    confirmed
+        New labels that are no typos, though they resemble a category.
     encoding
         The code page of tables that are not Unicode, such as ``cp1250``.
     """
     listing = photos if isinstance(photos, FileListing) else find_images(photos)
-    listed = read_examples(examples, encoding, categories)
+    listed = list_examples(examples, encoding, categories)
+    listed.established.update(confirmed)
     with extractor_or_new(extractor) as extractor:
         extractor.statistics.left_out.update(listed.left_out)
         if tagged:
-            listed.add(read_tagged(listing.paths, tagged, extractor.progress))
+            identify = partial(
+                picture_ids, descriptor=Colour(), reading=reading, extractor=extractor
+            )
+            of_keywords = read_tagged(listing.paths, tagged, extractor.progress, identify)
+            listed.add(of_keywords)
+            listed.established.update(decision.label for decision in of_keywords)
         group = _group_of(listed, group, categories)
-        known = {*categories, *(decision.label for decision in listed.decisions)}
-        if links:
-            keys = set(map(label_key, known))
-            moved = moved_links(links, current_record(links), known)
-            listed.add([x for x in moved if label_key(x.label) in keys or is_none(x.label)])
-        listed.add(read_corrections(_sidecars_of(listing), group, known))
-        _check_one_label_each(listed.decisions, categories)
+        known = {*categories, *(decision.label for decision in listed.decisions)} - {""}
+        moved_elsewhere = _add_links(listed, links, known, group) if links else []
+        of_tags, written = read_corrections(_sidecars_of(listing), group, known)
+        listed.add(of_tags)
+        listed.established |= written
+        listed.check(moved_elsewhere)
         places = locate(listed.decisions, listing.paths, reading, extractor)
-    missing = settle(x for x, place in zip(listed.decisions, places, strict=True) if place is None)
+    return _settled(listed, places, group, known)
+
+
+def _add_links(listed: ExampleList, links: StrPath, known: set[str], group: str) -> list[Decision]:
+    """Add a folder's corrections; return its moves to folders that are no category's."""
+    is_among_examples = os.path.abspath(links) in listed.groups
+    record = current_record(links, warn=not is_among_examples)
+    keys = {NONE, *map(label_key, known)}
+    moved = moved_links(links, record, known)
+    listed.add([x for x in moved if label_key(x.label) in keys])
+    if is_same_label(record.group or DEFAULT_GROUP, group):
+        listed.add(recorded_corrections(links, record))
+    listed.established |= written_labels(record)
+    return [x for x in moved if label_key(x.label) not in keys]
+
+
+def _settled(
+    listed: ExampleList, places: list[Decision | None], group: str, known: set[str]
+) -> Decisions:
+    """Return what stands of the decisions, each of which was found at its place or not at all."""
+    pairs = list(zip(listed.decisions, places, strict=True))
+    # A record stays where it is until its picture is back.
+    missing = settle(x for x, place in pairs if not place and x.medium is not Medium.RECORD)
     _warn_of_missing(missing)
-    return Decisions(settle(filter(None, places)), missing, group, listed.shown)
+    located = list(filter(None, places))
+    found = settle(located)
+    taught = {*known, *(x.label for x in found if x.teaches and x.medium is not Medium.RECORD)}
+    keys = {NONE, *map(label_key, taught)}
+    # The examples of a recorded label may have been left out, and its corrections are too few.
+    found = [
+        x._replace(teaches=label_key(x.label) in keys)
+        if x.medium in (Medium.RECORD, Medium.CATALOGUE)
+        else x
+        for x in found
+    ]
+    if recorded := sum(decision.medium is Medium.RECORD for decision in found):
+        log.info(
+            "Corrections that only your tags or links hold: %s. They are kept.", f"{recorded:,}"
+        )
+    return Decisions(
+        found,
+        missing,
+        group,
+        listed.shown,
+        withdrawn={
+            x.picture(): x.revision
+            for x in sorted(located, key=attrgetter("revision"))
+            if not x.label
+        },
+        present_ids={
+            x.content_id: y.content_id
+            for x, y in pairs
+            if y and x.content_id and y.content_id != x.content_id
+        },
+    )
 
 
 def _sidecars_of(listing: FileListing) -> Iterator[str]:
@@ -100,20 +166,6 @@ def _group_of(listed: ExampleList, wanted: str | None, categories: Collection[st
                 "each group has its own examples, tables and folder of links"
             )
     return group
-
-
-def _check_one_label_each(decisions: list[Decision], of_model: Collection[str]) -> None:
-    typed = {x.label: x for x in decisions if x.medium is Medium.TABLE}
-    declared = {x.label for x in decisions if x.medium <= Medium.FOLDER}.union(of_model)
-    keys = set(map(label_key, [*typed, *declared]))
-    for label, decision in typed.items():
-        parts = list(map(label_key, _BETWEEN_LABELS.split(label)))
-        if len(parts) > 1 and keys.issuperset(parts) and label not in declared:
-            raise InputError(
-                f"{decision.source} gives {decision.path} the label {label!r}, but a photo has one "
-                "label in a run. Keep one here. For several tags on a photo, ask each question in "
-                "a run of its own, with --group (group= in Python)"
-            )
 
 
 def _warn_of_missing(missing: list[Decision]) -> None:

@@ -2,20 +2,30 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, takewhile
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain, product
 from pathlib import PurePath
 
 from scenesig.collection import Extractor
 from scenesig.collection.extraction import describe
 from scenesig.collection.identification import file_digests
 from scenesig.descriptors import Colour, Descriptor
+from scenesig.descriptors.batch import ImageInfo
 from scenesig.images.options import Reading
-from scenesig.images.sources import FileSource
+from scenesig.images.sources import FileSource, Source, TurnedSource
 from scenesig.labels.decisions import Decision, Medium
-from scenesig.labels.identity import content_id, file_part, is_same_picture
+from scenesig.labels.identity import (
+    content_id,
+    file_part,
+    picture_part,
+    pixel_digest,
+)
 
 Ids = dict[str, str]  # by path
+Groups = dict[Hashable, list[str]]  # of paths
+Marks = dict[str, list[str]]  # the parts of ids that a path may have had
+
+_OTHER_ORIENTATIONS = range(2, 9)
 
 
 def locate(
@@ -23,7 +33,8 @@ def locate(
 ) -> list[Decision | None]:
     """Return each decision with its picture's present path and id, or nothing if that is gone.
 
-    It is looked for at its path, beside the table that names it, and then among `photos`.
+    It is looked for at its path, beside the table that names it, and then among `photos`. A
+    picture is the same whichever way up its orientation tag shows it.
     """
     ids = _file_ids((decision.path for decision in decisions), extractor)
     places: list[Decision | None] = [_in_place(x, ids) for x in decisions]
@@ -34,26 +45,42 @@ def locate(
     }
     sought = {at: decision for at, decision in sought.items() if decision.content_id}
 
-    def look(candidates: dict[int, list[str]], ids: Ids) -> None:
+    def look(group_of: Callable[[int], Hashable], groups: Groups, marks: Marks, ids: Ids) -> None:
+        """Give each decision the path in its group that has part of its id and ends most alike."""
+        index: dict[Hashable, str] = {}
+        for group in set(map(group_of, sought)):
+            for path in groups.get(group, ()):
+                for mark, ending in product(marks.get(path, ()), _endings(path)):
+                    index.setdefault((group, mark, ending), path)
         for at, decision in list(sought.items()):
-            wanted = decision.content_id
-            if matches := [x for x in candidates[at] if is_same_picture(ids.get(x, ""), wanted)]:
-                path = max(matches, key=lambda match: _shared_ending(match, decision.path))
-                places[at] = sought.pop(at)._replace(path=path, content_id=ids[path])
+            keys = product(_endings(decision.path), decision.content_id.split("-"))
+            matches = (index.get((group_of(at), mark, ending)) for ending, mark in keys)
+            if match := next(filter(None, matches), None):
+                places[at] = sought.pop(at)._replace(path=match, content_id=ids[match])
 
-    def look_at_pixels(candidates: dict[int, list[str]]) -> None:
-        paths = [path for at in sought for path in candidates[at]]
-        look(candidates, picture_ids(paths, Colour(), reading, extractor))
+    def look_at_ids(group_of: Callable[[int], Hashable], groups: Groups, ids: Ids) -> None:
+        look(group_of, groups, {path: x.split("-") for path, x in ids.items()}, ids)
 
-    nearby = {at: _nearby(decision) for at, decision in sought.items()}
-    look(nearby, _file_ids(chain(*nearby.values()), extractor))
-    look_at_pixels(nearby)
+    def look_at_pixels(group_of: Callable[[int], Hashable], groups: Groups) -> None:
+        def candidates() -> list[str]:
+            wanted = {group_of(at): None for at, x in sought.items() if picture_part(x.content_id)}
+            return [path for group in wanted for path in groups.get(group, ())]
+
+        ids = picture_ids(candidates(), Colour(), reading, extractor)
+        look_at_ids(group_of, groups, ids)
+        readable = [path for path in candidates() if path in ids]
+        look(group_of, groups, _turned_marks(readable, reading, extractor), ids)
+
+    nearby: Groups = {at: _nearby(decision) for at, decision in sought.items()}
+    look_at_ids(int, nearby, _file_ids(chain(*nearby.values()), extractor))
+    look_at_pixels(int, nearby)
     if sought:
         ids = _file_ids(photos, extractor)
-        by_content = _grouped(ids, ids.__getitem__)
-        look({at: by_content[file_part(x.content_id)] for at, x in sought.items()}, ids)
+        look_at_ids(
+            lambda at: file_part(sought[at].content_id), _grouped(ids, ids.__getitem__), ids
+        )
         by_name = _grouped(photos, os.path.basename)
-        look_at_pixels({at: by_name[os.path.basename(x.path)] for at, x in sought.items()})
+        look_at_pixels(lambda at: os.path.basename(sought[at].path), by_name)
     return places
 
 
@@ -62,14 +89,29 @@ def picture_ids(
 ) -> Ids:
     """Return the whole id of each file that can be read."""
     sources = [FileSource(path) for path in dict.fromkeys(paths)]
+    images = _glanced_at(sources, descriptor, reading, extractor)
+    return {image.key: content_id(image.digest, image.fingerprint) for image in images}
+
+
+def _turned_marks(paths: list[str], reading: Reading, extractor: Extractor) -> Marks:
+    """A turned fingerprint can differ by rounding from that of the turned picture, so decode it."""
+    sources = [TurnedSource(*x) for x in product(dict.fromkeys(paths), _OTHER_ORIENTATIONS)]
+    marks = defaultdict(list)
+    for image in _glanced_at(sources, Colour(), reading, extractor):
+        marks[image.key].append(pixel_digest(image.fingerprint))
+    return marks
+
+
+def _glanced_at(
+    sources: Sequence[Source], descriptor: Descriptor, reading: Reading, extractor: Extractor
+) -> list[ImageInfo]:
     if not sources:
-        return {}
+        return []
     with extractor.uncounted():
         batches = describe(
             sources, descriptor, reading, extractor, count=len(sources), title="Comparing"
         )
-        images = [image for batch in batches for image in batch.readable().images]
-    return {image.key: content_id(image.digest, image.fingerprint) for image in images}
+        return [image for batch in batches for image in batch.readable().images]
 
 
 def _file_ids(paths: Iterable[str], extractor: Extractor) -> Ids:
@@ -99,13 +141,14 @@ def _nearby(decision: Decision) -> list[str]:
     return list(filter(os.path.isfile, [decision.path, *moved]))
 
 
-def _grouped(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
+def _grouped(paths: Iterable[str], key: Callable[[str], str]) -> Groups:
+    groups: Groups = defaultdict(list)
     for path in paths:
         groups[key(path)].append(path)
     return groups
 
 
-def _shared_ending(first: str, second: str) -> int:
-    pairs = zip(*(PurePath(path).parts[::-1] for path in (first, second)), strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+def _endings(path: str) -> list[tuple[str, ...]]:
+    """Return all of a path's parts, and then ever fewer of the last ones."""
+    parts = PurePath(path).parts
+    return [parts[start:] for start in range(len(parts) + 1)]

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from scenesig.collection.scoring import Judge, Judged
 from scenesig.descriptors.batch import Batch
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
+from scenesig.labels.decisions import Decisions
+from scenesig.labels.results import Row, with_decisions
 from scenesig.learning.background import SAMPLE_SIZE
 from scenesig.learning.verdicts import Scope
 from scenesig.model.classifier import SceneClassifier
@@ -53,6 +55,17 @@ class Survey:
             classifier = classifier.having_seen(sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION
         return cls(files, classifier, scope, reading, sampled, sample)
+
+    def with_decisions(self, guesses: Iterable[Row], decisions: Decisions) -> Iterator[Row]:
+        """Yield the rows of these guesses, which know what this survey could rule out."""
+        head = self.classifier.head_
+        categories = set(map(str, head.categories))
+        if self.scope is not Scope.COLLECTION:
+            judged = categories
+        else:
+            judged = categories - set(map(str, head.indistinct())) if head.background else set()
+        fallback_reason = self.classifier.measurement_.fallback_reason
+        return with_decisions(guesses, decisions, categories, judged, fallback_reason)
 
     def judged(self, extractor: Extractor, min_confidence: float | None = None) -> Judged:
         """Yield each file's verdict, in their order."""

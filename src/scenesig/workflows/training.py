@@ -33,8 +33,8 @@ def train(
     """Learn from folders with a folder per category, label tables, or `gather_decisions`.
 
     Of a results table, only the rows that a person decided count. So it is refused if some of its
-    categories would have no examples, unless they are named in `dropped`. An example that cannot
-    be read is skipped, and noted in the extractor's statistics.
+    categories would have no examples, unless they are named in `dropped`, whose tags and links then
+    go too. An example that cannot be read is skipped, and noted in the extractor's statistics.
 
     Examples
     --------
@@ -47,7 +47,8 @@ def train(
     check_learner(classifier)
     with extractor_or_new(extractor) as extractor:
         decisions = as_decisions(examples, reading, extractor)
-        check_none_forgotten(decisions, dropped)
+        decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
+        check_none_forgotten(decisions)
         described = describe_decisions(decisions, descriptor, reading, extractor)
     return Training.on(described, classifier, decisions)
 
@@ -80,11 +81,11 @@ def describe_decisions(
     return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
 
 
-def check_none_forgotten(decisions: Decisions, dropped: Collection[str]) -> None:
+def check_none_forgotten(decisions: Decisions, in_words: Collection[str] = ()) -> None:
     """Refuse to go on without a category that a results table shows."""
     away = [decision.label for decision in decisions.missing if decision.is_correction]
     counts = Counter(map(label_key, [*decisions.to_learn().values(), *away]))
-    excused = {NONE, *map(label_key, dropped)}
+    excused = {NONE, *map(label_key, [*decisions.dropped, *in_words])}
     for table, categories in decisions.shown.items():
         forgotten = [
             x for x in categories if counts[label_key(x)] < 2 and label_key(x) not in excused

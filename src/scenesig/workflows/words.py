@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection as Names
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +66,7 @@ def classify_by_words(
     `decisions` from `gather_decisions` outrank. If nothing matches, there is no classifier.
     """
     decisions = decisions or Decisions()
+    decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
     given = decisions.to_learn()
     spellings = {label_key(name): name for name in given.values()}
     pairs = parse_words(words)
@@ -72,7 +74,7 @@ def classify_by_words(
     if all(map(is_none, names)):
         raise UsageError("give the words of at least one category")
     check_learner(classifier)
-    check_none_forgotten(decisions, [*dropped, *names])
+    check_none_forgotten(decisions, names)
     descriptor = as_descriptor(descriptor)
     Siglip().find_weights()
     with extractor_or_new(extractor) as extractor, with_an_index(extractor):
@@ -95,12 +97,13 @@ def classify_by_words(
             unlearnt = _rows_without_a_model(
                 files, names[0], answers, descriptor, reading=reading, extractor=extractor
             )
-            return Refinement(list(with_decisions(unlearnt, decisions, names)), None, sent)
+            rows = list(with_decisions(unlearnt, decisions, names, (), descriptor.fallback_reason))
+            return Refinement(rows, None, sent)
         examples = describe_decisions(decisions, descriptor, reading, extractor, answers.taught)
         fast = Training.on(examples, classifier, decisions).classifier
         survey = Survey.of(files, fast, extractor, exhaustive=exhaustive)
         guesses = answered_rows(survey, answers.verdicts, Siglip.name, extractor, min_confidence)
-        rows = list(with_decisions(guesses, decisions, examples.categories))
+        rows = list(survey.with_decisions(guesses, decisions))
     return Refinement(rows, survey.classifier, sent)
 
 

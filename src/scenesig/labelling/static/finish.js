@@ -8,6 +8,7 @@ const WILL = { add: "to add", update: "to change", remove: "to remove", keep: "t
 const DID = { add: "added", update: "changed", remove: "removed", keep: "left as they were", skip: "could not be written" };
 const NOUNS = { tags: "Sidecars", links: "Links", copies: "Copies" };
 let plan;
+let force;
 
 export async function open() {
   const { usualChoices } = await ask("state");
@@ -18,6 +19,7 @@ export async function open() {
 
 function forget() {
   plan = null;
+  byId("finish-write").textContent = "Write";
   outcome.replaceChildren();
   byId("finish-write").disabled = true;
   byId("finish-place").hidden = !["links", "copies"].includes(form.output.value);
@@ -31,6 +33,8 @@ async function attempt(doing, name, body, describe) {
     const answer = await ask(name, body);
     outcome.replaceChildren(...describe(answer));
     plan = answer.plan;
+    force = Boolean(answer.tooMany?.length);
+    if (force) byId("finish-write").textContent = "Remove them and write";
     byId("finish-write").disabled = !plan;
   } catch (error) {
     outcome.replaceChildren(element("p", { className: "wrong" }, error.message));
@@ -61,7 +65,10 @@ function describePreview(answer) {
     answer.indistinct.length && `Only your own labels count for ${answer.indistinct.join(", ")}, which the model cannot yet tell from the rest.`,
     answer.leftOut.length && `Too few examples to learn: ${answer.leftOut.join(", ")}.`,
   ];
-  return [element("p", {}, texts.filter(Boolean).join(" ")), element("ul", {}, ...each), ...changeList(answer, WILL)];
+  const losses = answer.tooMany.map(([name, removed, present]) =>
+    element("p", { className: "wrong" }, `${name} would lose ${removed.toLocaleString("en")} of its ${count(present, isSorted ? "link" : "tag")}.`),
+  );
+  return [...losses, element("p", {}, texts.filter(Boolean).join(" ")), element("ul", {}, ...each), ...changeList(answer, WILL)];
 }
 
 const describeResult = (answer) => [element("p", {}, `Saved ${answer.model} and ${answer.results}.`), ...changeList(answer, DID)];
@@ -72,5 +79,5 @@ form.onsubmit = (event) => {
   const body = { output: form.output.value, folder: form.folder.value, group: form.group.value };
   attempt("Classifying the whole collection…", "preview", body, describePreview);
 };
-byId("finish-write").onclick = () => attempt("Writing…", "finish", { plan }, describeResult);
+byId("finish-write").onclick = () => attempt("Writing…", force ? "finish-by-force" : "finish", { plan }, describeResult);
 byId("finish-close").onclick = () => dialog.close();
