@@ -1,5 +1,6 @@
 import logging
 import os
+import re
 import shutil
 
 import pytest
@@ -7,10 +8,13 @@ from hypothesis import settings
 from PIL import Image
 
 from scenesig.collection.processes import ProcessExecutor
+from scenesig.descriptors import spec
 from scenesig.workflows.demo import draw_collection
 from tests.processes import finished
-from tests.shared import HAS_MOBILENET
+from tests.shared import skip_without_weights
 
+FALLBACK = spec._fallback
+FALLS_BACK = re.compile("Using the descriptor scene alone|without the default descriptor's network")
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -35,6 +39,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_mobilenet") and spec.why_no_default():
+        skip_without_weights()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_home(tmp_path_factory):
     """No test touches the state or the index of the person who runs it."""
@@ -42,9 +51,12 @@ def _private_home(tmp_path_factory):
     os.umask(0o022)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         patch.setenv("SCENESIG_INDEX", str(home / "index.sqlite"))
-        if not HAS_MOBILENET:
+        if spec.why_no_default():
             patch.setenv("HF_HUB_OFFLINE", "1")  # so that no command waits for the network again
+            # A test of the default must not pass on what stands in for it.
+            patch.setattr(spec, "_fallback", skip_without_weights)
         yield
 
 
@@ -56,6 +68,14 @@ def _library_logging():
     log.handlers = []
     log.propagate = True
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def no_weights(monkeypatch):
+    """In this process, the default descriptor's network cannot be had."""
+    monkeypatch.setattr(spec, "_fallback", FALLBACK)
+    for module in ("descriptors.spec", "cli.run"):
+        monkeypatch.setattr(f"scenesig.{module}.why_no_default", lambda: "there is no network")
 
 
 @pytest.fixture(scope="session")
@@ -80,7 +100,7 @@ def model_file(examples, tmp_path_factory):
     from scenesig.workflows import train
 
     path = tmp_path_factory.mktemp("model") / "scenes.model"
-    train(examples).classifier.save(path)
+    train(examples, "scene").classifier.save(path)
     return path
 
 
@@ -99,12 +119,15 @@ def tiny_siglip(_tiny_siglip_folder, monkeypatch):
 
 
 @pytest.fixture
-def scenesig(tmp_path):
+def scenesig(tmp_path, request):
     """Run the real command in the test's folder, and require an exit status."""
 
     def run(*arguments, status=0, **conditions):
         done = finished(arguments, tmp_path, **conditions)
         assert "Traceback" not in done.stderr
+        if FALLS_BACK.search(done.stderr) and "hub" not in request.fixturenames:
+            assert spec.why_no_default(), done.stderr
+            skip_without_weights()
         assert done.returncode == status, done.stderr
         return done
 

@@ -13,8 +13,9 @@ from scenesig.catalogues.xmp_packet import Packet
 from scenesig.outputs import remove_tags, write_sidecars
 from tests.catalogues.test_links import row
 from tests.catalogues.test_sidecars import FIXTURES, exiftool, lists, needs_exiftool
-from tests.workflows.archive import edit, make_archive, retag, run, tags
-from tests.workflows.test_corrections import SEA, add_comment, decided
+from tests.workflows.archive import add_comment, decided, edit, make_archive, retag, run, tags
+
+SEA = Path("photos/2020/sea0.jpg")
 
 
 @pytest.fixture(autouse=True)
@@ -138,7 +139,7 @@ def test_tidying_a_catalogues_keywords_teaches_nothing(change, tmp_path):
     assert tags(SEA) == before
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_correction_in_a_sidecar_of_every_format_is_learnt(version):
     os.rename("examples/sea", "examples/coast")
     shutil.copyfile(FIXTURES / f"sidecar-{version}.xmp", f"{SEA}.xmp")

@@ -1,11 +1,14 @@
+import shutil
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
 from scenesig.outputs import write_sidecars
 from tests.catalogues.darktable import Darktable, needs_darktable
 from tests.catalogues.test_hidden_metadata import EXIF, IPTC, XMP, edit
-from tests.catalogues.test_links import row
+from tests.catalogues.test_links import actions, row
 from tests.catalogues.test_sidecars import sidecar
 from tests.images.forms import PHOTO
 
@@ -43,6 +46,9 @@ def test_darktable_shows_all_that_it_would_without_our_sidecars(tmp_path):
     extras = {
         "xmp": [*XMP, "-XMP:Label=Red", "-XMP:HierarchicalSubject=Places|Eire"],
         "exif": EXIF,
+        "comment": ["-EXIF:Rating=5", "-EXIF:UserComment=東京"],
+        "stale": [*XMP, "-XMP-tiff:Orientation#=3", "-XMP-xmp:CreateDate=2019:03:02 10:00:00"],
+        "redated": [*XMP, "-XMP-exif:DateTimeOriginal=1975:07:20 12:00:00"],
         "iptc": [*IPTC, "-IPTC:Keywords=rain"],
     }
     photos = [tmp_path / f"{name}.{ending}" for name in extras for ending in ("jpg", "png", "tif")]
@@ -55,33 +61,54 @@ def test_darktable_shows_all_that_it_would_without_our_sidecars(tmp_path):
     tagged = Darktable(tmp_path / "with")
     tagged.import_photos(photos)
 
-    assert len(without.photos()) == 9
+    assert len(without.photos()) == 18
     for name, before in without.photos().items():
         after = tagged.photos()[name]
         assert (before["stars"], before["place"][0]) == (5, 51.5)
-        assert {"Mine", "東京"} <= set(before["texts"].values())
+        assert "Mine" in before["texts"].values()
+        assert "東京" in after["texts"].values()
         assert before["texts"].items() <= after["texts"].items()
         assert after["tags"] == before["tags"] | {"Scene|coast"}
         for key in ("stars", "taken", "place", "orientation", "colours"):
             assert after[key] == before[key]
 
 
-@pytest.mark.parametrize("order", ["documented", "ours first, then documented", "ours alone"])
-def test_the_documented_order_keeps_the_edits_that_only_darktable_holds(order, photo, tmp_path):
-    darktable = Darktable(tmp_path / "home")
+def holding_edits_alone(photo, home):
+    darktable = Darktable(home)
     sidecar(photo).write_text(EDITED)
     darktable.import_photos([photo])
     sidecar(photo).unlink()
     assert "vibrance" in darktable.photos()[photo.name]["history"]
+    return darktable
 
-    if order.startswith("ours first"):
-        write_sidecars([row(photo, "coast")])
-    if order != "ours alone":
-        darktable.run(WRITE_SIDECARS, sidecars="after edit")
+
+def load_our_tag(darktable, photo):
     time.sleep(1.1)  # darktable compares whole seconds
-    write_sidecars([row(photo, "coast")])
+    assert actions(write_sidecars([row(photo, "coast")])) in (["add"], ["update"])
     darktable.run(WAIT_FOR_TAG, sidecars="after edit", check_sidecars=True, beside=ACCEPT_SIDECARS)
-
     result = darktable.photos()[photo.name]
     assert result["tags"] == {"Scene|coast"}
-    assert ("vibrance" in result["history"]) == (order != "ours alone")
+    return result["history"]
+
+
+def test_a_photo_is_left_alone_until_darktable_has_written_its_edits(photo, tmp_path, monkeypatch):
+    darktable = holding_edits_alone(photo, tmp_path / "home")
+    other = shutil.copy(photo, tmp_path / "other.jpg")
+    (tmp_path / "settings").mkdir()
+    (tmp_path / "settings/darktable").symlink_to(darktable.home / "config")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    skipped, added = write_sidecars([row(photo, "coast"), row(other, "coast")])
+    assert (skipped.action, added.action, sidecar(photo).exists()) == ("skip", "add", False)
+    assert "write sidecar files" in skipped.note
+
+    darktable.run(WRITE_SIDECARS, sidecars="after edit")
+    assert "vibrance" in load_our_tag(darktable, photo)
+
+    with closing(sqlite3.connect(darktable.home / "config/library.db")) as library, library:
+        library.execute("UPDATE images SET change_timestamp = 64000000000000000")
+    assert actions(write_sidecars([row(photo, "wood")])) == ["skip"]
+
+
+def test_a_library_that_we_cannot_see_loses_its_edits_to_our_sidecar(photo, tmp_path):
+    darktable = holding_edits_alone(photo, tmp_path / "home")
+    assert "vibrance" not in load_our_tag(darktable, photo)

@@ -1,10 +1,15 @@
 """A sidecar of ours carries what it would hide, follows it, and never holds less than it should."""
 
+import io
+import itertools
 import json
 import shutil
+import struct
 
 import pytest
+from PIL import Image
 
+from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
 from scenesig.outputs import remove_tags, write_sidecars
 from tests.catalogues.test_links import actions, row
 from tests.catalogues.test_sidecars import exiftool, field, lists, needs_exiftool, sidecar
@@ -175,3 +180,109 @@ def test_the_owners_name_in_a_canon_is_carried(tmp_path):
     edit(photo, "-Canon:OwnerName=Ann Other")
     tag(photo)
     assert field(photo, "dc:creator") == "Ann Other"
+
+
+# Immich lays ExifTool's reading of the sidecar over that of the photo. It takes the first of these
+# for the date, and drops all of the photo's if the sidecar has any.
+IMMICH_DATES = (
+    "SubSecDateTimeOriginal SubSecCreateDate DateTimeOriginal CreationDate CreateDate".split()
+)
+IMMICH_FIELDS = "Orientation Rating GPSLatitude Make LensModel ImageWidth".split()
+DATES = [
+    ["-EXIF:DateTimeOriginal=1975:07:20 12:00:00", "-EXIF:OffsetTimeOriginal=-05:00"],
+    ["-EXIF:CreateDate=1980:01:01 01:00:00"],
+    ["-IPTC:DateCreated=1985:01:01", "-IPTC:TimeCreated=02:00:00+01:00"],
+    ["-XMP-photoshop:DateCreated=1990:01:01 03:00:00"],
+    ["-XMP-exif:DateTimeOriginal=1995:01:01 04:00:00+02:00"],
+    ["-XMP-xmp:CreateDate=2019:03:02 10:00:00"],
+]
+STALE = [
+    ["-EXIF:Orientation#=1", "-XMP-tiff:Orientation#=6"],
+    ["-XMP-tiff:Orientation#=6"],
+    ["-EXIF:GPSLatitude=51.5", "-EXIF:GPSLatitudeRef=N", "-XMP:GPSLatitude=10"],
+    ["-EXIF:Make=New", "-XMP-tiff:Make=Old", "-XMP-tiff:ImageWidth=9999"],
+    ["-EXIF:LensModel=New", "-XMP-exifEX:LensModel=Old"],
+    ["-EXIF:UserComment=sceneMode: 2;"],
+    ["-EXIF:UserComment=sceneMode: 2;", "-EXIF:ImageDescription=Gran"],
+    ["-EXIF:ImageDescription=Gran", "-XMP-tiff:ImageDescription=Old", "-XMP:Description=Other"],
+    ["-XPComment=From Windows"],
+]
+
+
+def as_in_immich(own, side):
+    def date(tags):
+        return next((tags[name] for name in IMMICH_DATES if name in tags), None)
+
+    both = own | side
+    caption = both.get("ImageDescription") or both.get("Description")
+    return date(side) or date(own), caption, [both.get(name) for name in IMMICH_FIELDS]
+
+
+def test_a_sidecar_changes_nothing_else_that_immich_shows(tmp_path):
+    subsets = (x for count in range(1, 7) for x in itertools.combinations(DATES, count))
+    cases = [*([tag for tags in subset for tag in tags] for subset in subsets), *STALE]
+    photos = [tmp_path / f"{number}.jpg" for number in range(len(cases))]
+    commands = []
+    for photo, tags in zip(photos, cases, strict=True):
+        PHOTO.save(photo)
+        commands += ["-q", "-overwrite_original", *tags, photo, "-execute"]
+    exiftool(*commands[:-1])
+    write_sidecars([row(photo, "coast") for photo in photos])
+    own, sides = (
+        json.loads(exiftool("-j", "-n", "-use", "MWG", *files))
+        for files in (photos, map(sidecar, photos))
+    )
+    for tags, photo, side in zip(cases, own, sides, strict=True):
+        assert as_in_immich(photo, side) == as_in_immich(photo, {}), tags
+
+
+def test_a_date_that_only_the_photos_xmp_has_is_carried(photo):
+    edit(photo, "-XMP-photoshop:DateCreated=1975:07:20", "-EXIF:CreateDate=2019:03:02 10:00:00")
+    tag(photo)
+    assert field(photo, "photoshop:DateCreated") == "1975-07-20"
+    edit(photo, "-EXIF:DateTimeOriginal=1976:07:20 12:00:00")
+    tag(photo)
+    assert field(photo, "photoshop:DateCreated") == ""
+
+
+def rated_raw(kind):
+    """The start of a camera's file, as far as its metadata."""
+    packet = Packet()
+    packet.set_text("xmp:Rating", "4")
+    xmp = packet.to_bytes()
+    if kind == "raf":
+        Image.new("L", (8, 8)).save(preview := io.BytesIO(), "JPEG", xmp=xmp)
+        head = b"FUJIFILMCCD-RAW 0201".ljust(84, b"\0")
+        return (head + struct.pack(">II", 148, preview.tell())).ljust(
+            148, b"\0"
+        ) + preview.getvalue()
+    if kind == "cr3":
+        box = b"uuid" + bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + xmp
+        return b"\0\0\0\x18ftypcrx \0\0\0\1crx isom" + struct.pack(">I", len(box) + 4) + box
+    head = {"cr2": b"II*\0\x10\0\0\0CR\2\0", "orf": b"IIRO\x10\0\0\0", "rw2": b"IIU\0\x10\0\0\0"}
+    return head[kind].ljust(16, b"\0") + struct.pack("<HHHIII", 1, 700, 1, len(xmp), 34, 0) + xmp
+
+
+@pytest.mark.parametrize("kind", ["cr2", "cr3", "raf", "orf", "rw2"])
+def test_the_stars_that_a_camera_wrote_into_a_raw_are_carried(kind, tmp_path):
+    photo = tmp_path / f"photo.{kind}"
+    photo.write_bytes(rated_raw(kind))
+    assert (tag(photo), field(photo, "xmp:Rating")) == (["add"], "4")
+
+
+@pytest.mark.parametrize("how", ["row", "untag", "left by an older release"])
+def test_an_emptied_list_is_not_left_as_white_space(how, photo):
+    tag(photo)
+    edit(sidecar(photo), "-Label=Red", "-TagsList=" if how == "row" else "-Title=Mine")
+    if how == "untag":
+        remove_tags(photo)
+    elif how == "row":
+        write_sidecars([row(photo, "")._replace(status="none", decided_by="user", revision=1)])
+    else:
+        write_sidecars([row(photo, "coast", "unsure")])
+        blank = f'<subject xmlns="{NAMESPACES["dc"]}"><rdf:Bag>\n </rdf:Bag></subject>'
+        end = "</rdf:Description>"
+        sidecar(photo).write_text(sidecar(photo).read_text().replace(end, blank + end, 1))
+        write_sidecars([row(photo, "coast", "unsure")])
+    (tags,) = json.loads(exiftool("-j", "-struct", "-XMP:all", sidecar(photo)))
+    assert tags.keys().isdisjoint(["Subject", "HierarchicalSubject", "TagsList"])

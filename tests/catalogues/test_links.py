@@ -309,13 +309,22 @@ def install_record(version, tmp_path):
     return path
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_the_record_of_every_format_is_used(version, originals, tmp_path):
     install_record(version, tmp_path)
     assert link_into([row(originals[0], "sea")], tmp_path / "out") == []
     (tmp_path / "one").rename(tmp_path / "moved")
     link_into([row(tmp_path / "moved/a.jpg", "wood")], tmp_path / "out")
     assert sorted(os.listdir(tmp_path / "out")) == [".scenesig-links.json", "wood"]
+
+
+def test_a_correction_in_a_record_of_format_3_or_4_is_read(originals, tmp_path):
+    record = install_record(3, tmp_path)
+    record.write_text(record.read_text().replace("0, false", "2, false"))
+    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [("sea", 2)]
+    shutil.rmtree(tmp_path / "out")
+    install_record(4, tmp_path)
+    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [("none", 1)]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from scenesig.cli import run_command
 from scenesig.descriptors import Ridgelet
 from scenesig.files.stamps import stamp_of
 from tests import tables
-from tests.shared import DEFAULT_TITLE, SHARED, needs_shared
+from tests.shared import SHARED, needs_shared
 from tests.tables import assert_same_rows
 
 COLUMNS = ["path", "label", "predicted", "confidence", "status", "decided_by", "note"]
@@ -45,7 +45,7 @@ def test_classify_skips_what_it_cannot_read_and_sums_up(scenesig, examples, phot
     assert [row["path"] for row in rows] == sorted(map(str, (tmp_path / "in").glob("*g")))
     rows = by_name(rows)
     assert list(rows.pop("cut.jpg").values())[1:6] == ["", "", "", "skipped", ""]
-    assert list(rows.pop("blank.png").values())[4:7] == ["unsure", DEFAULT_TITLE, "blank image"]
+    assert list(rows.pop("blank.png").values())[4:7] == ["unsure", "scene+mobilenet", "blank image"]
     assert all(name.startswith(row["label"]) for name, row in rows.items())
     assert "Read 21; left out 1 (video: 1); skipped 1 (truncated file: 1)." in done.stderr
 

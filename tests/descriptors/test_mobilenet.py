@@ -3,6 +3,7 @@
 import importlib.util
 import shutil
 import threading
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -10,16 +11,21 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file, save, save_file
 
-from scenesig import SceneClassifier, ScenesigError
+from scenesig import Extractor, SceneClassifier, ScenesigError
 from scenesig.descriptors import Mobilenet
 from scenesig.descriptors.mobilenet import RELEASE
+from scenesig.workflows import train
 from tests import tables
 from tests.fixtures.reference import reference_image
-from tests.shared import HAS_MOBILENET, needs_mobilenet
+from tests.shared import needs_mobilenet
 from tests.tables import assert_same_rows
 
-WEIGHTS = Mobilenet().find_weights() / "model.safetensors" if HAS_MOBILENET else None
 FALLBACK = "Using the descriptor scene alone"
+
+
+@cache
+def weights_file():
+    return Mobilenet().find_weights() / "model.safetensors"
 
 
 @needs_mobilenet
@@ -59,7 +65,7 @@ def test_its_values_do_not_depend_on_the_batch(photos):
 
 @needs_mobilenet
 def test_a_folder_is_known_by_the_values_in_it(tmp_path):
-    weights = load_file(WEIGHTS)
+    weights = load_file(weights_file())
     for name, change in [("resaved", 0), ("changed", 1e-3)]:
         (tmp_path / name).mkdir()
         weights["bn1.bias"] = weights["bn1.bias"] + np.float32(change)
@@ -131,7 +137,7 @@ def deciders(done):
 def test_the_weights_are_fetched_once_and_again_if_damaged(
     hub, scenesig, examples, photos, tmp_path
 ):
-    hub.content = WEIGHTS.read_bytes()
+    hub.content = weights_file().read_bytes()
     command = "classify", photos, "--examples", examples, "--no-index"
     done = scenesig(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert deciders(done) == {"scene+mobilenet"}
@@ -151,7 +157,7 @@ def test_the_weights_are_fetched_once_and_again_if_damaged(
 
 @needs_mobilenet
 def test_a_download_goes_on_from_where_it_was_cut_off(hub, scenesig, photos):
-    hub.content, hub.stalls_at = WEIGHTS.read_bytes(), 2**22
+    hub.content, hub.stalls_at = weights_file().read_bytes(), 2**22
     command = "index", next(photos.iterdir()), "--descriptor", "mobilenet", "--index", "new"
     assert "no answer" in scenesig(*command, status=1).stderr
     hub.stalls_at = None
@@ -174,12 +180,14 @@ def test_without_the_weights_the_default_is_scene_and_says_so_once(
 
 @needs_mobilenet
 def test_a_saved_model_and_a_named_descriptor_never_fall_back(
-    model_file, hub, scenesig, examples, photos, tmp_path
+    hub, scenesig, examples, photos, tmp_path
 ):
+    model_file = tmp_path / "default.model"
+    train(examples, extractor=Extractor(0)).classifier.save(model_file)
     for source in [("--model", model_file), ("--examples", examples, "--descriptor", "mobilenet")]:
         done = scenesig("classify", photos, *source, "--no-index", status=1)
         assert "set SCENESIG_MOBILENET" in done.stderr
-    shutil.copyfile(WEIGHTS, tmp_path / "model.safetensors")
+    shutil.copyfile(weights_file(), tmp_path / "model.safetensors")
     hub.requests.clear()
     folder = {"SCENESIG_MOBILENET": str(tmp_path)}
     done = scenesig("classify", photos, "--model", model_file, "--no-index", env=folder)
@@ -200,7 +208,7 @@ def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     (home := tmp_path / "home").mkdir()
     env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "TMPDIR"], str(home))
-    env["SCENESIG_MOBILENET"] = str(WEIGHTS.parent)
+    env["SCENESIG_MOBILENET"] = str(weights_file().parent)
     scenesig(
         "extract", photos, "--descriptor", "mobilenet", "--no-index", "--out", "x.npz", env=env
     )

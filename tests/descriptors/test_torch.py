@@ -15,13 +15,13 @@ from safetensors.numpy import load_file, save_file
 
 from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
 from scenesig.descriptors import Dinov2, Gist, as_descriptor
+from scenesig.descriptors.spec import why_no_default
 from scenesig.errors import MissingWeights
 from scenesig.images.reader import read_picture
 from scenesig.transforms.devices import on_device
 from scenesig.workflows import classify_by_words, extract
 from tests import tables
 from tests.descriptors.test_protocol import NAMES
-from tests.shared import HAS_MOBILENET
 from tests.workflows.archive import draw
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")
@@ -62,7 +62,9 @@ def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device
 @pytest.mark.parametrize("device", DEVICES)
 def test_descriptors_on_a_device_give_numpys_values(device, examples):
     descriptor = as_descriptor(
-        "+".join([*NAMES, *["mobilenet"] * HAS_MOBILENET, "high-order:log_polar=true,tile=16"])
+        "+".join(
+            [*NAMES, *["mobilenet"] * (not why_no_default()), "high-order:log_polar=true,tile=16"]
+        )
     )
     with Extractor(device=device) as extractor:
         paths, features = zip(

@@ -14,16 +14,18 @@ from playwright.sync_api import expect
 
 from scenesig import SceneClassifier
 from scenesig.labels.examples import read_examples
+from scenesig.outputs import write_sidecars
+from scenesig.workflows import Row
 from tests import tables
 from tests.processes import forked, wait_until
-from tests.shared import DEFAULT_TITLE
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @contextmanager
 def serving(folder, labels):
-    with forked(["label", folder, "--labels", labels, "--no-browser"]) as (process, out, err):
+    command = "label", folder, "--labels", labels, "--no-browser", "--descriptor", "scene"
+    with forked(command) as (process, out, err):
         wait_until(lambda: out.read_text().endswith("\n") or not process.is_alive())
         assert process.is_alive(), err.read_text()
         yield out.read_text().strip(), process
@@ -107,7 +109,30 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
         SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9
     )
     deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-2-results.csv"))
-    assert deciders == {"example": 15, DEFAULT_TITLE: 25}
+    assert deciders == {"example": 15, "scene": 25}
+
+
+def test_the_page_asks_before_it_removes_many_tags(page, large_folder, tmp_path):
+    folder = shutil.copytree(large_folder, tmp_path / "photos")
+    paths = sorted(folder.iterdir())
+    write_sidecars([Row(str(path), "city", "city", 1, "ok", "scene", "") for path in paths])
+    labelled = [{"path": path, "label": kind(path)} for path in paths[::6]]
+    tables.write(tmp_path / "labels.csv", labelled)
+    with serving(folder, tmp_path / "labels.csv") as (address, _):
+        page.goto(address)
+        expect(page.locator("#finish")).to_be_enabled()
+        page.click("#finish")
+
+        def previewed():
+            page.click("#finish-preview")
+            expect(page.locator("#finish-preview")).to_be_enabled()
+            return page.is_enabled("#finish-write")  # not until all is described
+
+        wait_until(previewed)
+        expect(page.locator("#finish-outcome .wrong")).to_contain_text("of its 240 tags")
+        page.click("text=Remove them and write")
+        expect(page.locator("#finish-outcome")).to_contain_text("Saved")
+    assert sum(b"Scene|city" in path.read_bytes() for path in folder.glob("*.xmp")) <= 60
 
 
 def test_hostile_names_stay_text_through_renaming_and_merging(page, photos, tmp_path):

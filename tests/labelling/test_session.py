@@ -273,3 +273,16 @@ def test_finishing_respects_a_tag_that_was_changed_in_the_catalogue(start, photo
     training = train(gather_decisions(tmp_path / "labels.csv", folder), "scene")
     expected = [row.confidence for row in classify(folder, training)]
     assert [float(row["confidence"]) for row in rows] == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_category_that_is_renamed_on_the_page_takes_its_tags_along(start, large_folder, tmp_path):
+    folder = shutil.copytree(large_folder, tmp_path / "photos")
+    session = start(folder)
+    teach(session, "*-?[0-1].jpg")
+    save(session, "tags")
+    session.store.rename("city", "town")
+    with pytest.raises(ScenesigError, match="would remove many tags of city"):
+        save(session, "tags")
+    session.finisher.write(session.finisher.preview("tags", "", "Scene")["plan"], force=True)
+    text = b"".join(path.read_bytes() for path in folder.glob("*.xmp"))
+    assert (b"Scene|city" in text, text.count(b">Scene|town") > 30) == (False, True)

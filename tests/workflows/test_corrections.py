@@ -17,7 +17,7 @@ from scenesig.labels.results import NOT_LEARNT
 from scenesig.outputs import write_table
 from scenesig.workflows import gather_decisions, train
 from tests import tables
-from tests.workflows.archive import draw, edit, make_archive, run
+from tests.workflows.archive import add_comment, decided, draw, edit, make_archive, run
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SEA = Path("photos/2020/sea0.jpg")
@@ -34,16 +34,6 @@ def corrected():
     run("examples", out="1.csv")
     edit("1.csv", "sea0.jpg", label="town")
     return "1.csv"
-
-
-def decided(rows):
-    return {name: row.label for name, row in rows.items() if row.decided_by == "user"}
-
-
-def add_comment(path):
-    """Change the file but not its pixels, as a catalogue does."""
-    data = path.read_bytes()
-    path.write_bytes(data[:2] + b"\xff\xfe\0\4hi" + data[2:])
 
 
 def test_an_unedited_table_changes_nothing(corrected):

@@ -116,9 +116,11 @@ def read_tagged(
             candidates[photo] = keywords, recorded
     progress("Reading keywords", len(photos), len(photos))
     given = cache(groups_given)
-    in_doubt = [
-        x for x, (found, _) in candidates.items() if any(given(y[1]) for y in found if len(y) == 2)
-    ]
+
+    def may_be_ours(keywords: list[Keyword]) -> bool:
+        return any(given(keyword[1]) for keyword in keywords if len(keyword) == 2)
+
+    in_doubt = [photo for photo, (keywords, _) in candidates.items() if may_be_ours(keywords)]
     ids = identify(in_doubt)
 
     found = Counter[str]()

@@ -39,14 +39,15 @@ _IPTC_KEYWORDS = 25
 _IPTC_BYLINE = 80
 _IPTC_CONTACT = 118
 _IPTC_WRITER = 122
-_IPTC_DATES = 55, 62  # created and digitised
+_IPTC_DATE_CREATED = 55
+_IPTC_DATE_DIGITISED = 62
 _STARS = range(-1, 6)
 _UNDETERMINED_LANGUAGE = "und"
 
-_TAKEN = frozenset(map(tag_of, ("photoshop:DateCreated", "exif:DateTimeOriginal")))
-DATES = _TAKEN | set(
-    map(tag_of, ("xmp:CreateDate", "xmp:ModifyDate", "exif:DateTimeDigitized", "tiff:DateTime"))
-)
+_CREATED = tag_of("photoshop:DateCreated")
+_ORIGINAL = tag_of("exif:DateTimeOriginal")
+_LATER = "xmp:CreateDate", "xmp:ModifyDate", "exif:DateTimeDigitized", "tiff:DateTime"
+DATES = frozenset([_CREATED, _ORIGINAL, *map(tag_of, _LATER)])
 """Immich discards all of a photo's dates, and its time zone, if the sidecar has one."""
 
 _MIRRORS_OF_EXIF = tuple(map(tag_of, ("exif:", "exifEX:", "aux:", "tiff:")))
@@ -102,8 +103,14 @@ def outranked(tags: Collection[str], embedded: Embedded) -> set[str]:
     stated = {TAGS.get(number) for number, value in embedded.exif.items() if _is_stated(value)}
     if embedded.is_raw:  # some makers keep these where we do not look
         stated |= {"DateTimeOriginal", "Orientation"}
-    has_other_date = "DateTimeDigitized" in stated or any(map(embedded.iptc.get, _IPTC_DATES))
-    is_dated = "DateTimeOriginal" in stated or (has_other_date and _TAKEN.isdisjoint(tags))
+    dates = [  # the weightiest first; true if it is not in XMP
+        (True, "DateTimeOriginal" in stated),
+        (False, _CREATED in tags),
+        (True, _IPTC_DATE_CREATED in embedded.iptc),
+        (False, _ORIGINAL in tags),
+        (True, "DateTimeDigitized" in stated or _IPTC_DATE_DIGITISED in embedded.iptc),
+    ]
+    is_dated = next((is_native for is_native, is_present in dates if is_present), False)
 
     def is_outranked(tag: str) -> bool:
         if tag in DATES:

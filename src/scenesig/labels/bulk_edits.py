@@ -57,7 +57,8 @@ def bulk_edits(
     def is_bulk(old: str, new: str, count: int) -> bool:
         if is_none(new):
             return _is_most(count, totals[old]) or _is_most(removed, totals.total())
-        if label_key(new) in known:  # a merger; short of that, one category was taken for another
+        if {label_key(old), label_key(new)} <= known:
+            # A merger. Short of that, the model took one category for another.
             return count == totals[old] >= _MANY
         if old in vanished:
             return 2 * count > totals[old]

@@ -10,11 +10,11 @@ from scenesig.errors import InputError
 from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.packages import is_package
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
-from scenesig.labels.bulk_edits import bulk_edits
+from scenesig.labels.bulk_edits import Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.link_edits import current_record, folder_label, moved_links, written_labels
 from scenesig.labels.mistakes import mistaken_labels
-from scenesig.labels.names import EXAMPLE, USER, label_key, tidy_label
+from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.learning.head import NONE, is_none
 from scenesig.paths import Paths, file_identity, path_list
@@ -34,6 +34,10 @@ class ExampleList:
         The group of each source that names one.
     established
         The labels that are beyond doubt, as they have a folder or an earlier run wrote them.
+    corrected_to
+        Those that the results tables hold from the corrections of earlier rounds.
+    edits
+        For each results table, what has become of its guesses, and whether they were unsure.
     problems
         A line for each bad cell, so that one run can report them all.
     """
@@ -44,6 +48,8 @@ class ExampleList:
     groups: dict[str, str] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
     established: set[str] = field(default_factory=set)
+    corrected_to: set[str] = field(default_factory=set)
+    edits: dict[str, Counter[tuple[Edit, bool]]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -57,9 +63,18 @@ class ExampleList:
             self.spellings.setdefault(label_key(name), name)
         self.decisions += [x._replace(label=self.spellings[label_key(x.label)]) for x in decisions]
 
-    def check(self, others: Sequence[Decision] = ()) -> None:
-        """Refuse bad cells and likely typos, all at once; also those among `others`."""
-        problems = [*self.problems, *mistaken_labels([*self.decisions, *others], self.established)]
+    def check(self, categories: Collection[str], others: Sequence[Decision] = ()) -> None:
+        """Refuse bad cells, bulk edits and likely typos, all at once; also typos among `others`.
+
+        `categories` are those that are taught besides the examples of this list.
+        """
+        taught = {*categories, *(x.label for x in self.decisions if not x.is_correction)}
+        problems = list(self.problems)
+        for table, edits in self.edits.items():
+            problems += _bulk_edits_in(table, edits, taught | self.corrected_to)
+        problems += mistaken_labels(
+            [*self.decisions, *others], self.established | self.corrected_to
+        )
         if len(problems) == 1:
             raise InputError(problems[0])
         if problems:
@@ -67,19 +82,19 @@ class ExampleList:
 
 
 def read_examples(
-    sources: Paths, encoding: str | None = None, categories: Iterable[str] = ()
+    sources: Paths, encoding: str | None = None, categories: Collection[str] = ()
 ) -> ExampleList:
     """Read folders that hold a folder per category, and CSV files with `path` and `label`.
 
     Labels that differ only in case or spacing are one category, also with those of `categories`.
     """
     examples = list_examples(sources, encoding, categories)
-    examples.check()
+    examples.check(categories)
     return examples
 
 
 def list_examples(
-    sources: Paths, encoding: str | None = None, categories: Iterable[str] = ()
+    sources: Paths, encoding: str | None = None, categories: Collection[str] = ()
 ) -> ExampleList:
     """Do as `read_examples`, but leave the `check` until the caller has added to the list."""
     examples = ExampleList(established=set(categories))
@@ -154,7 +169,7 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
         if table.is_of_results() and (group := tidy_label(table.cell(row, "group"))):
             examples.groups[table.path] = group
         if label_key(table.cell(row, "decided_by")) == USER:
-            examples.established.add(tidy_label(table.cell(row, "label_was")) or NONE)
+            examples.corrected_to.add(tidy_label(table.cell(row, "label_was")) or NONE)
         decision = table.decision(row) or table.withdrawal(row)
         if decision is None:
             continue
@@ -180,20 +195,29 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
     if table.is_of_results():
         examples.shown[table.path] = shown
         examples.established |= shown
-        examples.problems += _bulk_edits_in(table, shown)
+        examples.edits[table.path] = Counter(
+            (
+                Edit(*(spelt.get(x, x) for x in edit)),
+                is_same_label(table.cell(row, "status"), "unsure"),
+            )
+            for row, _ in table.entries()
+            if (edit := table.edit(row))
+        )
     examples.add([x._replace(label=spelt[x.label]) for x in decisions], sorted(shown))
 
 
-def _bulk_edits_in(table: LabelTable, categories: set[str]) -> list[str]:
+def _bulk_edits_in(
+    table: str, counts: Counter[tuple[Edit, bool]], categories: set[str]
+) -> list[str]:
     """Return a line for each edit of a whole category, which may or may not be corrections."""
     known = {NONE, *map(label_key, categories)}
-    edits = []
-    for row, _ in table.entries():
-        edit = table.edit(row)
-        is_unsure = label_key(table.cell(row, "status")) == "unsure"
-        # To reject or move most of the unsure rows is what a review is for.
-        if edit and not (is_unsure and label_key(edit.new) in known - {label_key(edit.old)}):
-            edits.append(edit)
+
+    def is_review(edit: Edit, was_unsure: bool) -> bool:
+        """To reject or move most of the unsure rows is what a review is for."""
+        old, new = map(label_key, edit)
+        return was_unsure and old != new and {old, new} <= known
+
+    edits = (edit for edit, was_unsure in counts.elements() if not is_review(edit, was_unsure))
     lines = []
     for bulk in bulk_edits(edits, categories).values():
         way_out = (
@@ -202,7 +226,7 @@ def _bulk_edits_in(table: LabelTable, categories: set[str]) -> list[str]:
             else "To rename or merge it, do so in all columns of the table, and in your examples"
         )
         lines.append(
-            f"{table.path}: {bulk}, which looks like an edit of the whole category. {way_out}. "
+            f"{table}: {bulk}, which looks like an edit of the whole category. {way_out}. "
             "If you have checked each of those photos, set decided_by to user in their rows"
         )
     return lines

@@ -85,7 +85,7 @@ def gather_decisions(
         of_tags, written = read_corrections(_sidecars_of(listing), group, known)
         listed.add(of_tags)
         listed.established |= written
-        listed.check(moved_elsewhere)
+        listed.check(categories, moved_elsewhere)
         places = locate(listed.decisions, listing.paths, reading, extractor)
     return _settled(listed, places, group, known)
 
