@@ -74,7 +74,7 @@ def _library_logging():
 def no_weights(monkeypatch):
     """In this process, the default descriptor's network cannot be had."""
     monkeypatch.setattr(spec, "_fallback", FALLBACK)
-    for module in ("descriptors.spec", "cli.run"):
+    for module in ("descriptors.spec", "workflows.checks"):
         monkeypatch.setattr(f"scenesig.{module}.why_no_default", lambda: "there is no network")
 
 

@@ -17,8 +17,8 @@ from benchmarks.common import (
     side_by_side,
 )
 from benchmarks.tasks import FIRST_DESIGN_SEED, TAUGHT, Task, draw
-from scenesig.learning.background import SAMPLE_SIZE
 from scenesig.learning.head import NONE
+from scenesig.learning.positive_unlabelled import SAMPLE_SIZE
 from scenesig.learning.tagging import Tagging
 from scenesig.learning.verdicts import Scope, judge
 
@@ -27,7 +27,7 @@ DRAWS = 10
 
 def measure(task: Task, seed: int) -> list[float]:
     head, features, truth, singled_out = draw(task, seed)
-    verdicts = judge(head.having_seen(features[:SAMPLE_SIZE]), features, Scope.COLLECTION)
+    verdicts = judge(head.fit_unlabelled(features[:SAMPLE_SIZE]), features, Scope.COLLECTION)
     tagged = np.mean([x.status == "ok" and x.label == singled_out for x in verdicts])
     taught = [name for name in head.categories if name != NONE]
     return [*Tagging.of(verdicts, truth, taught), tagged, any(x.status == "ok" for x in verdicts)]
@@ -98,7 +98,7 @@ def weight_free() -> None:
 
 def recall_by_category(task: Task, seed: int) -> list[float]:
     head, features, truth, _ = draw(task, seed)
-    verdicts = judge(head.having_seen(features), features, Scope.COLLECTION)
+    verdicts = judge(head.fit_unlabelled(features), features, Scope.COLLECTION)
     return [Tagging.of(verdicts, truth, [name]).recall for name in head.categories]
 
 
@@ -107,7 +107,7 @@ def evidence(task: Task, seed: int) -> Sequence[np.ndarray]:
     head, features, truth, _ = draw(task, seed)
     scores = head.scorer.score(features)
     best = np.where(head.is_taught(), scores.values, -np.inf).argmax(axis=1)
-    background = head.having_seen(features).background
+    background = head.fit_unlabelled(features).open_set
     terms = background.terms(head.scorer.transform(features)[0])[np.arange(len(best)), best]
     remoteness = scores.distance / head.calibration.max_distance
     is_right = np.array(head.categories)[best] == truth
@@ -149,7 +149,7 @@ def cost_of(title: str, task: Task) -> list[object]:
     with threadpool_limits(1):
         tracemalloc.start()
         start = time.perf_counter()
-        seen = head.having_seen(features[:SAMPLE_SIZE].copy())
+        seen = head.fit_unlabelled(features[:SAMPLE_SIZE].copy())
         seconds = time.perf_counter() - start
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()

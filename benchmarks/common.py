@@ -19,6 +19,7 @@ from joblib.externals.loky import get_reusable_executor
 
 from scenesig import Extractor
 from scenesig.collection.database import default_index_path
+from scenesig.collection.describer import Describer
 from scenesig.descriptors import as_descriptor
 from scenesig.images.options import AS_STORED
 from scenesig.labels.examples import read_examples
@@ -51,9 +52,8 @@ def indexed(jobs: int | None = None) -> Extractor:
 
 def described(name: str, spec: str, jobs: int | None = None) -> Examples:
     with indexed(jobs) as extractor:
-        return describe_example_files(
-            read_examples(DATA / name).labels, as_descriptor(spec), AS_STORED, extractor
-        )
+        describer = Describer(as_descriptor(spec), AS_STORED, extractor)
+        return describe_example_files(read_examples(DATA / name).labels, describer)
 
 
 @cache

@@ -110,7 +110,7 @@ def one_draw(name: str, seed: int) -> list[float]:
             expected.append(model.accuracy.mean if model.accuracy else np.nan)
             rows = map_raster(rasters_of(name), model, extractor=extractor).rows
             numbers = np.array([row for row, _ in rows])[*positions.T]
-            answers = [np.array(model.categories)[numbers - 1]]
+            answers = [model.classes_[numbers - 1]]
             taught, labels = pixels_of(sites)
             has_data = is_valid[*taught.T]
             for planes in features:
@@ -138,7 +138,7 @@ def one_shuffle(name: str, seed: int) -> list[float]:
     with tempfile.TemporaryDirectory() as folder, Extractor(0) as extractor:
         examples = write_sites(shuffled, stack, Path(folder, "sites.geojson"))
         model = train_on_pixels(rasters_of(name), examples, extractor=extractor)
-    chance = 100 / (len(model.categories) - len(model.accuracy.untested))
+    chance = 100 / (len(model.classes_) - len(model.accuracy.untested))
     return [100 * model.accuracy.mean, chance]
 
 

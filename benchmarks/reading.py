@@ -16,7 +16,7 @@ from scenesig.images.borders import trimmed
 from scenesig.images.decoded import Scale
 from scenesig.images.picture import WORKING_SIDE
 from scenesig.images.reader import read_picture
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 
 _PHOTOS = 200
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from benchmarks.common import BOTH, DATA, indexed, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
-from scenesig.collection.extraction import describe_files
+from scenesig.collection.describer import Describer
 from scenesig.descriptors import Siglip
+from scenesig.files.path_collections import PathList
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
-from scenesig.path_collections import PathList
 from scenesig.search.words import MATCH, SEARCH_BUDGET, ask_about, best_rows
 from scenesig.workflows import Collection, classify_by_words
 
@@ -54,7 +54,7 @@ def by_words(paths: list[str], truth: dict[str, str], taught: list[str]) -> list
 
 def all_logits(paths: list[str], phrases: list[str]) -> np.ndarray:
     with indexed() as extractor:
-        batches = describe_files(paths, Siglip(), AS_STORED, extractor)
+        batches = Describer(Siglip(), AS_STORED, extractor).files(paths)
         return Siglip().embed(phrases).logits(np.concatenate([x.features for x in batches]))
 
 
@@ -85,9 +85,11 @@ def search() -> None:
     rows = []
     with indexed() as extractor:
         images = Collection(FileListing(PathList(archive_truth())), BOTH, extractor=extractor)
-        options = {"reading": AS_STORED, "extractor": extractor, "recall": False}
+        describer = Describer(images.descriptor, AS_STORED, extractor)
         for phrase, exact in zip(QUERIES, all_logits(images.paths, QUERIES).T, strict=True):
-            cold = ask_about([phrase], images.paths, images.vectors, SEARCH_BUDGET, **options)[:, 0]
+            cold = ask_about(
+                [phrase], images.paths, images.vectors, SEARCH_BUDGET, describer, recall=False
+            )[:, 0]
             rows.append([phrase, len(set(best_rows(cold, 20)) & set(best_rows(exact, 20)))])
     print_table(["Phrase", "Of 20"], rows)
 

@@ -6,26 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from scenesig.collection import Extractor
     from scenesig.errors import ScenesigError, UnreadableImage
+    from scenesig.geo.classifier import LandCoverClassifier
     from scenesig.images.options import Reading
     from scenesig.images.reader import read_image
+    from scenesig.learning.verdicts import Verdict
     from scenesig.model.classifier import SceneClassifier
+
+__version__ = "0.3.0"
 
 __all__ = [
     "Extractor",
+    "LandCoverClassifier",
     "Reading",
     "SceneClassifier",
     "ScenesigError",
     "UnreadableImage",
+    "Verdict",
     "read_image",
 ]
 
 # Imported on first use, so that a command which needs none of them starts at once.
 _HOMES = {
     "Extractor": "collection",
+    "LandCoverClassifier": "geo.classifier",
     "Reading": "images.options",
     "SceneClassifier": "model.classifier",
     "ScenesigError": "errors",
     "UnreadableImage": "errors",
+    "Verdict": "learning.verdicts",
     "read_image": "images.reader",
 }
 
@@ -37,4 +45,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

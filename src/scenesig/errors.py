@@ -1,9 +1,26 @@
-"""Failures that a user can put right. Each message names the cause and the way out."""
+"""Failures that a user can put right. Each message names the cause and the way out.
+
+A message names a Python argument in backticks, as in `force=True`. While the command runs, that
+reads as its option instead.
+"""
 
 import importlib.util
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Self
+
+_wordings: list[Callable[[str], str]] = [str]
+
+
+@contextmanager
+def worded_by(wording: Callable[[str], str]) -> Iterator[None]:
+    """Pass the text of every error through a function, in all threads."""
+    _wordings.append(wording)
+    try:
+        yield
+    finally:
+        _wordings.remove(wording)
 
 
 class ScenesigError(Exception):
@@ -18,12 +35,15 @@ class ScenesigError(Exception):
         self.details = details
         return self
 
+    def message(self) -> str:
+        return super().__str__()
+
     def lines(self) -> list[str]:
         """Return the message and then the details. A line break within one is part of a name."""
-        return [super().__str__() if self.details else str(self), *self.details]
+        return [_wordings[-1](line) for line in (self.message(), *self.details)]
 
     def __str__(self) -> str:
-        return "\n  ".join([super().__str__(), *self.details])
+        return "\n  ".join(self.lines())
 
 
 class InputError(ScenesigError, ValueError):
@@ -46,8 +66,8 @@ class ProtectedFile(OutputError):
         self.path = path
         self.reason = reason
 
-    def __str__(self) -> str:
-        way_out = "choose another name, or replace it with --force (force=True in Python)"
+    def message(self) -> str:
+        way_out = "choose another name, or replace it with `force=True`"
         return f"{self.path} {self.reason}; {way_out}"
 
 
@@ -63,10 +83,10 @@ class FallbackRefused(MissingWeights):
         self.deed = deed
         self.reason = reason
 
-    def __str__(self) -> str:
+    def message(self) -> str:
         return (
             f"this run would {self.deed} without the default descriptor's network: {self.reason}. "
-            'To accept the much less accurate results, add --descriptor scene ("scene" in Python)'
+            "To accept the much less accurate results, add `descriptor='scene'`"
         )
 
 
@@ -82,7 +102,7 @@ class UnreadableImage(InputError):
         """Return a copy to keep, which holds no frames and so no decoder's memory."""
         return UnreadableImage(self.reason, self.detail)
 
-    def __str__(self) -> str:
+    def message(self) -> str:
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 

@@ -73,7 +73,7 @@ def test_where_links_cannot_be_made_nothing_is_copied_unasked(originals, tmp_pat
 
     monkeypatch.setattr(os, "symlink", refuse)
     for dry_run in (True, False):
-        with pytest.raises(ScenesigError, match=r"cannot make symbolic links .* --copy"):
+        with pytest.raises(ScenesigError, match=r"cannot make symbolic links .* `copy=True`"):
             link_into([row(originals[0], "sea")], tmp_path / "out", dry_run=dry_run)
     assert sorted(os.listdir(tmp_path)) == ["one", "two"]
     link_into([row(originals[0], "sea")], tmp_path / "out", copy=True)

@@ -23,9 +23,9 @@ from scenesig.collection.processes import ProcessExecutor
 from scenesig.descriptors import Colour
 from scenesig.images.sources import Source
 from scenesig.images.time_limit import each_within
-from scenesig.interrupts import interrupts_deferred
 from scenesig.learning import head
 from scenesig.learning.ridge import fit_ridge
+from scenesig.runtime.interrupts import interrupts_deferred
 from scenesig.workflows import classify, extract, train
 from tests.processes import all_gone, started, wait_until
 from tests.tables import assert_same_rows
@@ -89,7 +89,7 @@ def test_workers_judge_and_without_an_index_no_features_come_back(photos, model_
     monkeypatch.setattr(ProcessExecutor, "wait_for", watched)
     rows = list(classify(photos, SceneClassifier.load(model_file), exhaustive=True))
     assert [x.label for outcome in outcomes for x in outcome.verdicts] == [x.label for x in rows]
-    assert not any(outcome.packed or outcome.batch.features.size for outcome in outcomes)
+    assert not any(outcome.packed or outcome.features.size for outcome in outcomes)
 
 
 def test_results_keep_their_order_and_work_in_flight_is_bounded():
@@ -243,7 +243,7 @@ def test_a_step_that_must_not_be_cut_short_finishes_before_ctrl_c_acts():
 def test_an_interrupt_that_a_library_garbles_or_drops_still_ends_the_run_quietly(reaction):
     program = f"""
 import signal, time
-from scenesig.interrupts import quiet_on_interrupt
+from scenesig.runtime.interrupts import quiet_on_interrupt
 with quiet_on_interrupt():
     try:
         signal.raise_signal(signal.SIGTERM)

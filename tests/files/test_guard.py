@@ -10,7 +10,6 @@ from scenesig.outputs import (
     ClassificationReport,
     write_evaluation_report,
     write_features,
-    write_model,
     write_table,
 )
 from scenesig.outputs.plots import write_figure
@@ -35,7 +34,6 @@ def writers(model_file):
     model = SceneClassifier.load(model_file)
     return {
         "model": model.save,
-        "model too": lambda path, **options: write_model(model, path, **options),
         "results": lambda path, **options: write_table([guess("/a")], path, **options),
         "matches": lambda path, **options: write_table([("/a",)], path, ["query"], **options),
         "report": lambda path, **options: write_evaluation_report([], path, **options),

@@ -64,7 +64,7 @@ def test_a_persons_work_beside_a_map_stops_all_of_it_unless_forced(name, edit, t
     clean = set(snapshot(tmp_path))
     (tmp_path / name).write_text(edit((tmp_path / "map.tif.aux.xml").read_text()))
     before = snapshot(tmp_path)
-    with pytest.raises(ScenesigError, match=f"{name} .*--force"):
+    with pytest.raises(ScenesigError, match=f"{name} .*force=True"):
         write(tmp_path, 2)
     assert snapshot(tmp_path) == before
     write(tmp_path, 2, force=True)

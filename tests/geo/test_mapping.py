@@ -12,7 +12,7 @@ from rasterio.warp import transform_geom
 
 from scenesig import Reading, SceneClassifier, ScenesigError
 from scenesig.geo.map_files import write_map
-from scenesig.geo.resolution import resolution_of
+from scenesig.images.resolution import resolution_of
 from scenesig.workflows import classify, evaluate, map_raster, train, train_on_raster
 from tests.shared import SHARED, needs_shared
 
@@ -135,7 +135,7 @@ def test_another_resolution_is_resampled_or_refused(
     )
     with pytest.raises(ScenesigError, match=r"pixels are 10 m and the examples' 0\.5 m"):
         map_raster(save(tmp_path / "coarse.tif", mosaic, metres=10), georeferenced_model)
-    with pytest.raises(ScenesigError, match="give that in metres with --resolution"):
+    with pytest.raises(ScenesigError, match="give that in metres with `resolution=`"):
         map_raster(finer, SceneClassifier.load(model_file))
     with pytest.raises(ScenesigError, match="does not say what its own are"):
         map_raster(save(tmp_path / "plain.tif", mosaic, crs=None), georeferenced_model)
@@ -145,7 +145,7 @@ def test_bands_and_one_stretch_are_honoured(mosaic, georeferenced_model, tmp_pat
     path = save(
         tmp_path / "in.tif", np.dstack([mosaic[..., ::-1], mosaic[..., :2]]) * np.uint16(10)
     )
-    for reading, message in [(None, "5 bands; name"), (Reading((3, 2, 1)), "--range")]:
+    for reading, message in [(None, "5 bands; name"), (Reading((3, 2, 1)), "value_range")]:
         with pytest.raises(ScenesigError, match=message):
             map_raster(path, georeferenced_model, reading=reading)
     assert (
@@ -192,9 +192,9 @@ def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_p
         ("goes", None),
         ("world.rgb", None),
         ("rgb1_fake_nir_epsg3857", None),
-        ("RGBA.uint16", "--range"),
-        ("float32", "--range|smaller than one"),
-        ("float_nan", "--range|smaller than one"),
+        ("RGBA.uint16", "value_range"),
+        ("float32", "value_range|smaller than one"),
+        ("float_nan", "value_range|smaller than one"),
     ],
 )
 def test_real_rasters_are_mapped_or_refused_with_a_reason(name, refusal, model_file):

@@ -14,15 +14,15 @@ import shapely
 from rasterio.transform import from_origin
 from scipy.ndimage import gaussian_filter
 
-from scenesig import Extractor, SceneClassifier, ScenesigError
-from scenesig.geo.context import SCALES, Spectrum
+from scenesig import Extractor, LandCoverClassifier, SceneClassifier, ScenesigError
+from scenesig.geo import pixel_mapping, pixel_training
+from scenesig.geo.areas import estimate_areas
 from scenesig.geo.map_files import write_map
-from scenesig.learning.areas import estimate_areas
+from scenesig.geo.map_report import Assessment
+from scenesig.geo.places import buffered_splits
 from scenesig.learning.pixels import fit_pixels
-from scenesig.learning.places import buffered_splits
-from scenesig.model.pixel_file import load_map_model, save_pixel_model
-from scenesig.outputs.map_report import Assessment
-from scenesig.workflows import map_raster, pixel_mapping, train_on_pixels
+from scenesig.learning.spectrum import SCALES, Spectrum
+from scenesig.workflows import map_raster, train_on_pixels
 from tests import tables
 from tests.geo.test_map_companions import needs_gdal
 from tests.geo.test_mapping import LEFT, TOP, UTM, save
@@ -98,7 +98,7 @@ def test_spectrum_and_texture_both_count_and_uniform_ground_is_a_class(model, ra
     numbers, confidence = mapped(raster)
     assert (numbers - 1 == TRUTH)[IS_INNER].mean() > 0.99
     assert confidence[IS_INNER].mean() > confidence[~IS_INNER].mean() > 1 / 3
-    assert (model.accuracy.mean > 0.99, model.windows) == (True, None)
+    assert (model.accuracy.mean > 0.99, "windows" in str(model)) == (True, False)
     doubted, _ = mapped(raster, min_confidence=0.95)
     np.testing.assert_array_equal(doubted, np.where(confidence < 0.95, 4, numbers))
 
@@ -108,22 +108,22 @@ def test_tiles_leave_no_seams_and_a_saved_model_gives_the_same(
     has_windows, raster, sites, mapped, inline, monkeypatch, tmp_path
 ):
     if has_windows:
-        from scenesig.workflows import pixel_training
-
         monkeypatch.setattr(pixel_training, "_OF_PIXELS", pixel_training._WITH_WINDOWS)
     model = train_on_pixels(raster, sites, "colour" if has_windows else None, **inline)
-    assert bool(model.windows) == has_windows
+    assert ("colour on windows" in str(model)) == has_windows
     whole = mapped(raster, model)
-    save_pixel_model(model, tmp_path / "model")
+    model.save(tmp_path / "model")
     monkeypatch.setattr(pixel_mapping, "_TILE", (70, 110))
-    np.testing.assert_allclose(mapped(raster, load_map_model(tmp_path / "model")), whole, atol=1e-3)
-    with pytest.raises(ScenesigError, match="only scenesig map"):
+    np.testing.assert_allclose(
+        mapped(raster, LandCoverClassifier.load(tmp_path / "model")), whole, atol=1e-3
+    )
+    with pytest.raises(ScenesigError, match="only a map"):
         SceneClassifier.load(tmp_path / "model")
 
 
 def test_a_model_of_format_5_still_gives_its_answers(raster, mapped):
     numbers, _ = mapped(
-        raster, load_map_model(Path(__file__).parents[1] / "fixtures/format-5.model")
+        raster, LandCoverClassifier.load(Path(__file__).parents[1] / "fixtures/format-5.model")
     )
     assert (numbers - 1 == TRUTH)[IS_INNER].mean() > 0.99
 
@@ -216,7 +216,7 @@ def test_layers_and_fields_are_listed_when_it_is_unclear(raster, inline, tmp_pat
         with pytest.raises(ScenesigError, match=message):
             train_on_pixels(raster, path, **options, **inline)
     model = train_on_pixels(raster, path, layer="one", label_field="KIND", **inline)
-    assert (model.categories, model.codes) == (NAMES, {})
+    assert (list(model.classes_), map_raster(raster, model).legend.codes) == (NAMES, {})
 
 
 def test_sites_that_cannot_be_used_are_counted_in_one_line(raster, inline, tmp_path, caplog):
@@ -232,7 +232,7 @@ def test_sites_that_cannot_be_used_are_counted_in_one_line(raster, inline, tmp_p
         "3 of the sites (without a label: 1, outside the raster: 1, without a shape: 1)"
         in caplog.text
     )
-    assert (len(model.categories), model.accuracy.untested) == (4, ["rare"])
+    assert (len(model.classes_), model.accuracy.untested) == (4, ["rare"])
 
 
 def test_points_that_share_their_ground_do_not_vouch_for_each_other(inline, tmp_path):

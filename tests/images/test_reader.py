@@ -114,7 +114,7 @@ def test_16_bit_grey_reads_as_8_bit(kind, saved):
 @pytest.mark.parametrize("values", [deep(12), (4095 * CLEAN).astype("f4"), deep(12).astype("i2")])
 def test_measurements_need_one_range_and_are_never_stretched_by_their_own(values, saved):
     path = saved(tiff(values, photometric="rgb"))
-    assert "--range" in refusal(path).detail
+    assert "value_range=" in refusal(path).detail
     np.testing.assert_allclose(read_image(path, value_range=(0, 4095)), CLEAN, atol=1e-3)
     assert refusal(path, value_range=(0, 1)).reason == "outside the value range"
     dark = saved(tiff((values / 10).astype(values.dtype), photometric="rgb"))

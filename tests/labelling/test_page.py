@@ -120,7 +120,7 @@ def test_the_page_asks_before_it_removes_many_tags(page, large_folder, tmp_path)
     tables.write(tmp_path / "labels.csv", labelled)
     with serving(folder, tmp_path / "labels.csv") as (address, _):
         page.goto(address)
-        expect(page.locator("#finish")).to_be_enabled()
+        expect_labelled(page, 40)
         page.click("#finish")
 
         def previewed():

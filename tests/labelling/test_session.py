@@ -179,7 +179,7 @@ def test_a_crash_while_judging_is_told_once_and_then_tried_again(session, monkey
     teach(session)
     with monkeypatch.context() as patch:
         patch.setattr("threading.excepthook", lambda _: None)
-        patch.setattr(Learner, "survey", lambda *_: 1 / 0)
+        patch.setattr(Learner, "_verdicts", lambda *_: 1 / 0)
         with pytest.raises(ScenesigError, match="ZeroDivisionError"):
             browse(session, "closed")
     assert len(browse(session, "closed")) == 10

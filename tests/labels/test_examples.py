@@ -95,7 +95,7 @@ def test_a_code_page_is_read_right_or_refused_until_it_is_named(encoding, words,
             outcome = tuple(read_examples(table).labels.values())
         except ScenesigError as error:
             outcome = str(error)
-        assert outcome == pair or "--encoding" in outcome
+        assert outcome == pair or "encoding=" in outcome
 
 
 def test_a_named_code_page_leaves_unicode_tables_alone(tmp_path):

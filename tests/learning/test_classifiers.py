@@ -9,8 +9,9 @@ from scenesig import SceneClassifier
 from scenesig.learning import ridge
 from scenesig.learning.blocks import Block
 from scenesig.learning.ridge import fit_ridge
+from scenesig.learning.solvers import ExactRidge, LowRankRidge, nystrom_features
 from scenesig.learning.training_set import TrainingSet
-from scenesig.learning.tuning import _left_out_scores, targets
+from scenesig.learning.tuning import targets
 
 PLAIN = [Block([""] * 12)]
 
@@ -54,12 +55,21 @@ def test_closed_form_held_out_scores_equal_refitting_without_each_group():
         out = examples.groups == group
         solution = np.linalg.solve((kernel + penalty)[np.ix_(~out, ~out)], targets(examples)[~out])
         expected[out] = kernel[np.ix_(out, ~out)] @ solution
-    np.testing.assert_allclose(_left_out_scores(kernel, 0.05, examples), expected, atol=1e-9)
-    coefficients, left_out = ridge._solve(kernel.astype("f4"), np.arange(18), 0.05, examples)
-    np.testing.assert_allclose(left_out, expected, atol=2e-3)
-    np.testing.assert_allclose(
-        coefficients, np.linalg.solve(kernel + penalty, targets(examples)), atol=2e-3
-    )
+    ideal, groups, weights = targets(examples), examples.shared_groups(), examples.fair_weights()
+    solution = np.linalg.solve(kernel + penalty, ideal)
+    exact = ExactRidge(kernel, 0.05 / weights)
+    np.testing.assert_allclose(exact.held_out(ideal, groups), expected, atol=1e-9)
+    np.testing.assert_allclose(exact.coefficients(ideal), solution, atol=1e-9)
+    nystrom, basis = nystrom_features(kernel.astype("f4"), kernel, 1e-4)
+    low_rank = LowRankRidge(nystrom, weights, 0.05)
+    np.testing.assert_allclose(low_rank.held_out(ideal, groups), expected, atol=2e-3)
+    np.testing.assert_allclose(basis @ low_rank.coefficients(ideal), solution, atol=2e-3)
+
+
+def test_a_kernel_that_rounding_has_made_indefinite_is_still_solved():
+    kernel = np.ones((4, 4)) - 1e-6 * np.eye(4)
+    fitted = kernel @ ExactRidge(kernel, 1e-8).coefficients(np.ones((4, 1)))
+    np.testing.assert_allclose(fitted, 1, atol=1e-3)
 
 
 def test_with_many_examples_few_are_kept_but_all_are_learnt_from(monkeypatch):

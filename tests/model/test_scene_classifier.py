@@ -144,6 +144,7 @@ def test_models_of_every_format_still_give_their_answers(version, name):
 def test_a_model_of_an_older_format_gets_its_examples_labels_back(name, data, tmp_path):
     def as_format_2(header, arrays):
         header["format"] = 2
+        header["calibration"]["sharpness"] = header["calibration"].pop("inverse_temperature")
         del arrays["labels"]
 
     model = SceneClassifier("scene", name).fit(*data[:2])
@@ -164,6 +165,9 @@ def test_a_model_that_has_seen_a_collection_still_gives_its_verdicts(version, gr
     assert [x.confidence for x in verdicts] == pytest.approx(expected["confidence"], abs=2e-3)
 
 
+OLD_CALIBRATION = {"sharpness": 5, "min_confidence": 0.6, "max_distance": 1}
+
+
 def altered(model_file, alter, path, *, signed):
     with safe_open(model_file, "numpy") as file:
         header = json.loads(file.metadata()["scenesig"])
@@ -179,10 +183,10 @@ def altered(model_file, alter, path, *, signed):
     "alter",
     [
         lambda header, arrays: header["categories"].reverse(),
-        lambda header, arrays: header.update(format=1),
+        lambda header, arrays: header.update(format=1, calibration=OLD_CALIBRATION),
         lambda header, arrays: header.update(example_size=[9, 9]),
         lambda header, arrays: header["reading"].update(bands=[3, 2, 1]),
-        lambda header, arrays: header["calibration"].update(sharpness=99),
+        lambda header, arrays: header["calibration"].update(inverse_temperature=99),
         lambda header, arrays: arrays["points"].put(9, 0.5),
     ],
 )
@@ -208,15 +212,18 @@ def test_the_checksum_covers_the_header_and_the_arrays(alter, model_file, tmp_pa
             "cannot use .*gist gives 512 features",
         ),
         (lambda header, arrays: header.update(descriptor="dinov2:model=a/b"), "by its weights"),
-        (lambda header, arrays: header["calibration"].update(sharpness=-1), "damaged .*negative"),
         (
-            lambda header, arrays: arrays.update(extra=np.zeros(3, "f4")),
+            lambda header, arrays: header["calibration"].update(inverse_temperature=-1),
+            "damaged .*negative",
+        ),
+        (
+            lambda header, arrays: arrays.update(colour_penalty=np.zeros(3, "f4")),
             "damaged .*colour_penalty has",
         ),
         (lambda header, arrays: header.update(descriptor="default"), "no descriptor 'default'"),
         (lambda header, arrays: header.update(descriptor="mobilenet:model=/a"), "by its weights"),
         (lambda header, arrays: arrays["labels"].fill(4), "damaged .*do not fit together"),
-        (lambda header, arrays: arrays.update({"background.centre": np.ones(3)}), "damaged"),
+        (lambda header, arrays: arrays.update({"open_set.centre": np.ones(3)}), "damaged"),
         (lambda header, arrays: arrays["orders"].fill(10**6), "damaged .*do not fit together"),
         (lambda header, arrays: arrays["centre"].fill(np.nan), "damaged .*finite"),
     ],

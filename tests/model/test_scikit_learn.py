@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from scenesig import SceneClassifier
 from scenesig.descriptors import Colour, Gist, Joined, Patterns, Ridgelet
+from scenesig.model.examples import Examples
 from tests.learning.test_classifiers import blobs
 
 # Without this, scikit-learn 1.6 cannot import its checks beside array-api-compat.
@@ -126,8 +127,8 @@ def test_groups_keep_near_copies_from_inflating_the_confidence():
 def test_metadata_routing_reaches_fit(monkeypatch):
     features, labels = blobs([12, 12])
     seen = []
-    learn = SceneClassifier.learn
-    monkeypatch.setattr(SceneClassifier, "learn", lambda x, y: learn(x, seen.append(y) or y))
+    fit = Examples.fit
+    monkeypatch.setattr(Examples, "fit", lambda x, learner: fit(seen.append(x) or x, learner))
     with sklearn.config_context(enable_metadata_routing=True):
         model = SceneClassifier("precomputed").set_fit_request(groups=True)
         groups = {"groups": np.arange(24) // 2}

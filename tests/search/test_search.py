@@ -60,7 +60,7 @@ def test_results_are_the_same_cold_warm_grown_and_without_an_index(
 def test_a_model_keeps_a_search_to_one_category(examples, photos, model_file):
     query = photos / "city-10.jpg"
     with (
-        Collection(examples) as plain,
+        Collection(examples, "scene") as plain,
         Collection(examples, model=SceneClassifier.load(model_file)) as kept,
     ):
         ranking = [match.path for match in plain.search(query, 40)]

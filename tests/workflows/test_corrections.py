@@ -125,7 +125,7 @@ def test_a_header_that_was_sorted_among_the_rows_loses_none(corrected):
 
 def test_two_labels_in_a_cell_point_to_groups(corrected):
     edit(corrected, "sea0.jpg", label="Sea, town")
-    with pytest.raises(ScenesigError, match="--group"):
+    with pytest.raises(ScenesigError, match="group="):
         run("examples", corrected)
 
 
@@ -134,7 +134,7 @@ def test_a_run_that_would_forget_a_category_is_refused(corrected):
     with pytest.raises(ScenesigError, match="would forget sea, wood"):
         run(corrected)
     shutil.rmtree("examples/wood")
-    with pytest.raises(ScenesigError, match=r"would forget wood.*--drop-category"):
+    with pytest.raises(ScenesigError, match=r"would forget wood.*dropped="):
         run("examples", corrected)
     training = train(["examples", corrected], "colour", dropped=["Wood"])
     assert training.examples.categories == ["sea", "town"]

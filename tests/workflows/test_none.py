@@ -13,7 +13,7 @@ from scenesig import Extractor, SceneClassifier
 from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import link_into, write_sidecars
-from scenesig.workflows import Row, classify, learn_collection, refine, survey, train
+from scenesig.workflows import Row, classify, learn_collection, refine, train
 from scenesig.workflows.demo import draw_collection
 from tests import tables
 from tests.shared import SHARED, needs_mobilenet, needs_shared
@@ -138,7 +138,7 @@ def test_a_photo_that_becomes_none_loses_its_entry_and_its_tag(copy, photos, tmp
 
 
 def test_a_large_collection_is_sampled_by_name_and_described_once(mixed, tmp_path, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_SIZE", 120)
+    monkeypatch.setattr("scenesig.model.unlabelled.SAMPLE_SIZE", 120)
     training = train(mixed[0], "scene")
     moved = shutil.copytree(mixed[1], tmp_path / "elsewhere" / mixed[1].name)
     steps = {}
@@ -149,14 +149,14 @@ def test_a_large_collection_is_sampled_by_name_and_described_once(mixed, tmp_pat
     unplaced = [[x._replace(path="") for x in run] for run in (classify(moved, training), rows)]
     assert_same_rows(*unplaced)
     assert_same_rows(classify(mixed[1], learn_collection(mixed[1], training)), rows)
-    assert training.classifier.head_.background is None
+    assert training.classifier.head_.open_set is None
 
 
 def test_refining_follows_the_same_rules(mixed):
     refined = refine(mixed[1], train(mixed[0], "ridgelet:size=16,angles=4"), "scene", budget=1)
     check_tags(refined.rows)
     assert "scene" in {row.decided_by for row in refined.rows}
-    assert refined.classifier.head_.background
+    assert refined.classifier.head_.open_set
 
 
 def test_a_model_of_the_first_release_is_checked_and_keeps_its_guesses(mixed):

@@ -118,7 +118,7 @@ def test_removing_over_ten_and_over_a_fifth_needs_force(write, total, count, sto
     rows = list({row.path: row for row in [*rows, *doubted]}.values())
     before = everything()
     if stops:
-        with pytest.raises(ScenesigError, match=r"(?s)of sea.*--force.*sea: 12 .* 11 to remove"):
+        with pytest.raises(ScenesigError, match=r"(?s)of sea.*force=True.*sea: 12 .* 11 to remove"):
             write(rows)
         assert everything() == before
     write(rows, force=stops)
@@ -367,7 +367,7 @@ def test_a_near_spelling_stops_the_run_until_it_is_confirmed_once(medium):
             retag(photo, "sea", "woood")
         else:
             os.renames(f"sorted/sea/{photo.name}", f"sorted/woood/{photo.name}")
-    with pytest.raises(ScenesigError, match=r"is woood a typo for wood\?.*--new-category woood"):
+    with pytest.raises(ScenesigError, match=r"is woood a typo for wood\?.*confirmed=.*woood"):
         run("examples", "1.csv", "sorted", **BOTH)
     run("examples", "1.csv", "sorted", confirmed=["woood"], out="2.csv", **BOTH)
     assert "woood" in run("examples", "2.csv", "sorted", **BOTH)[0].examples.categories

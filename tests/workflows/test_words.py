@@ -9,7 +9,7 @@ from PIL import Image
 from scenesig import Extractor
 from scenesig.descriptors import Siglip
 from scenesig.errors import MissingWeights
-from scenesig.learning.imitation import ask_in_rounds
+from scenesig.learning.gp_ucb import ask_in_rounds
 from scenesig.search import collection
 from scenesig.workflows import Collection, classify_by_words, words
 from tests import tables

@@ -53,7 +53,7 @@ class Tally:
                 f"{label}: {self.present[label]:,} {self.noun} now, "
                 f"{self.added[label]:,} to add, {self.removed[label]:,} to remove"
             )
-            line += " (too many without --force)" * (label in excessive)
+            line += " (too many without `force=True`)" * (label in excessive)
             lines.append(line + " (not taught in this run)" * (label in self.untaught))
         return lines
 
@@ -65,7 +65,7 @@ def check_removals(tallies: list[Tally]) -> None:
         labels = ", ".join(sorted({label for tally in excessive for label in tally.excessive()}))
         raise OutputError(
             f"this run would remove many {nouns} of {labels}, so it wrote nothing. Check its "
-            "examples and options. If you mean it, add --force (force=True in Python)"
+            "examples and options. If you mean it, add `force=True`"
         ).with_details([line for tally in tallies for line in tally.lines()])
 
 

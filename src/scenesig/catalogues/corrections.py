@@ -19,7 +19,7 @@ from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.identity import picture_part
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key, tidy_label
 from scenesig.learning.head import NONE, is_none
-from scenesig.progress import Progress
+from scenesig.runtime.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def read_corrections(
 
 def _warn_of(edit: BulkEdit) -> None:
     if edit.is_fresh_start:
-        way_out = "With --xmp they are tagged afresh, for as long as the category is taught"
+        way_out = "Writing tags gives it afresh, for as long as the category is taught"
     elif is_none(edit.new):
         way_out = (
             "The tag stays off them. To teach that it was wrong, empty their labels in the results "

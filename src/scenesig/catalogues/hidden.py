@@ -9,8 +9,8 @@ from scenesig.catalogues.keywords import LISTS, Keyword, keywords_in
 from scenesig.catalogues.reconcile import as_xmp, outranked
 from scenesig.catalogues.xmp_packet import MAX_PACKET_BYTES, Packet, Property, tag_of
 from scenesig.catalogues.xmp_record import items_of, take_record
+from scenesig.files.paths import is_same_file
 from scenesig.images.formats import RAW_ENDINGS
-from scenesig.paths import is_same_file
 
 BOOKKEEPING = tuple(map(tag_of, ("xmp:MetadataDate", "xmpMM:InstanceID")))
 """What a program changes with every save, whether or not the content changes."""

@@ -1,8 +1,8 @@
 """Keywords, and the three lists in which catalogues look for them."""
 
 from scenesig.catalogues.xmp_packet import Packet
+from scenesig.files.text import as_xml_text
 from scenesig.labels.names import is_same_label, label_key
-from scenesig.text import as_xml_text
 
 Keyword = tuple[str, ...]  # from the top of a hierarchy to the keyword itself
 

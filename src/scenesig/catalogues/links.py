@@ -17,10 +17,10 @@ from scenesig.files.guard import file_digest
 from scenesig.files.link_record import LinkEntry, LinkRecord, write_record
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
+from scenesig.files.paths import Paths, StrPath, path_list
 from scenesig.labels.link_edits import current_record
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label
 from scenesig.labels.results import Row
-from scenesig.paths import Paths, StrPath, path_list
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ def _check_can_link(existing: Path, folder: StrPath) -> None:
         reason = getattr(error, "strerror", None) or "it has none"
         raise OutputError(
             f"cannot make symbolic links in {folder} ({reason}); choose a folder on another "
-            "drive, or ask for copies of the photos with --copy"
+            "drive, or ask for copies of the photos with `copy=True`"
         ) from error
 
 

@@ -13,7 +13,7 @@ from PIL.ExifTags import Base as Exif
 
 from scenesig.catalogues.embedded import Embedded, undeclared_text
 from scenesig.catalogues.xmp_packet import Packet, tag_of
-from scenesig.text import as_xml_text
+from scenesig.files.text import as_xml_text
 
 # Urgency is left out: in XMP, digiKam would show it as a colour label.
 _IPTC_TEXT = {

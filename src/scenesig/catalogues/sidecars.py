@@ -18,12 +18,12 @@ from scenesig.catalogues.xmp_record import take_record
 from scenesig.errors import ScenesigError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name, turn_in
+from scenesig.files.paths import Paths
 from scenesig.images.walk import find_sidecars
 from scenesig.labels.bulk_edits import BulkEdit, Edit, bulk_edits
 from scenesig.labels.decisions import supersedes
 from scenesig.labels.names import checked_group, label_key
 from scenesig.labels.results import Row
-from scenesig.paths import Paths
 
 _PROBLEMS = ValueError, OSError, ScenesigError
 

@@ -14,8 +14,8 @@ from scenesig.catalogues.keywords import (
 )
 from scenesig.catalogues.tags import Tag, put_tags, take_tags
 from scenesig.catalogues.xmp_packet import Packet, tag_of
+from scenesig.files.text import as_xml_text
 from scenesig.labels.names import DEFAULT_GROUP
-from scenesig.text import as_xml_text
 
 FORMAT_VERSION = 4
 

@@ -4,8 +4,8 @@ import io
 import os
 import sys
 
-from scenesig.errors import ScenesigError, UsageError
-from scenesig.interrupts import quiet_on_interrupt
+from scenesig.errors import ScenesigError, UsageError, worded_by
+from scenesig.runtime.interrupts import quiet_on_interrupt
 
 
 def main() -> None:
@@ -24,6 +24,13 @@ def main() -> None:
 
 def run_command(arguments: list[str]) -> int:
     """Run a command and return its exit status. A user's mistake becomes one message."""
+    from scenesig.cli.wording import with_options
+
+    with worded_by(with_options):
+        return _run(arguments)
+
+
+def _run(arguments: list[str]) -> int:
     from scenesig.cli.app import app
 
     try:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from scenesig import __version__
 from scenesig.cli import classify, demo, evaluate, extract, index, label, plot, search, train, untag
 from scenesig.cli import map as map_command
 from scenesig.cli.options import with_common
@@ -32,9 +33,7 @@ for module in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"scenesig {version('scenesig')}")
+        print(f"scenesig {__version__}")
         raise typer.Exit
 
 

@@ -17,7 +17,8 @@ def command(
     from scenesig.cli.terminal import log, printable
     from scenesig.files.kinds import Kind
     from scenesig.outputs import ClassificationReport, write_table
-    from scenesig.workflows import classify
+    from scenesig.workflows import Teaching, classify
+    from scenesig.workflows.checks import check_outputs
     from scenesig.workflows.demo import draw_collection
 
     table = out / "labels.csv"
@@ -25,19 +26,13 @@ def command(
     with run.running(common) as extractor:
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)
-        run.check_outputs([(table, Kind.RESULTS), (report, Kind.REPORT)], common)
-        training = run.learn(
-            run.gather([examples], common, extractor), "scene", None, common, extractor
-        )
+        check_outputs([(table, Kind.RESULTS), (report, Kind.REPORT)], common.force)
+        teaching = Teaching(examples=examples, descriptor="scene")
+        rows = list(classify(photos, teaching, exhaustive=True, extractor=extractor))
         page = ClassificationReport()
-        rows = list(page.watch(classify(photos, training, exhaustive=True, extractor=extractor)))
-        write_table(rows, table, force=common.force)
+        write_table(page.watch(rows), table, force=common.force)
         page.write(
-            report,
-            common.reading(),
-            title="Demo on synthetic scenes",
-            extractor=extractor,
-            force=common.force,
+            report, title="Demo on synthetic scenes", extractor=extractor, force=common.force
         )
     right = sum(Path(row.path).name.startswith(f"{row.label}-") for row in rows)
     print(

@@ -20,13 +20,14 @@ def command(
     from scenesig.images.walk import find_images
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
+    from scenesig.workflows.checks import check_default, check_outputs
 
     reading = common.reading()
     with run.running(common) as extractor:
-        run.check_default([descriptor], [(out, Kind.FEATURES)])
+        check_default([descriptor], [(out, Kind.FEATURES)])
         describer = as_descriptor(descriptor or DEFAULT)
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()
-        run.check_outputs([(out, Kind.FEATURES)], common, size=size, images=found.paths)
+        check_outputs([(out, Kind.FEATURES)], common.force, size=size, images=found.paths)
         rows = extract(found, describer, reading=reading, extractor=extractor)
         write_features(rows, out, describer.get_feature_names_out(), force=common.force)

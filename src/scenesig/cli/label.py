@@ -6,7 +6,7 @@ from typer import Argument, Option
 from scenesig.cli import options
 from scenesig.cli.options import Common
 from scenesig.errors import UsageError
-from scenesig.interrupts import accept_interrupt
+from scenesig.runtime.interrupts import accept_interrupt
 
 
 def command(

@@ -134,15 +134,13 @@ class Common:
     ] = False
     quiet: Annotated[bool, Option("--quiet", help="No progress or summary; only problems.")] = False
 
-    def reading(self, base: "Reading | None" = None) -> "Reading":
-        """Return a model's way of reading, or the usual one, with --bands and --range applied."""
-        from scenesig.images.options import AS_STORED, Reading
+    def reading(self) -> "Reading":
+        """Return what --bands and --range say."""
+        from scenesig.images.options import Reading
 
-        base = base or AS_STORED
         return Reading(
-            _numbers(self.bands, int, "--bands takes numbers, such as 4,3,2") or base.bands,
-            _numbers(self.value_range, float, "--range takes LOW,HIGH, such as 0,3000")
-            or base.value_range,
+            _numbers(self.bands, int, "--bands takes numbers, such as 4,3,2"),
+            _numbers(self.value_range, float, "--range takes LOW,HIGH, such as 0,3000"),
         )
 
     def index_path(self) -> Path | None:

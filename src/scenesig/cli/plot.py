@@ -42,6 +42,7 @@ def command(
     from scenesig.files.kinds import Kind
     from scenesig.outputs import plots
     from scenesig.workflows import averages
+    from scenesig.workflows.checks import check_outputs
 
     of_image = {
         Figure.transforms: plots.plot_transforms,
@@ -59,11 +60,11 @@ def command(
         if kind in of_image:
             if len(paths) > 1 or paths[0].is_dir():
                 raise UsageError(f"plot {kind} takes one image file")
-            run.check_outputs([(out, Kind.FIGURE)], common, inputs=paths)
+            check_outputs([(out, Kind.FIGURE)], common.force, inputs=paths)
             figure = of_image[kind](load_picture(paths[0], reading, extractor))
         else:
             labels = averages.labelled_files(paths, encoding)
-            run.check_outputs([(out, Kind.FIGURE)], common, inputs=[*paths, *labels])
+            check_outputs([(out, Kind.FIGURE)], common.force, inputs=[*paths, *labels])
             average, draw = of_categories[kind]
             figure = draw(average(labels, reading=reading, extractor=extractor))
         shown = paths if kind in of_image else []

@@ -39,11 +39,13 @@ def command(
     from scenesig.cli import run
     from scenesig.cli.terminal import emit_table
     from scenesig.files.kinds import Kind
+    from scenesig.images.options import AS_STORED
     from scenesig.images.walk import find_images
     from scenesig.model.classifier import SceneClassifier
     from scenesig.outputs import SearchReport
     from scenesig.search.collection import check_category
     from scenesig.workflows import Collection, Match
+    from scenesig.workflows.checks import check_default, check_outputs
 
     if bool(queries) == bool(phrases) or (phrases and model):
         raise UsageError("give images to search by, or else --text, which takes no --model")
@@ -55,13 +57,15 @@ def command(
     with run.running(common) as extractor:
         classifier = SceneClassifier.load(model) if model else None
         check_category(category, classifier)
-        reading = common.reading(classifier.measurement_.reading if classifier else None)
+        reading = common.reading().over(
+            classifier.measurement_.reading if classifier else AS_STORED
+        )
         asked = find_images(queries or ())
         found = find_images(folders)
         outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
-        run.check_outputs(outputs, common, inputs=[model], images=[*asked.paths, *found.paths])
+        check_outputs(outputs, common.force, inputs=[model], images=[*asked.paths, *found.paths])
         if not model:
-            run.check_default([descriptor], outputs)
+            check_default([descriptor], outputs)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scenesig.text import readable
+from scenesig.cli.wording import with_options
+from scenesig.files.text import readable
 
 if TYPE_CHECKING:
     from scenesig.catalogues.changes import Change, Tally
-    from scenesig.progress import Progress
+    from scenesig.runtime.progress import Progress
 
 log = logging.getLogger("scenesig")
 
@@ -28,9 +29,19 @@ def printable(text: str) -> str:
 
 
 class _Handler(logging.Handler):
+    """A job that takes a step in several rounds gives each warning once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._given = set[str]()
+
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(record.getMessage()), file=sys.stderr)
+        line = printable(with_options(record.getMessage()))
+        if record.levelno < logging.WARNING:
+            print(line, file=sys.stderr)
+        elif line not in self._given:
+            self._given.add(line)
+            print(f"Warning: {line}", file=sys.stderr)
 
 
 def show_messages(quiet: bool) -> None:
@@ -110,7 +121,7 @@ def show_tallies(tallies: Sequence["Tally"], dry_run: bool) -> None:
     """Name the categories that a run leaves alone. A dry run first gives each one's change."""
     for tally in tallies if dry_run else ():
         for line in tally.lines():
-            print(printable(line), file=sys.stderr)
+            print(printable(with_options(line)), file=sys.stderr)
     for tally in tallies:
         if tally.untaught:
             log.warning(

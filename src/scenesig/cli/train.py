@@ -25,17 +25,31 @@ def command(
     """Learn from examples, save the model, and say what accuracy to expect."""
     from scenesig.cli import run
     from scenesig.cli.terminal import printable
+    from scenesig.descriptors.spec import DEFAULT
     from scenesig.files.kinds import Kind
-    from scenesig.outputs import write_model
+    from scenesig.workflows import train
+    from scenesig.workflows.checks import check_default, check_outputs
 
     with run.running(common) as extractor:
-        run.check_outputs([(out, Kind.MODEL)], common, examples=examples, encoding=encoding)
-        run.check_default([descriptor], [(out, Kind.MODEL)])
+        check_outputs([(out, Kind.MODEL)], common.force, examples=examples, encoding=encoding)
+        check_default([descriptor], [(out, Kind.MODEL)])
         decisions = run.gather(
-            examples, common, extractor, group=group, encoding=encoding, confirmed=confirmed or ()
+            examples,
+            common,
+            extractor,
+            group=group,
+            encoding=encoding,
+            dropped=dropped or (),
+            confirmed=confirmed or (),
         )
-        training = run.learn(decisions, descriptor, classifier, common, extractor, dropped=dropped)
-        write_model(training.classifier, out, force=common.force)
+        training = train(
+            decisions,
+            descriptor or DEFAULT,
+            classifier=classifier or "default",
+            reading=common.reading(),
+            extractor=extractor,
+        )
+        training.classifier.save(out, force=common.force)
         lines = [f"Saved the model as {out}."]
         if expected := training.expected_accuracy(extractor.progress):
             lines.append(

@@ -29,7 +29,7 @@ class DaskExecutor(Executor):
     batch_factor = 8  # a task costs the main process a few milliseconds
 
     def __init__(self, address: str) -> None:
-        distributed = import_extra("distributed", "cluster", "--scheduler")
+        distributed = import_extra("distributed", "cluster", "`scheduler=`")
         super().__init__(1)
         self.losses = (distributed.KilledWorker, BrokenExecutor)
         self._address = address

@@ -146,7 +146,7 @@ def _create_or_check(path: Path) -> None:
             return
     raise InputError(
         f"{path} is not a scenesig index, or its start is damaged. It was left as it is; "
-        "name another with --index"
+        "name another with `index=`"
     )
 
 
@@ -173,7 +173,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     if version > SCHEMA_VERSION:
         raise InputError(
             f"the index {path} is from a newer scenesig (schema {version}; this one reads "
-            f"{SCHEMA_VERSION}); upgrade scenesig, or name another with --index"
+            f"{SCHEMA_VERSION}); upgrade scenesig, or name another with `index=`"
         )
     if version == 0:
         connection.executescript(_SCHEMA)
@@ -212,10 +212,10 @@ def _explained(path: Path) -> Iterator[None]:
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise OutputError(
                 f"cannot write the index {path}: {error}; its disk may be full. Work so far is "
-                "kept: free some space and run again, or use --no-index"
+                "kept: free some space and run again, or use `index=None`"
             ) from error
         raise OutputError(
-            f"cannot use the index {path}: {error}; name another with --index, or use --no-index"
+            f"cannot use the index {path}: {error}; name another with `index=`, or use `index=None`"
         ) from error
 
 

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from scenesig.collection.parcel import shared_value
 from scenesig.errors import ScenesigError
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -145,7 +145,7 @@ class Executor:
                 self.dismiss_workers()
             else:
                 return
-        raise ScenesigError("worker processes die as they start; free some memory, or try --jobs 1")
+        raise ScenesigError("worker processes die as they start; free some memory, or try `jobs=1`")
 
 
 class InlineExecutor(Executor):

@@ -1,23 +1,27 @@
 """Where a job's images are described: its workers, its device and its index."""
 
-from collections.abc import Callable, Iterable, Iterator
+import copy
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
-from scenesig.collection.executors import Executor, InlineExecutor, Item
+from scenesig.collection.database import temporary_index_path
+from scenesig.collection.executors import Executor, InlineExecutor
 from scenesig.collection.index import Index
 from scenesig.collection.statistics import RunStatistics
 from scenesig.errors import UnreadableImage, UsageError
+from scenesig.files.paths import Paths, StrPath
 from scenesig.images.sources import Source
-from scenesig.paths import StrPath
-from scenesig.progress import Progress, no_progress
+from scenesig.images.walk import find_images
+from scenesig.runtime.progress import Progress, no_progress
 from scenesig.transforms.devices import check_device
 
 SECONDS_PER_FILE = 60.0
 _DEVICE_BATCH = 64  # the main process holds the pixels of two batches for each worker
 
 AnySource = TypeVar("AnySource", bound=Source)
+AnyBatch = TypeVar("AnyBatch", bound=Sized)
 
 
 class Extractor:
@@ -66,7 +70,7 @@ class Extractor:
         time_limit: float = SECONDS_PER_FILE,
     ) -> None:
         if jobs is not None and (jobs < 0 or scheduler):
-            raise UsageError("--jobs cannot be negative, and does not go with --scheduler")
+            raise UsageError("`jobs=` cannot be negative, and does not go with `scheduler=`")
         check_device(device)
         self.device = device
         self.progress = progress
@@ -97,25 +101,35 @@ class Extractor:
         )
         return self.executor.share_out(chain([first], remaining), count, most)
 
-    def tracked(
-        self, batches: Iterable[Item], count: int, title: str, size: Callable[[Any], int] = len
-    ) -> Iterator[Item]:
+    def tracked(self, batches: Iterable[AnyBatch], count: int, title: str) -> Iterator[AnyBatch]:
         """Yield finished batches, and report progress towards `count` items."""
         done = 0
         self.progress(title, done, count)
         for batch in batches:
-            done += size(batch)
+            done += len(batch)
             self.progress(title, done, count)
             yield batch
 
+    def files_in(self, paths: Paths) -> Sequence[str]:
+        """Return the images of a collection, and count what was left out."""
+        listing = find_images(paths)
+        self.statistics.note_collection(listing)
+        return listing.paths
+
+    def uncounted(self) -> Self:
+        """Return one with the same workers and index, whose files stay out of these statistics."""
+        twin = copy.copy(self)
+        twin.statistics = RunStatistics()
+        return twin
+
     @contextmanager
-    def uncounted(self) -> Iterator[None]:
-        """Keep files out of the statistics that are only glanced at."""
-        statistics, self.statistics = self.statistics, RunStatistics()
-        try:
-            yield
-        finally:
-            self.statistics = statistics
+    def indexed(self) -> Iterator[Self]:
+        """Yield one with an index, if only a temporary one, for a job that reads features twice."""
+        with ExitStack() as stack:
+            twin = copy.copy(self)
+            if not twin.index:
+                twin.index = stack.enter_context(Index(stack.enter_context(temporary_index_path())))
+            yield twin
 
     def problem_of_lost(self, source: Source, seconds: float) -> UnreadableImage:
         """Say why a source is skipped that has killed its worker after so many seconds."""

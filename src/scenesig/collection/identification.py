@@ -21,9 +21,10 @@ class _Hashing(Job[FileSource, list[FileSource]]):
 
 
 def identified(
-    batches: Iterable[list[AnySource]], extractor: Extractor
+    sources: Iterable[AnySource], count: int, extractor: Extractor
 ) -> Iterator[list[AnySource]]:
-    """Yield the batches with a digest for each image file. Other sources pass through."""
+    """Yield `count` sources in batches, with a digest for each image file."""
+    batches = extractor.batches(sources, count)
     for job, results in extractor.executor.map(_hashing(x, extractor) for x in batches):
         hashed = [file for files in results for file in files]
         if extractor.index and hashed:
@@ -36,7 +37,7 @@ def file_digests(paths: Sequence[str], extractor: Extractor) -> dict[str, bytes]
     """Return the SHA-256 of each image file that can be opened."""
     if not paths:
         return {}
-    batches = identified(extractor.batches(map(FileSource, paths), len(paths)), extractor)
+    batches = identified(map(FileSource, paths), len(paths), extractor)
     tracked = extractor.tracked(batches, len(paths), "Identifying")
     return {file.path: file.digest for batch in tracked for file in batch if file.digest}
 

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.collection.database import Database, default_index_path, verified
-from scenesig.collection.packing import Packed, unpack
-from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.collection.packing import unpack
+from scenesig.descriptors.batch import Batch
 from scenesig.descriptors.describing import Part
 from scenesig.errors import InputError
+from scenesig.files.paths import StrPath
 from scenesig.files.stamps import current_stamp
 from scenesig.images.companions import Companions
 from scenesig.images.options import Reading
 from scenesig.images.reader import READER_VERSION
-from scenesig.images.sources import FileSource, Source
+from scenesig.images.sources import FileSource, ImageInfo, Source
 from scenesig.images.walk import has_visible_entries
-from scenesig.paths import StrPath
 
 Keyed: TypeAlias = list[tuple[str, Part]]  # each part with its spec, under which it is stored
 
@@ -142,15 +142,11 @@ class Index:
         return batch, lacking
 
     def store(
-        self,
-        sources: Sequence[Source],
-        images: list[ImageInfo],
-        packed: list[list[Packed]],
-        reading: Reading,
-        specs: list[str],
+        self, sources: Sequence[Source], batch: Batch, reading: Reading, specs: list[str]
     ) -> None:
-        """Commit these parts of each file, all or none. Digests in `sources` are known already."""
-        files = [(x, vectors) for x, vectors in zip(images, packed, strict=True) if x.digest]
+        """Commit the packed parts of each file, all or none. Digests in `sources` are known."""
+        pairs = zip(batch.images, batch.packed, strict=True)
+        files = [(image, vectors) for image, vectors in pairs if image.digest]
         if not files:
             return
         known = {(x.path, x.digest, x.stamp) for x in sources if isinstance(x, FileSource)}

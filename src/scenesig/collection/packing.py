@@ -5,7 +5,6 @@ there are two Zstandard frames: the high byte of each float32, and then its thre
 """
 
 import zlib
-from typing import TypeAlias
 
 import imagecodecs
 import numpy as np
@@ -14,10 +13,8 @@ from scenesig.arrays import Floats
 
 _FRAME_START = b"\x28\xb5\x2f\xfd"  # as a float32 it is -1.5e37, which no feature is
 
-Packed: TypeAlias = tuple[int, bytes]  # with its checksum
 
-
-def pack(vector: Floats) -> Packed:
+def pack(vector: Floats) -> tuple[int, bytes]:
     values = vector.astype("<f4").view(np.uint8).reshape(-1, 4)
     planes = values[:, 3].tobytes(), values[:, :3].tobytes()
     data = b"".join(imagecodecs.zstd_encode(plane, level=1) for plane in planes)

@@ -3,19 +3,18 @@
 import copy
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from scenesig.collection.executors import Job, Result
 from scenesig.collection.extractor import Extractor
-from scenesig.descriptors.batch import ImageInfo
 from scenesig.errors import InputError, UnreadableImage
+from scenesig.files.paths import StrPath
 from scenesig.images.formats import out_of_memory
 from scenesig.images.options import Reading
 from scenesig.images.picture import Picture
-from scenesig.images.sources import FileSource, Loading, Source
+from scenesig.images.sources import FileSource, ImageInfo, Loading, Source
 from scenesig.images.time_limit import each_within
-from scenesig.paths import StrPath
 
 
 def map_sources(
@@ -63,15 +62,6 @@ def load_picture(path: StrPath, reading: Reading, extractor: Extractor) -> Pictu
     raise InputError(f"cannot read {path}: {extractor.statistics.skipped[path]}")
 
 
-def thumbnails(
-    paths: Iterable[str], side: int, reading: Reading, extractor: Extractor
-) -> dict[str, bytes]:
-    """Return a small JPEG of each file that can be read."""
-    shrink = partial(thumbnail, side=side)
-    distinct = list(dict.fromkeys(paths))
-    return dict(map_pictures(shrink, distinct, reading, extractor, "Making thumbnails"))
-
-
 def thumbnail(picture: Picture, side: int) -> bytes:
     """Return a JPEG that fits a square of this side."""
     image = picture.to_pillow()
@@ -82,7 +72,7 @@ def thumbnail(picture: Picture, side: int) -> bytes:
 
 
 def _of_picture(function: Callable[[Picture], Result], source: Source, loading: Loading) -> Result:
-    return function(source.load(loading).picture)
+    return function(source.load(loading)[0])
 
 
 def _apply(

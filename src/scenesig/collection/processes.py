@@ -20,7 +20,7 @@ from scenesig.collection.executors import Executor, Item, Result
 from scenesig.collection.parcel import SHARED_FOLDER_VARIABLE, Parcel
 from scenesig.errors import OutputError
 from scenesig.files.atomic import clear_leftovers, temporary_name
-from scenesig.interrupts import interrupts_deferred
+from scenesig.runtime.interrupts import interrupts_deferred
 
 # loky and joblib's copy of it claim the same start method when they are imported. If joblib lost
 # it, a caller's own GridSearchCV would print tracebacks. There is no public way to give it back.

@@ -5,10 +5,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from scenesig.batching import slices
-from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.descriptors.batch import Batch
+from scenesig.images.sources import ImageInfo
 from scenesig.learning.head import Head
 from scenesig.learning.verdicts import Scope, Verdict, judge
+from scenesig.runtime.batching import slices
 
 Judged: TypeAlias = Generator[tuple[ImageInfo, Verdict | None], None, None]
 

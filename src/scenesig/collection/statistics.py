@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from scenesig.descriptors.batch import ImageInfo
 from scenesig.errors import UnreadableImage
+from scenesig.files.path_collections import PathSet
+from scenesig.images.sources import ImageInfo
 from scenesig.images.walk import FileListing
-from scenesig.path_collections import PathSet
 
 
 @dataclass

@@ -1,8 +1,8 @@
-"""Kernels as machine code, written for this processor when they are first needed.
+"""A tracing JIT compiler for SIMD kernels, which are compiled for this processor on first use.
 
-A kernel is a Python function that runs once, on stand-ins. `values` and `memory` hold those, `code`
-records what is done to them, and `machine` has LLVM compile the record. Most kernels are written
-for one image, and `lanes` runs them on as many at once as a vector register has lanes.
+A kernel is a Python function that is traced once with symbolic values, to emit LLVM IR. `values`
+and `memory` hold those values, `code` the loops and `ir` the instructions; `machine` compiles
+them. Most kernels are written for one image, and `lanes` runs them on one image a SIMD lane.
 """
 
 from scenesig.compiled.code import Code

@@ -1,42 +1,33 @@
-"""The record of a kernel, as LLVM's assembly language.
+"""What a kernel is written with: its arguments, arrays and loops.
 
-Loops over `Code.range` and arithmetic on stand-ins are recorded. All else, such as an ``if`` or a
-loop over Python's `range`, is settled while the kernel is written.
+Loops over `Code.range` and arithmetic on symbolic values are traced. All else, such as an ``if`` or
+a loop over Python's `range`, is evaluated at trace time, and so unrolled.
 """
 
 import math
 import operator
-import struct
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from scenesig.arrays import without_dust
-from scenesig.compiled.memory import LLVM_TYPES, Buffer, ComplexMemory, Memory, Table
+from scenesig.compiled.ir import Builder
+from scenesig.compiled.memory import Buffer, ComplexMemory, Memory, Table
 from scenesig.compiled.values import Complex, Index, Vector
 
 TILE = 3  # nine sums and their factors fit the registers of any processor
 
 
-class Code:
-    """A function being written. It takes its workspace, and then the arguments that it asks for."""
+class Code(Builder):
+    """A function being traced. It takes its workspace, and then the arguments that it asks for."""
 
     def __init__(self, dtype: np.dtype[Any], lanes: int) -> None:
-        self.dtype = dtype
-        self.lanes = lanes
-        self.scalar_type = LLVM_TYPES[dtype.name]
-        self.vector_type = f"<{lanes} x {self.scalar_type}>"
+        super().__init__(dtype, lanes)
         self.workspace_bytes = 0
         self.arguments: list[Buffer | Index] = []
         self.tables: list[NDArray[Any]] = []  # the machine code points into them
-        self._lines = ["entry:"]
-        self._block = "entry"
-        self._numbers = count()
-        self._known: dict[str, str] = {}
-        self._declarations = set[str]()
 
     def integer(self) -> Index:
         """Ask for an integer as the next argument."""
@@ -139,57 +130,10 @@ class Code:
                     yield row, column, value
 
     def index(self, value: Index | int) -> Index:
-        return value if isinstance(value, Index) else Index(self, "", value, value, value)
+        return Index.of(self, value)
 
     def vector(self, value: Vector | float) -> Vector:
-        if isinstance(value, Vector):
-            return value
-        bits = struct.pack(">d", self.dtype.type(value)).hex()
-        return Vector(self, self.repeated(f"{self.scalar_type} 0x{bits}"))
-
-    def repeated(self, constant: str) -> str:
-        return f"<{', '.join([constant] * self.lanes)}>"
-
-    def write(self, instruction: str) -> str:
-        """Record an instruction, and return the name of its result."""
-        name = self._new_name()
-        self._lines.append(f"{name} = {instruction}")
-        return name
-
-    def pure(self, instruction: str) -> str:
-        """Record one whose result never changes, unless it is there: nothing is jumped over."""
-        if instruction not in self._known:
-            self._known[instruction] = self.write(instruction)
-        return self._known[instruction]
-
-    def intrinsic(self, name: str, kind: str, *operands: str) -> str:
-        suffix = kind if kind == "i64" else f"v{self.lanes}f{8 * self.dtype.itemsize}"
-        function = f"{kind} @llvm.{name}.{suffix}"
-        self._declarations.add(f"declare {function}({', '.join([kind] * len(operands))})")
-        return self.pure(f"call {function}({', '.join(f'{kind} {x}' for x in operands)})")
-
-    def load(self, kind: str, address: str, alignment: str = "") -> str:
-        return self.write(f"load {kind}, {self._pointer(kind, address)}{alignment}")
-
-    def store(self, kind: str, value: str, address: str, alignment: str = "") -> None:
-        self._lines.append(f"store {kind} {value}, {self._pointer(kind, address)}{alignment}")
-
-    def constant(self, kind: str, address: str) -> str:
-        """Load what does not change during a run."""
-        return self.pure(f"load {kind}, {self._pointer(kind, address)}")
-
-    def address(self, base: str, place: Index) -> str:
-        """The constant part goes last, where an instruction can hold it."""
-        for part in filter(None, [place.name, place.offset]):
-            base = self.pure(f"getelementptr i8, i8* {base}, i64 {part}")
-        return base
-
-    def in_all_lanes(self, address: str) -> Vector:
-        kind = self.vector_type
-        number = self.constant(self.scalar_type, address)
-        first = self.pure(f"insertelement {kind} poison, {self.scalar_type} {number}, i32 0")
-        order = f"<{self.lanes} x i32> zeroinitializer"
-        return Vector(self, self.pure(f"shufflevector {kind} {first}, {kind} poison, {order}"))
+        return Vector.of(self, value)
 
     def assembly(self) -> str:
         parameters = ["i8* %workspace"] + [
@@ -203,15 +147,3 @@ class Code:
         self.tables.append(values := np.ascontiguousarray(values))
         base = f"inttoptr (i64 {values.ctypes.data} to i8*)"
         return Table(self, base, self.index(0), values.shape, values.strides, values)
-
-    def _pointer(self, kind: str, address: str) -> str:
-        """The LLVM of llvmlite 0.44 wants a pointer's type, and later ones ignore it."""
-        return f"{kind}* {self.pure(f'bitcast i8* {address} to {kind}*')}"
-
-    def _new_name(self) -> str:
-        return f"%v{next(self._numbers)}"
-
-    def _enter_block(self, jump: str) -> str:
-        self._block = f"block{next(self._numbers)}"
-        self._lines += [jump.format(self._block), f"{self._block}:"]
-        return self._block

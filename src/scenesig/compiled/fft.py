@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scenesig.compiled.code import Code
 from scenesig.compiled.memory import ComplexMemory
-from scenesig.compiled.values import Complex, Index
+from scenesig.compiled.values import Complex, Index, Vector
 
 _RADIX = 8  # as many complex vectors as stay in registers
 
@@ -49,7 +49,7 @@ def _turned(value: Complex, turns: float) -> Complex:
     if turns == 0.25:
         return Complex(value.imag, -value.real)
     angle = -2 * np.pi * turns
-    return value * Complex(*map(value.real.code.vector, [np.cos(angle), np.sin(angle)]))
+    return value * Complex(*(Vector.of(value.real.code, x) for x in (np.cos(angle), np.sin(angle))))
 
 
 def places(size: int) -> NDArray[np.int_]:

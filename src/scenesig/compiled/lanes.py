@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.batching import slices
 from scenesig.compiled.code import Code
 from scenesig.compiled.machine import kernel_for, lanes_of
 from scenesig.compiled.memory import Memory
 from scenesig.compiled.values import transposed
+from scenesig.runtime.batching import slices
 
 
 def across_images(

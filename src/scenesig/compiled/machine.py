@@ -1,4 +1,4 @@
-"""From a kernel's record to machine code for this processor, once for each process."""
+"""From a kernel's IR to machine code for this processor, once for each process."""
 
 import ctypes
 import math

@@ -1,30 +1,27 @@
-"""Stand-ins for a kernel's arrays. No subscript of theirs can leave its array.
+"""A kernel's symbolic arrays. No subscript of theirs can be out of bounds.
 
-Where a shape is known, a subscript that could leave it fails while the kernel is written, so the
+Where a shape is known, interval arithmetic rejects such a subscript at trace time, so the
 machine code needs no checks. In a caller's array, whose length is not known, it is clamped.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scenesig.compiled.ir import LLVM_TYPES, Builder
 from scenesig.compiled.values import Complex, Index, Vector
-
-if TYPE_CHECKING:
-    from scenesig.compiled.code import Code
 
 Subscript: TypeAlias = Index | int | tuple[Index | int, ...]
 Value = TypeVar("Value", Index, Vector, Complex)
 
-LLVM_TYPES = {"uint8": "i8", "int64": "i64", "float32": "float", "float64": "double"}
 _UNALIGNED = ", align 1"
 
 
 @dataclass(frozen=True)
 class _Strided:
-    code: "Code"
+    code: Builder
     base: str
     start: Index  # in bytes, as are the strides
     shape: tuple[int, ...]
@@ -34,14 +31,14 @@ class _Strided:
         indices = subscript if isinstance(subscript, tuple) else (subscript,)
         place = self.start
         for index, length, stride in zip(indices, self.shape, self.strides, strict=True):
-            at = self.code.index(index)
+            at = Index.of(self.code, index)
             if at.least < 0 or at.most >= length:
                 raise IndexError(f"indices from {at.least} to {at.most} leave an array of {length}")
             place += at * stride
         return place
 
     def _address(self, subscript: Subscript, beyond: int = 0) -> str:
-        return self.code.address(self.base, self._place(subscript) + beyond)
+        return _offset(self.base, self._place(subscript) + beyond)
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Memory(_Strided):
 
     def __setitem__(self, at: Subscript, value: Vector | float) -> None:
         code = self.code
-        code.store(code.vector_type, code.vector(value).name, self._address(at))
+        code.store(code.vector_type, Vector.of(code, value).name, self._address(at))
 
     @property
     def T(self) -> "Memory":
@@ -72,7 +69,7 @@ class Memory(_Strided):
         for lane in range(code.lanes):
             narrow = code.pure(f"extractelement {integers} {places}, i32 {lane}")
             place = Index(code, code.pure(f"zext i32 {narrow} to i64"), lane * code.dtype.itemsize)
-            address = code.address(self._address(0), place)
+            address = _offset(self._address(0), place)
             before = code.load(code.scalar_type, address)
             after = code.pure(f"fadd {code.scalar_type} {before}, 1.0")
             code.store(code.scalar_type, after, address)
@@ -113,9 +110,9 @@ class Table(_Strided, Generic[Value]):
             name = code.constant("i64", self._address(at))
             value = Index(code, name, 0, int(self.values.min()), int(self.values.max()))
         else:
-            value = code.in_all_lanes(self._address(at))
+            value = _broadcast(code, self._address(at))
         if self.values.dtype.kind == "c":
-            value = Complex(value, code.in_all_lanes(self._address(at, code.dtype.itemsize)))
+            value = Complex(value, _broadcast(code, self._address(at, code.dtype.itemsize)))
         return value  # type: ignore[no-any-return]
 
 
@@ -123,7 +120,7 @@ class Table(_Strided, Generic[Value]):
 class Buffer:
     """A caller's flat array, which holds at least one vector's worth of numbers."""
 
-    code: "Code"
+    code: Builder
     base: str
     dtype: np.dtype[Any]
     length: Index
@@ -142,10 +139,25 @@ class Buffer:
         code.store(code.vector_type, value.name, self._address(at, code.lanes), _UNALIGNED)
 
     def number(self, at: Index) -> Vector:
-        return self.code.in_all_lanes(self._address(at, 1))
+        return _broadcast(self.code, self._address(at, 1))
 
     def index(self, at: Index) -> Index:
         return Index(self.code, self.code.constant("i64", self._address(at, 1)))
 
     def _address(self, at: Index, count: int) -> str:
-        return self.code.address(self.base, at.clamped(self.length - count) * self.dtype.itemsize)
+        return _offset(self.base, at.clamped(self.length - count) * self.dtype.itemsize)
+
+
+def _offset(base: str, place: Index) -> str:
+    """The constant part goes last, where an addressing mode can hold it."""
+    for part in filter(None, [place.name, place.offset]):
+        base = place.code.pure(f"getelementptr i8, i8* {base}, i64 {part}")
+    return base
+
+
+def _broadcast(code: Builder, address: str) -> Vector:
+    kind = code.vector_type
+    number = code.constant(code.scalar_type, address)
+    first = code.pure(f"insertelement {kind} poison, {code.scalar_type} {number}, i32 0")
+    order = f"<{code.lanes} x i32> zeroinitializer"
+    return Vector(code, code.pure(f"shufflevector {kind} {first}, {kind} poison, {order}"))

@@ -1,11 +1,10 @@
-"""Stand-ins for a kernel's numbers. Arithmetic on them writes instructions for LLVM."""
+"""A kernel's symbolic values. Arithmetic on them emits LLVM IR."""
 
 import math
+import struct
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from scenesig.compiled.code import Code
+from scenesig.compiled.ir import Builder
 
 _FLAGS = "contract nsz"  # LLVM may fuse a product with a sum, and drop a sum with zero
 _ROOT_HALF_BITS = 0x3F3504F3
@@ -16,11 +15,15 @@ _FRACTION_BITS = 23
 class Index:
     """The integer ``name + offset``, which is known to lie from `least` to `most`."""
 
-    code: "Code"
+    code: Builder
     name: str = ""
     offset: int = 0
     least: float = -math.inf
     most: float = math.inf
+
+    @classmethod
+    def of(cls, code: Builder, value: "Index | int") -> "Index":
+        return value if isinstance(value, Index) else cls(code, "", value, value, value)
 
     def __str__(self) -> str:
         if not (self.name and self.offset):
@@ -28,7 +31,7 @@ class Index:
         return self.code.pure(f"add i64 {self.name}, {self.offset}")
 
     def __add__(self, other: "Index | int") -> "Index":
-        other = self.code.index(other)
+        other = Index.of(self.code, other)
         name = self.name or other.name
         if self.name and other.name:
             name = self.code.pure(f"add i64 {self.name}, {other.name}")
@@ -58,8 +61,15 @@ class Index:
 class Vector:
     """A real number for each lane of a vector register. Arithmetic never mixes lanes."""
 
-    code: "Code"
+    code: Builder
     name: str
+
+    @classmethod
+    def of(cls, code: Builder, value: "Vector | float") -> "Vector":
+        if isinstance(value, Vector):
+            return value
+        bits = struct.pack(">d", code.dtype.type(value)).hex()
+        return cls(code, code.repeated(f"{code.scalar_type} 0x{bits}"))
 
     def __add__(self, other: "Vector | float") -> "Vector":
         return self._with(f"fadd {_FLAGS}", other)
@@ -74,7 +84,7 @@ class Vector:
         return self._with("fdiv", other) if isinstance(other, Vector) else self * (1 / other)
 
     def __rtruediv__(self, other: float) -> "Vector":
-        return self.code.vector(other) / self
+        return Vector.of(self.code, other) / self
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -96,7 +106,7 @@ class Vector:
     ) -> "Vector":
         code = self.code
         is_above = f"<{code.lanes} x i1> {self._with('fcmp ogt', limit).name}"
-        choices = (f"{code.vector_type} {code.vector(x).name}" for x in (then, otherwise))
+        choices = (f"{code.vector_type} {Vector.of(code, x).name}" for x in (then, otherwise))
         return self._result(f"select {is_above}, {', '.join(choices)}")
 
     def maximum(self, other: "Vector | float") -> "Vector":
@@ -120,7 +130,7 @@ class Vector:
         mantissa = self._result(f"bitcast {integers} {rest} to {code.vector_type}")
         # The logarithm is 2 atanh(ratio), whose series soon falls below rounding.
         ratio = (mantissa - 1) / (mantissa + 1)
-        series = code.vector(2 / 9)
+        series = Vector.of(code, 2 / 9)
         for odd in (7, 5, 3, 1):
             series = series * (ratio * ratio) + 2 / odd
         return exponent * math.log(2) + ratio * series
@@ -128,7 +138,7 @@ class Vector:
     def _with(self, operation: str, other: "Vector | float") -> "Vector":
         code = self.code
         return self._result(
-            f"{operation} {code.vector_type} {self.name}, {code.vector(other).name}"
+            f"{operation} {code.vector_type} {self.name}, {Vector.of(code, other).name}"
         )
 
     def _function(self, name: str) -> "Vector":

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.arrays import Floats
-from scenesig.batching import batched
 from scenesig.descriptors.batch import Batch
 from scenesig.descriptors.describing import Plan, describe_batch
+from scenesig.descriptors.parameters import Parameters
 from scenesig.descriptors.registry import register
 from scenesig.descriptors.spelling import spell_value, survives_spelling
 from scenesig.errors import UsageError
@@ -23,7 +23,7 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.sources import Source, as_sources
 from scenesig.learning.blocks import Block
-from scenesig.parameters import Parameters
+from scenesig.runtime.batching import batched
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import on_device
 
@@ -160,7 +160,7 @@ class Descriptor(Parameters):
         """
         plan = Plan.of(self, reading=self.reading(), with_facts=False)
         batches = (
-            describe_batch(sources, plan).batch.complete()
+            describe_batch(sources, plan).complete()
             for sources in batched(as_sources(X), Source.batch_size)
         )
         features: Floats = self._as_output(Batch.joined(batches, plan.width).features, X)

@@ -1,35 +1,39 @@
 """Described images: one matrix of features, and what is known of each row."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenesig.arrays import Floats, Integers
 from scenesig.errors import UnreadableImage
-
-
-class ImageInfo(NamedTuple):
-    """What is known of one source. With a `problem`, only its key is."""
-
-    key: str  # for a file, its path
-    problem: UnreadableImage | None = None
-    digest: bytes = b""  # of a file's content
-    stamp: str = ""  # under which that digest holds
-    size: tuple[int, int] = (0, 0)  # rows and columns
-    fingerprint: bytes = b""
-    caveat: str = ""  # why no label for it can be trusted
-    is_own_output: bool = False
-    companions: str = ""  # the key of the files beside it that change its pixels
+from scenesig.images.sources import ImageInfo
+from scenesig.learning.verdicts import Verdict
 
 
 @dataclass(eq=False)
 class Batch:
-    """`features` has a row for each of `images`, which means nothing where there is a problem."""
+    """`features` has a row for each of `images`, which means nothing where there is a problem.
+
+    The other fields are what a worker sends back beside, or in place of, the features.
+
+    Attributes
+    ----------
+    pending
+        The stacked inputs of the parts that are still to compute, by their place in the plan.
+    packed
+        For each image, each part's checksum and bytes, as the index stores them.
+    verdicts
+        If the worker has judged the images. `features` then has no columns.
+    """
 
     images: list[ImageInfo]
     features: Floats
+    pending: dict[int, NDArray[Any]] = field(default_factory=dict)
+    packed: list[list[tuple[int, bytes]]] = field(default_factory=list)
+    verdicts: list[Verdict | None] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -40,19 +44,16 @@ class Batch:
 
     @classmethod
     def joined(cls, batches: Iterable["Batch"], width: int) -> "Batch":
-        """Return batches as one."""
-        pieces = [cls.blank([], width), *batches]
-        images = [image for piece in pieces for image in piece.images]
-        return cls(images, np.concatenate([piece.features for piece in pieces]))
-
-    @classmethod
-    def collected(cls, batches: Iterable["Batch"], most: int, width: int) -> "Batch":
-        """Return batches of at most so many rows as one, without holding them all twice."""
-        whole = cls([], np.empty((most, width), np.float32))
+        """Return batches as one. Its matrix grows in place, so no row is held twice."""
+        whole = cls.blank([], width)
         for batch in batches:
-            whole.features[len(whole) : len(whole) + len(batch)] = batch.features
+            start = len(whole)
             whole.images += batch.images
-        return cls(whole.images, whole.features[: len(whole)])
+            whole.features.resize((len(whole), width), refcheck=False)
+            whole.features[start:] = batch.features
+            whole.packed += batch.packed
+            whole.verdicts += batch.verdicts
+        return whole
 
     def take(self, rows: Sequence[int] | Integers) -> "Batch":
         """Return these rows, in this order."""
@@ -81,7 +82,7 @@ class Batch:
 def regrouped(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     """Yield the same rows in batches of `size`; the last may be shorter.
 
-    A matrix product rounds by its shape, so this makes results independent of the workers' number.
+    How the rows were batched then no longer depends on the number of workers.
     """
     waiting: list[Batch] = []
     for batch in batches:

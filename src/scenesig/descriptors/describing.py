@@ -2,26 +2,40 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.arrays import Floats
+from scenesig.descriptors.batch import Batch
 from scenesig.errors import UnreadableImage, UsageError
 from scenesig.images.formats import out_of_memory
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.images.sources import Loaded, Loading, Source
+from scenesig.images.picture import Picture
+from scenesig.images.sources import ImageInfo, Loading, Source
 from scenesig.images.time_limit import each_within
 
-if TYPE_CHECKING:
-    from scenesig.descriptors.base import Descriptor
+
+class Computable(Protocol):
+    """What is needed here of a `Descriptor`, whose own `transform` calls this module."""
+
+    runs_in_workers: ClassVar[bool]
+    runs_on_gpu: ClassVar[bool]
+
+    def parts(self) -> Sequence["Computable"]: ...
+    def width(self) -> int: ...
+    def spec(self) -> str: ...
+    def find_weights(self) -> object: ...
+    def prepare(self, picture: Picture) -> NDArray[Any]: ...
+    def compute_on(self, prepared: NDArray[Any], device: str) -> Floats: ...
+    def __getstate__(self) -> dict[str, Any]: ...
 
 
 class Part(NamedTuple):
     """A single descriptor, and each place in a row where its features go."""
 
-    descriptor: "Descriptor"
+    descriptor: Computable
     columns: list[slice]
 
     @property
@@ -56,7 +70,7 @@ class Plan:
     time_limit: float | None = None
 
     @classmethod
-    def of(cls, descriptor: "Descriptor", **options: Any) -> "Plan":
+    def of(cls, descriptor: Computable, **options: Any) -> "Plan":
         """Lay out a descriptor's parts. One that occurs twice is computed once."""
         parts: dict[str, Part] = {}
         width = 0
@@ -67,28 +81,22 @@ class Plan:
         return cls(list(parts.values()), width, **options)
 
 
-class Unfinished(NamedTuple):
-    """A batch, and the stacked inputs of the parts still to compute, by their place in the plan."""
-
-    batch: Batch
-    inputs: dict[int, NDArray[Any]]
-
-    def finished(self, plan: Plan, device: str = "cpu") -> Batch:
-        """Compute those parts, on this device."""
-        images = self.batch.images
-        rows = [row for row, image in enumerate(images) if not image.problem]
-        for position, prepared in self.inputs.items():
-            part = plan.parts[position]
-            values = part.descriptor.compute_on(prepared, device)
-            _check_values(part, values, [images[row].key for row in rows])
-            part.fill(self.batch, rows, values)
-        return self.batch
+def finish(batch: Batch, plan: Plan, device: str = "cpu") -> Batch:
+    """Compute a batch's pending parts, on this device."""
+    rows = [row for row, image in enumerate(batch.images) if not image.problem]
+    while batch.pending:
+        position, prepared = batch.pending.popitem()
+        part = plan.parts[position]
+        values = part.descriptor.compute_on(prepared, device)
+        _check_values(part, values, [batch.images[row].key for row in rows])
+        part.fill(batch, rows, values)
+    return batch
 
 
-def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] = ()) -> Unfinished:
+def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] = ()) -> Batch:
     """Load each source once, holding one picture at a time, and compute the plan's parts.
 
-    Those at the positions `left` are only prepared, for the caller to finish: it has the GPU, or
+    Those at the positions `left` are only prepared, for the caller to `finish`: it has the GPU, or
     the network.
     """
     images = []
@@ -96,24 +104,32 @@ def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] =
     with Loading(plan.reading, with_digests=plan.with_facts) as loading:
         for source in each_within(plan.time_limit, sources):
             try:
-                loaded = source.load(loading)
-                image = _info(source, loaded) if plan.with_facts else ImageInfo(source.key)
-                prepared.append([part.descriptor.prepare(loaded.picture) for part in plan.parts])
+                picture, image = source.load(loading)
+                if plan.with_facts:
+                    image = image._replace(
+                        size=picture.size,
+                        fingerprint=picture.fingerprint(),
+                        caveat=picture.caveat(),
+                    )
+                prepared.append([part.descriptor.prepare(picture) for part in plan.parts])
             except UnreadableImage as problem:
                 image = ImageInfo(source.key, problem.without_traceback())
             except MemoryError:
                 image = ImageInfo(source.key, out_of_memory())
             images.append(image)
-    result = Unfinished(Batch.blank(images, plan.width), {})
+    batch = Batch.blank(images, plan.width)
+    pending = {}
     for position, arrays in enumerate(zip(*prepared, strict=True)):
         if position in left:
-            result.inputs[position] = np.stack(arrays)
+            pending[position] = np.stack(arrays)
         else:
-            Unfinished(result.batch, {position: np.stack(arrays)}).finished(plan)
-    return result
+            batch.pending = {position: np.stack(arrays)}
+            finish(batch, plan)
+    batch.pending = pending
+    return batch
 
 
-def _identity(descriptor: "Descriptor") -> str:
+def _identity(descriptor: Computable) -> str:
     """Return what is equal for descriptors that are sure to give the same values."""
     state = descriptor.__getstate__()
     is_plain = all(isinstance(value, str | int | float | None) for value in state.values())
@@ -130,16 +146,3 @@ def _check_values(part: Part, values: NDArray[Any], keys: list[str]) -> None:
     if not np.isfinite(values).all():
         row = np.argwhere(~np.isfinite(values))[0, 0]
         raise UsageError(f"{culprit} gave NaN or infinity for {keys[row]}")
-
-
-def _info(source: Source, loaded: Loaded) -> ImageInfo:
-    return ImageInfo(
-        source.key,
-        digest=loaded.digest,
-        stamp=loaded.stamp,
-        size=loaded.picture.size,
-        fingerprint=loaded.picture.fingerprint(),
-        caveat=loaded.picture.caveat(),
-        is_own_output=loaded.is_own_output,
-        companions=loaded.companions,
-    )

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from scenesig.batching import slices
 from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.mobilenet_graph import OnnxNetwork, TorchNetwork
 from scenesig.descriptors.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, Release
 from scenesig.errors import MissingWeights
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
+from scenesig.runtime.batching import slices
 from scenesig.transforms.arrays import Array, array_namespace
 from scenesig.transforms.devices import full_precision
 

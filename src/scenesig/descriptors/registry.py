@@ -1,19 +1,16 @@
 """Every known descriptor by name: ours, and those that users add."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
 from scenesig.descriptors.plugins import load_plugins
 from scenesig.errors import UsageError
 
-if TYPE_CHECKING:
-    from scenesig.descriptors.base import Descriptor
-
 _RESERVED = ("default", "precomputed", "user")
-_registered: dict[str, type["Descriptor"]] = {}
+_registered: dict[str, type[Any]] = {}
 
 
-def register(kind: type["Descriptor"]) -> None:
+def register(kind: type[Any]) -> None:
     """Take a class's name. Features are stored under it, so no other class may have it."""
     if not re.fullmatch(r"[a-z][a-z0-9-]*", kind.name) or kind.name in _RESERVED:
         raise UsageError(
@@ -25,7 +22,7 @@ def register(kind: type["Descriptor"]) -> None:
     _registered[kind.name] = kind
 
 
-def known_descriptors() -> dict[str, type["Descriptor"]]:
+def known_descriptors() -> dict[str, type[Any]]:
     """Return the classes by name, with those in the files that ``SCENESIG_PLUGINS`` lists."""
     load_plugins()
     return _registered

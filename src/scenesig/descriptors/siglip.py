@@ -20,8 +20,8 @@ from scenesig.descriptors.large_networks import (
 )
 from scenesig.descriptors.weights import WEIGHTS_FILE, Release, values_digest
 from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
+from scenesig.files.text import readable
 from scenesig.learning.blocks import Block
-from scenesig.text import readable
 from scenesig.transforms.arrays import Array
 from scenesig.transforms.devices import full_precision
 

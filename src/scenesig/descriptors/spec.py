@@ -77,7 +77,7 @@ def _parse_term(term: str, is_stored: bool) -> Descriptor:
     full_name, _, listed = term.partition(":")
     name, _, version = full_name.strip().partition("@")
     kinds = known_descriptors()
-    kind = kinds.get(name.lower().replace("_", "-"))
+    kind: type[Descriptor] | None = kinds.get(name.lower().replace("_", "-"))
     if kind is None:
         raise UsageError(
             f"there is no descriptor {name!r}; choose from {', '.join(sorted(kinds))}, "

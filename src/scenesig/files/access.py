@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 _READ = 0o4
 _SEARCH = 0o1

@@ -15,7 +15,7 @@ from scenesig.errors import OutputError
 from scenesig.files.access import give_owner, mode_within
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 # Hidden, so that no walk finds it.
 _TEMPORARY_STEM = re.compile(r"\.scenesig-[0-9a-f]{12}(?![^.-])")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from scenesig.errors import UsageError
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import SOFTWARE, Kind
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

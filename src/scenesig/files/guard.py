@@ -18,7 +18,7 @@ from scenesig.errors import FallbackRefused, OutputError, ProtectedFile
 from scenesig.files.atomic import clear_leftovers, draft_of, held_open, is_held_open, replacing
 from scenesig.files.kinds import Kind, kind_of
 from scenesig.files.locks import is_open_database, open_for_reading
-from scenesig.paths import StrPath, is_same_file
+from scenesig.files.paths import StrPath, is_same_file
 
 
 def check_writable(target: StrPath, *, inputs: Iterable[StrPath] = (), size: int = 1) -> None:

@@ -4,7 +4,7 @@ import re
 from enum import Enum
 
 from scenesig.files.locks import open_for_reading
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 SOFTWARE = "scenesig"
 """The Software tag of the pictures that we write, by which a later run leaves them out."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scenesig.files.guard import file_digest
 from scenesig.files.link_record import MADE_REAL, LinkEntry, LinkRecord, read_record, sample_if_any
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 Place = tuple[str, str]  # a folder under the root, and a name in it
 

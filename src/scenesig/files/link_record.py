@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
 from scenesig.files.locks import open_for_reading
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 RECORD_NAME = ".scenesig-links.json"
 FORMAT_VERSION = 4

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from scenesig.paths import StrPath, is_same_file
+from scenesig.files.paths import StrPath, is_same_file
 
 _NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP)
 _DATABASE_ENDINGS = ("", "-wal", "-shm", "-journal")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from scenesig.errors import OutputError
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 _PACKAGE_ENDINGS = (
     *(".photoslibrary", ".photolibrary", ".migratedphotolibrary"),  # Apple Photos and iPhoto

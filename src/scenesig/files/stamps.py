@@ -3,7 +3,7 @@
 import os
 import time
 
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 _IS_WINDOWS = os.name == "nt"
 

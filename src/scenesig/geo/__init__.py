@@ -1,1 +1,1 @@
-"""Geography: rasters and their windows, vector examples, maps, and the files of a map."""
+"""All of land cover: rasters, sites, `LandCoverClassifier`, accuracy and map files."""

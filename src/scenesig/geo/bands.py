@@ -1,43 +1,30 @@
 """Which band of one raster is which of another."""
 
 import re
-from typing import NamedTuple
 
 from scenesig.errors import InputError
+from scenesig.model.measurement import BandLayout
 
 _NUMBERED = re.compile(r"(?<![a-z])b(?:and)?[ _]?0*(\d+a?)(?![a-z\d])")
 
 
-class BandLayout(NamedTuple):
-    """The bands of the raster that a model was made for.
-
-    Attributes
-    ----------
-    names
-        As `band_name` spells them; empty where a band has none.
-    colours
-        Those shown as red, green and blue, or as grey, counted from 1.
-    """
-
-    names: tuple[str, ...]
-    colours: tuple[int, ...]
-
-    def places_in(self, names: tuple[str, ...], raster: str, needed: tuple[int, ...]) -> list[int]:
-        """Return where the `needed` bands are among another raster's, counted from 1."""
-        if _are_distinct(self.names) and _are_distinct(names):
-            wanted = [self.names[band - 1] for band in needed]
-            if lacking := [name for name in wanted if name not in names]:
-                raise InputError(
-                    f"{raster} lacks the model's bands {', '.join(lacking)}; "
-                    f"it has {', '.join(names)}"
-                )
-            return [names.index(name) + 1 for name in wanted]
-        if len(names) != len(self.names):
+def places_in(
+    layout: BandLayout, names: tuple[str, ...], raster: str, needed: tuple[int, ...]
+) -> list[int]:
+    """Return where a layout's `needed` bands are among another raster's, counted from 1."""
+    if _are_distinct(layout.names) and _are_distinct(names):
+        wanted = [layout.names[band - 1] for band in needed]
+        if lacking := [name for name in wanted if name not in names]:
             raise InputError(
-                f"the model is for {len(self.names)} bands and {raster} has {len(names)}, and "
-                "they have no names by which to match them; give the same bands in the same order"
+                f"{raster} lacks the model's bands {', '.join(lacking)}; it has {', '.join(names)}"
             )
-        return list(needed)
+        return [names.index(name) + 1 for name in wanted]
+    if len(names) != len(layout.names):
+        raise InputError(
+            f"the model is for {len(layout.names)} bands and {raster} has {len(names)}, and "
+            "they have no names by which to match them; give the same bands in the same order"
+        )
+    return list(needed)
 
 
 def band_name(description: str | None, file_stem: str = "") -> str:

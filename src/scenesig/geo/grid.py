@@ -10,8 +10,8 @@ import numpy as np
 
 from scenesig.errors import InputError, UsageError
 from scenesig.geo.raster import Raster, Window
-from scenesig.geo.resolution import Resolution
 from scenesig.geo.windows import WindowSource
+from scenesig.images.resolution import Resolution
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Grid:
         if stride is None:
             return cls(raster, window, window, tile)
         if stride < 1:
-            raise UsageError(f"--stride must be at least 1, got {stride}")
+            raise UsageError(f"`stride=` must be at least 1, got {stride}")
         rows, columns = (max(1, round(stride * factor)) for factor in zoom)
         return cls(raster, (rows, columns), window, tile)
 
@@ -69,13 +69,13 @@ class Grid:
 def zoom_between(raster: Raster, known: Resolution | None, stated: float | None) -> Resolution:
     """Return how many of the raster's pixels make one of the examples', down and along."""
     if stated is not None and not 0 < stated < math.inf:
-        raise UsageError(f"--resolution is in metres per pixel, above 0; got {stated}")
+        raise UsageError(f"`resolution=` is in metres per pixel, above 0; got {stated}")
     taught = (stated, stated) if stated else known
     if taught is None:
         if raster.resolution:
             raise InputError(
                 "the examples do not say how large their pixels are; give that in metres with "
-                f"--resolution. The raster's are {max(raster.resolution):.3g} m"
+                f"`resolution=`. The raster's are {max(raster.resolution):.3g} m"
             )
         return 1, 1
     if raster.resolution is None:
@@ -99,11 +99,13 @@ def zoom_between(raster: Raster, known: Resolution | None, stated: float | None)
 def window_size(raster: Raster, shape: Sequence[int], zoom: Resolution = (1, 1)) -> tuple[int, int]:
     """Return a window's rows and columns in the raster's own pixels."""
     if not SMALLEST_TILE <= min(shape) <= max(shape) <= LARGEST_TILE:
-        raise UsageError(f"--tile must be from {SMALLEST_TILE} to {LARGEST_TILE}, not {max(shape)}")
+        raise UsageError(
+            f"`tile=` must be from {SMALLEST_TILE} to {LARGEST_TILE}, not {max(shape)}"
+        )
     rows, columns = (round(side * factor) for side, factor in zip(shape, zoom, strict=True))
     if rows > raster.shape[0] or columns > raster.shape[1]:
         raise InputError(
             f"{raster.path} is {raster.shape[1]} x {raster.shape[0]} pixels, smaller than one "
-            f"{columns} x {rows} window; use a smaller --tile, with examples of that size"
+            f"{columns} x {rows} window; use a smaller `tile=`, with examples of that size"
         )
     return rows, columns

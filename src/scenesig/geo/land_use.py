@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.batching import batched
 from scenesig.collection.scoring import Judged
 from scenesig.geo.grid import Grid
 from scenesig.geo.legend import Legend
-from scenesig.geo.resolution import cell_areas
+from scenesig.images.resolution import cell_areas
+from scenesig.runtime.batching import batched
 
 NODATA = 0
 

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from scenesig.errors import UsageError
 from scenesig.labels.names import label_key
 
-LARGEST_CODE = 65_533  # a GeoTIFF's colour table has 16 bits, with room for nodata and unsure
-
 _UNSURE_COLOUR = (200, 200, 200, 255)
 # Readers take blue for water and green for trees, whatever the legend says.
 _USUAL_COLOURS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from lxml import etree
 
 from scenesig.errors import ProtectedFile, import_extra
-from scenesig.text import as_xml_text
+from scenesig.files.text import as_xml_text
 
 _PYRAMID_ENDINGS = (".ovr", ".OVR", ".ovr.aux.xml", ".ovr.ovr", ".msk.ovr")
 _ERDAS_START = b"EHFA_HEADER_TAG"

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles
@@ -17,7 +15,7 @@ from scenesig.files.atomic import replacing
 from scenesig.files.figures import write_figure
 from scenesig.files.guard import check_replaceable, guarded
 from scenesig.files.kinds import SOFTWARE, Kind, kind_of
-from scenesig.geo.datasets import CACHE_BYTES
+from scenesig.files.paths import StrPath
 from scenesig.geo.land_use import NODATA, LandUseMap
 from scenesig.geo.map_companions import (
     check_companions,
@@ -26,7 +24,7 @@ from scenesig.geo.map_companions import (
     notes_path,
     remove_companions,
 )
-from scenesig.paths import StrPath
+from scenesig.images.gdal import CACHE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -182,7 +180,10 @@ def _draw(
     preview: NDArray[Any],
     counts: NDArray[np.int64],
     colours: NDArray[np.uint8],
-) -> Figure:
+) -> Any:
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+
     figure = Figure((10, 7), layout="constrained")
     axes = figure.subplots()
     grid = land_use.transform

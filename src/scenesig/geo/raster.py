@@ -7,11 +7,12 @@ import numpy as np
 
 from scenesig.arrays import Doubles
 from scenesig.errors import UnreadableImage
-from scenesig.geo.datasets import check_imagery, gdal_name, open_raster
-from scenesig.geo.resolution import Resolution, resolution_of
+from scenesig.files.paths import StrPath
+from scenesig.images.gdal import check_imagery, gdal_name, open_raster
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.reader import picture_from_samples
+from scenesig.images.resolution import Resolution, resolution_of
 from scenesig.images.samples import (
     MOSTLY_EMPTY,
     Samples,
@@ -21,7 +22,6 @@ from scenesig.images.samples import (
     is_mask,
     stretch_of,
 )
-from scenesig.paths import StrPath
 
 _OVERVIEW_SIDE = 256
 _PROBES_ALONG = 12

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Doubles
-from scenesig.batching import slices
 from scenesig.errors import InputError
-from scenesig.geo.datasets import open_raster
+from scenesig.files.paths import StrPath
 from scenesig.geo.legend import Legend
 from scenesig.geo.sites import ENDINGS, Placed, read_sites
+from scenesig.images.gdal import open_raster
 from scenesig.labels.names import label_key
-from scenesig.paths import StrPath
+from scenesig.runtime.batching import slices
 
 _STRIP_CELLS = 1 << 21
 _MOST_PER_SITE = 1000

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from scenesig.arrays import Integers
 from scenesig.errors import InputError, import_extra
-from scenesig.geo.datasets import gdal_name
-from scenesig.geo.legend import LARGEST_CODE
+from scenesig.files.paths import Paths, StrPath, path_list
+from scenesig.images.gdal import gdal_name
 from scenesig.labels.names import label_key, tidy_label
 from scenesig.labels.table import read_bytes
-from scenesig.paths import Paths, StrPath, path_list
+from scenesig.model.measurement import LARGEST_CODE
 
 log = logging.getLogger(__name__)
 
@@ -140,7 +140,7 @@ def read_shapes(
             layers = [title for title, kind in pyogrio.list_layers(content) if kind]
             if len(layers) != 1 and layer not in layers:
                 raise InputError(
-                    f"{source} has the layers {', '.join(layers)}; choose with --layer"
+                    f"{source} has the layers {', '.join(layers)}; choose with `layer=`"
                 )
             chosen = layer if layer in layers else layers[0]
             about, _, geometries, values = pyogrio.raw.read(content, layer=chosen, force_2d=True)
@@ -225,7 +225,7 @@ def _label_field(source: StrPath, texts: dict[str, list[str]], wanted: str | Non
         if is_label and all(_go_together(first, texts[name]) for name in filled):
             return filled[0]
     offer = (
-        f"choose with --label-field from {', '.join(texts)}" if texts else "add one called label"
+        f"choose with `label_field=` from {', '.join(texts)}" if texts else "add one called label"
     )
     raise InputError(
         f"{source} has no field called {wanted or ' or '.join(_LABEL_FIELDS)}; {offer}"

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from scenesig.arrays import Floats
 from scenesig.errors import InputError
-from scenesig.geo.bands import BandLayout, band_name
-from scenesig.geo.datasets import check_imagery, gdal_name, open_raster
+from scenesig.files.paths import Paths, path_list
+from scenesig.geo.bands import band_name, places_in
 from scenesig.geo.raster import Window, probes
-from scenesig.geo.resolution import Resolution, resolution_of
 from scenesig.geo.sites import Placed
+from scenesig.images.gdal import check_imagery, gdal_name, open_raster
+from scenesig.images.resolution import Resolution, resolution_of
 from scenesig.images.samples import holes_in, is_mask
-from scenesig.paths import Paths, path_list
+from scenesig.model.measurement import BandLayout
 
 _SAME_PLACE = 0.02  # of a scene's side, by which its bands' edges may differ
 _MOST_GAPS = 100  # the whole grid's area over that of its scenes
@@ -66,14 +67,14 @@ class Stack:
         right, bottom = np.ceil(corners[:, 2:].max(axis=0) - _ALIGNED).astype(int).tolist()
         covered = np.prod(corners[:, 2:] - corners[:, :2], axis=1).sum()
         if (right - left) * (bottom - top) > _MOST_GAPS * covered:
-            raise InputError("these rasters lie far apart; map each on its own, with --model")
+            raise InputError("these rasters lie far apart; map each on its own, with a saved model")
         transform = finest.transform @ finest.transform.translation(left, top)
         first, *others = ([(x, band) for x in group for band in x.bands] for group in groups)
         layout = BandLayout(_names(first), ())
         everything = tuple(range(1, len(first) + 1))
         scenes = [first]
         for scene in others:
-            places = layout.places_in(_names(scene), scene[0][0].name, everything)
+            places = places_in(layout, _names(scene), scene[0][0].name, everything)
             scenes.append([scene[place - 1] for place in places])
         shape = bottom - top, right - left
         return cls(files[0].name, scenes, shape, finest.crs, transform, finest.resolution)

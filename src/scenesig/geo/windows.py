@@ -6,11 +6,12 @@ from functools import partial
 
 from scenesig.arrays import Doubles
 from scenesig.errors import InputError, UnreadableImage
-from scenesig.geo.datasets import open_raster
 from scenesig.geo.raster import Raster, Window
+from scenesig.images.gdal import open_raster
 from scenesig.images.options import AS_STORED
+from scenesig.images.picture import Picture
 from scenesig.images.samples import NEEDS_RANGE
-from scenesig.images.sources import Loaded, Loading, Source
+from scenesig.images.sources import ImageInfo, Loading, Source
 
 # GDAL makes overviews of nearest neighbours, which alters the texture.
 _open_for_pixels = partial(open_raster, OVERVIEW_LEVEL="NONE")
@@ -33,12 +34,14 @@ class WindowSource(Source):
     def file(self) -> str | None:
         return self.raster.path if os.path.exists(self.raster.path) else None
 
-    def load(self, loading: Loading) -> Loaded:
+    def load(self, loading: Loading) -> tuple[Picture, ImageInfo]:
         value_range = self.raster.value_range or loading.reading.value_range
         if value_range is None:
             raise UnreadableImage(NEEDS_RANGE)
         dataset = loading.shared(self.raster.path, _open_for_pixels)
-        return Loaded(self.raster.picture(dataset, self.window, self.shape, value_range))
+        return self.raster.picture(dataset, self.window, self.shape, value_range), ImageInfo(
+            self.key
+        )
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
         dataset = loading.shared(self.raster.path, _open_for_pixels)

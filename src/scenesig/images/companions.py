@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from scenesig.files.locks import open_for_reading
+from scenesig.files.paths import StrPath
 from scenesig.images.decoded import orientation_in
 from scenesig.images.formats import is_named_raw
-from scenesig.paths import StrPath
 
 _MOST_BYTES = 64 * 2**20
 

@@ -65,6 +65,16 @@ def truncated() -> UnreadableImage:
     return UnreadableImage("truncated file", "the picture's data ends early")
 
 
+def undecodable(error: Exception) -> UnreadableImage:
+    """Return the refusal for a decoder's error. Pillow tells its causes apart only in its texts."""
+    text = " ".join(str(error).split())
+    if "truncated" in text.lower():
+        return truncated()
+    if re.search(r"cannot handle \d+-bit", text):
+        return unsupported("JPEG of more than 8 bits")
+    return UnreadableImage("damaged file", text or repr(error))
+
+
 def format_of(head: bytes) -> str | None:
     """Name the format of a file that starts with these bytes."""
     return next((name for name, x in FORMATS.items() if re.match(x.signature, head, re.S)), None)

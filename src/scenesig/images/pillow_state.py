@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from PIL import ImageFile
 
-from scenesig.process_state import SharedSetting
+from scenesig.runtime.process_state import SharedSetting
 
 _TALKATIVE = ("tifffile", "imagecodecs")
 

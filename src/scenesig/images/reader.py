@@ -15,6 +15,7 @@ from scenesig.arrays import Doubles, Floats
 from scenesig.errors import UnreadableImage
 from scenesig.files.kinds import SOFTWARE
 from scenesig.files.locks import open_for_reading
+from scenesig.files.paths import StrPath
 from scenesig.images import formats
 from scenesig.images.companions import Companions
 from scenesig.images.decoded import Decoded, Scale, from_pillow
@@ -24,7 +25,6 @@ from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import WORKING_SIDE, Picture
 from scenesig.images.pillow_state import strict_and_quiet
 from scenesig.images.samples import Samples
-from scenesig.paths import StrPath
 
 READER_VERSION = 2
 """Raise this with any change to the pixels that a file gives; stored features depend on it.
@@ -104,8 +104,7 @@ def open_file(path: StrPath) -> Iterator[IO[bytes]]:
             raise UnreadableImage("broken link", "its target is missing") from error
         if isinstance(error, OSError) and error.strerror:
             raise UnreadableImage("cannot be opened", error.strerror) from error
-        reason = "truncated file" if "truncated" in str(error).lower() else "damaged file"
-        raise UnreadableImage(reason, " ".join(str(error).split()) or repr(error)) from error
+        raise formats.undecodable(error) from error
 
 
 def decode(

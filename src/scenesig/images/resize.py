@@ -16,6 +16,7 @@ from scenesig.arrays import Floats, Integers
 from scenesig.compiled import Code, Index, Vector, can_compile, kernel_for
 from scenesig.compiled.machine import aligned_empty, lanes_of
 from scenesig.compiled.values import transposed
+from scenesig.runtime.batching import slices
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
@@ -111,14 +112,13 @@ def _resize_rows(values: Floats, count: int) -> Floats:
 
 @lru_cache(maxsize=256)
 def _bands(length: int, count: int) -> list[tuple[slice, slice, Floats]]:
-    reach = max(1.0, length / count)
-    band = 1 if length > _LONG else _BAND
+    """Return the same filter as dense blocks: some outputs, the inputs they touch, and weights."""
+    starts, weights = _taps(length, count, 1, 1)
     bands = []
-    for first in range(0, count, band):
-        centres = (np.arange(first, min(first + band, count)) + 0.5) * length / count - 0.5
-        start = max(0, int(centres[0] - reach))
-        stop = min(length, int(centres[-1] + reach) + 1)
-        tent = np.maximum(0, 1 - abs(np.arange(start, stop) - centres[:, None]) / reach)
-        weights = (tent / tent.sum(axis=1, keepdims=True)).astype(np.float32)
-        bands.append((slice(first, first + band), slice(start, stop), weights))
+    for outputs in slices(count, 1 if length > _LONG else _BAND):
+        first = starts[outputs][0]
+        columns = starts[outputs, None] - first + np.arange(weights.shape[1])
+        block = np.zeros((len(columns), columns.max() + 1), np.float32)
+        np.put_along_axis(block, columns, weights[outputs], axis=1)
+        bands.append((outputs, slice(first, first + block.shape[1]), block))
     return bands

@@ -57,7 +57,7 @@ class Samples:
         if reading.bands is None:
             if self.colour_bands is None:
                 raise UnreadableImage(
-                    "needs a band choice", f"it has {count} bands; name one or three with --bands"
+                    "needs a band choice", f"it has {count} bands; name one or three with `bands=`"
                 )
             return self.colour_bands
         if max(reading.bands) > count:
@@ -177,7 +177,9 @@ def stretch_of(samples: Samples, reading: Reading) -> tuple[float, float]:
     is_fraction = dtype.kind == "f" and least >= -0.05 and most <= 1.05
     if (fills_type or is_fraction) and not is_calibrated:
         return low, high
-    raise UnreadableImage(NEEDS_RANGE, f"{span}; say what is black and white with --range LOW,HIGH")
+    raise UnreadableImage(
+        NEEDS_RANGE, f"{span}; say what is black and white with `value_range=(LOW, HIGH)`"
+    )
 
 
 def _full(dtype: np.dtype[Any]) -> float:
@@ -193,7 +195,7 @@ def is_mask(alpha: NDArray[Any]) -> bool:
 def alpha_is_data() -> UnreadableImage:
     return UnreadableImage(
         "needs a band choice",
-        "a band is marked as alpha but looks like data; choose with --bands, such as 1,2,3",
+        "a band is marked as alpha but looks like data; choose with `bands=(1, 2, 3)` or the like",
     )
 
 

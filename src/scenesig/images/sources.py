@@ -43,14 +43,18 @@ class Loading(ExitStack):
         return self._opened[path]
 
 
-class Loaded(NamedTuple):
-    """A picture. The other fields are those of a file."""
+class ImageInfo(NamedTuple):
+    """What is known of one source. With a `problem`, only its key is."""
 
-    picture: Picture
-    digest: bytes = b""
-    stamp: str = ""
+    key: str  # for a file, its path
+    problem: UnreadableImage | None = None
+    digest: bytes = b""  # of a file's content
+    stamp: str = ""  # under which that digest holds
+    size: tuple[int, int] = (0, 0)  # rows and columns
+    fingerprint: bytes = b""
+    caveat: str = ""  # why no label for it can be trusted
     is_own_output: bool = False
-    companions: str = ""
+    companions: str = ""  # the key of the files beside it that change its pixels
 
 
 class Source:
@@ -67,8 +71,8 @@ class Source:
         """Return the path that a worker must be able to see."""
         return None
 
-    def load(self, loading: Loading) -> Loaded:
-        """Return the picture, or raise `UnreadableImage`."""
+    def load(self, loading: Loading) -> tuple[Picture, ImageInfo]:
+        """Return the picture and what is known of its file, or raise `UnreadableImage`."""
         raise NotImplementedError
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
@@ -95,7 +99,7 @@ class FileSource(Source):
     def file(self) -> str:
         return self.path
 
-    def load(self, loading: Loading) -> Loaded:
+    def load(self, loading: Loading) -> tuple[Picture, ImageInfo]:
         with open_file(self.path) as stream:
             before = stamp_of(os.fstat(stream.fileno()))
             companions = Companions.of(self.path)
@@ -103,7 +107,14 @@ class FileSource(Source):
             known = self.identified(stream) if loading.with_digests else self
             if stamp_of(os.fstat(stream.fileno())) != before:
                 raise changed_meanwhile()
-        return Loaded(trimmed(picture), known.digest, known.stamp, is_own_output, companions.key())
+        image = ImageInfo(
+            self.path,
+            digest=known.digest,
+            stamp=known.stamp,
+            is_own_output=is_own_output,
+            companions=companions.key(),
+        )
+        return trimmed(picture), image
 
     def identified(self, stream: IO[bytes]) -> "FileSource":
         """Hash the open file, unless it still has the stamp that it had when it was hashed."""
@@ -133,11 +144,11 @@ class TurnedSource(Source):
     def file(self) -> str:
         return self.path
 
-    def load(self, loading: Loading) -> Loaded:
+    def load(self, loading: Loading) -> tuple[Picture, ImageInfo]:
         upright = loading.shared(self.path, lambda x: nullcontext(read_picture(x, loading.reading)))
         picture = turned(upright, self.orientation)
         picture.is_map = upright.is_map
-        return Loaded(trimmed(picture))
+        return trimmed(picture), ImageInfo(self.key)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,8 +162,8 @@ class MemorySource(Source):
     def key(self) -> str:
         return f"image {self.position}"
 
-    def load(self, loading: Loading) -> Loaded:
-        return Loaded(as_picture(self.image, loading.reading))
+    def load(self, loading: Loading) -> tuple[Picture, ImageInfo]:
+        return as_picture(self.image, loading.reading), ImageInfo(self.key)
 
     def sample_values(self, loading: Loading, most: int) -> Doubles:
         samples = as_samples(self.image, loading.reading)

@@ -10,9 +10,9 @@ from scenesig.files.link_moves import find_entries
 from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
+from scenesig.files.path_collections import PathList
+from scenesig.files.paths import Paths, StrPath, file_identity, path_list
 from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
-from scenesig.path_collections import PathList
-from scenesig.paths import Paths, StrPath, file_identity, path_list
 
 OWN_OUTPUT = "scenesig's own output"
 PACKAGE = "a catalogue's own package"
@@ -44,9 +44,15 @@ class FileListing:
     ours: set[str] = field(default_factory=set)  # links and copies that scenesig made
     sidecars: PathList = field(default_factory=PathList)
 
+    def __iter__(self) -> Iterator[str]:
+        """A listing can be given wherever paths can, and is then not searched again."""
+        return iter(self.paths)
+
 
 def find_images(roots: Paths) -> FileListing:
     """Search files and folders; each must exist, and each folder must hold an image."""
+    if isinstance(roots, FileListing):
+        return roots
     found = FileListing()
     visited = set[Hashable]()
     named = set[str]()  # only these can come twice

@@ -9,20 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scenesig.catalogues.changes import Change, Tally, check_removals
-from scenesig.catalogues.links import LinkUpdate
-from scenesig.catalogues.sidecars import SidecarUpdate
+from scenesig.catalogues.publication import Publication
 from scenesig.errors import FallbackRefused, InputError, ProtectedFile
+from scenesig.files.text import readable
 from scenesig.labelling.learner import Learner
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.learning.head import is_none
 from scenesig.model.classifier import SceneClassifier
 from scenesig.outputs import write_table
-from scenesig.text import readable
-from scenesig.workflows import Row, gather_decisions, train
-from scenesig.workflows.classification import rows_of
-from scenesig.workflows.survey import Survey
+from scenesig.workflows import Row, Teaching, classify
 
 OUTPUTS = ("tags", "links", "copies", "table")
 _MOST_LISTED = 200
@@ -37,6 +33,12 @@ class _Plan(NamedTuple):
     rows: list[Row]
     output: str
     folder: Path | None
+
+    def publication(self) -> Publication:
+        output = self.output
+        return Publication(
+            self.rows, links=self.folder, copy=output == "copies", xmp=output == "tags"
+        )
 
 
 class Finisher:
@@ -65,13 +67,16 @@ class Finisher:
         with self._lock:
             classifier, rows = self._classify(links, group)
             plan = _Plan(secrets.token_hex(8), labels, classifier, rows, output, links)
-            update = _update_for(plan)
+            publication = plan.publication()
             self._plan = plan
         unlearnt = set(labels.values()) - set(classifier.head_.categories)
-        tally = update.tally if update else Tally("tags")
-        return _summary(update.changes if update else []) | {
+        return _summary(publication) | {
             "plan": plan.key,
-            "tooMany": [(x, tally.removed[x], tally.present[x]) for x in tally.excessive()],
+            "tooMany": [
+                (label, tally.removed[label], tally.present[label])
+                for tally in publication.tallies
+                for label in tally.excessive()
+            ],
             "statuses": Counter(row.status for row in rows),
             "tagged": Counter(row.label for row in rows if row.status == "ok").most_common(),
             "indistinct": classifier.head_.indistinct(),
@@ -84,9 +89,9 @@ class Finisher:
             plan, self._plan = self._plan, None
             if not plan or plan.key != key or plan.labels != self._store.current().by_path:
                 raise InputError("that preview is out of date, so nothing was written")
-            update = _update_for(plan)
-            if update and not force:
-                check_removals([update.tally])
+            publication = plan.publication()
+            if not force:
+                publication.check()
             model = self._write_beside(".model", plan.classifier.save)
             results = self._write_beside(
                 "-results.csv", lambda path: write_table(plan.rows, path, Row._fields)
@@ -94,8 +99,8 @@ class Finisher:
             with self._store.noting() as journal:
                 journal.last_written |= {"output": plan.output, "group": plan.classifier.group}
                 journal.last_written |= {"folder": str(plan.folder)} if plan.folder else {}
-            changes = update.apply(force=force) if update else []
-        return _summary(changes) | {"model": readable(model), "results": readable(results)}
+            publication.apply(force=force)
+        return _summary(publication) | {"model": readable(model), "results": readable(results)}
 
     def _folder(self, typed: str) -> Path:
         name = typed.strip().strip('"')  # as Windows copies a path
@@ -104,33 +109,22 @@ class Finisher:
         return self._store.path.parent / os.path.expanduser(name)
 
     def _classify(self, links: Path | None, group: str) -> tuple[SceneClassifier, list[Row]]:
-        """Take the steps of `classify`, which also learns from changed tags and moved links."""
-        learner = self._learner
-        indexer = learner.indexer
-        reading = indexer.reading()
+        learner, indexer = self._learner, self._learner.indexer
+        teaching = Teaching(
+            examples=self._store.path,
+            links=links,
+            group=group,
+            descriptor=indexer.descriptor,
+            classifier=learner.classifier,
+            dropped=self._store.former_categories(),
+            confirmed=set(self._store.current().by_path.values()),
+            encoding=self._store.encoding,
+        )
         with indexer.new_extractor() as extractor:
-            decisions = gather_decisions(
-                self._store.path,
-                indexer.listing,
-                links=links,
-                group=group,
-                confirmed=set(self._store.current().by_path.values()),
-                encoding=self._store.encoding,
-                reading=reading,
-                extractor=extractor,
-            )
-            decisions.dropped = self._store.former_categories()
-            training = train(
-                decisions,
-                indexer.descriptor,
-                classifier=learner.classifier,
-                reading=reading,
-                extractor=extractor,
-            )
-            survey = Survey.of(
-                indexer.listing.paths, training.classifier, extractor, exhaustive=learner.exhaustive
-            )
-            return survey.classifier, list(rows_of(survey, decisions, extractor))
+            options: Json = {"exhaustive": learner.exhaustive, "reading": indexer.reading()}
+            run = classify(indexer.listing, teaching, **options, extractor=extractor)
+            assert run.classifier
+            return run.classifier, list(run)
 
     def _write_beside(self, ending: str, write: Callable[[Path], None]) -> str:
         """Write beside the table; under a numbered name, where the usual one is someone's work."""
@@ -145,14 +139,9 @@ class Finisher:
             number += 1
 
 
-def _update_for(plan: _Plan) -> LinkUpdate | SidecarUpdate | None:
-    if plan.folder:
-        return LinkUpdate(plan.rows, plan.folder, copy=plan.output == "copies", searched=None)
-    return SidecarUpdate.of_rows(plan.rows) if plan.output == "tags" else None
-
-
-def _summary(changes: list[Change]) -> Json:
+def _summary(publication: Publication) -> Json:
     """Additions come last, so that no other kind of change is hidden behind thousands of them."""
+    changes = [change for listed in publication.changes.values() for change in listed]
     listed = sorted(changes, key=lambda change: change.action == "add")[:_MOST_LISTED]
     return {
         "actions": Counter(change.action for change in changes),

@@ -1,22 +1,23 @@
 """The collection behind the page, described in the background while the user works."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files
+from scenesig.collection.describer import Describer
 from scenesig.collection.value_range import describe_fitting_range
 from scenesig.descriptors import Descriptor
 from scenesig.descriptors.batch import Batch, regrouped
 from scenesig.errors import ScenesigError
+from scenesig.files.paths import real_path_finder
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
 from scenesig.images.walk import FileListing
-from scenesig.paths import real_path_finder
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
 from scenesig.workflows.locating import picture_ids
 
@@ -75,6 +76,12 @@ class BackgroundIndexer:
         self._is_reading_settled.wait()
         return self._reading
 
+    @contextmanager
+    def describing(self) -> Iterator[Describer]:
+        """Yield a describer with workers of its own, for the calling thread."""
+        with self.new_extractor() as extractor:
+            yield Describer(self.descriptor, self.reading(), extractor)
+
     def id_of(self, path: str) -> int:
         with self._numbering:
             if path not in self._ids:
@@ -99,8 +106,8 @@ class BackgroundIndexer:
         """Return those of these files that can be read. Their features are kept for next time."""
         paths = list(paths)
         if new := [path for path in paths if path not in self._kept]:
-            with self.new_extractor() as extractor:
-                for batch in describe_files(new, self.descriptor, self.reading(), extractor):
+            with self.describing() as describer:
+                for batch in describer.files(new):
                     self._note(batch)
                     self._kept |= {x.key: batch.take([row]) for row, x in enumerate(batch.images)}
         rows = (self._kept[path] for path in paths if path in self._kept)
@@ -115,8 +122,8 @@ class BackgroundIndexer:
     def content_ids(self, paths: list[str]) -> dict[str, str]:
         if not paths:
             return {}
-        with self.new_extractor() as extractor:
-            return picture_ids(paths, self.descriptor, self.reading(), extractor)
+        with self.describing() as describer:
+            return picture_ids(paths, describer)
 
     def _work(self) -> None:
         order = [self.paths[at] for at in np.random.default_rng(0).permutation(self.size)]
@@ -133,12 +140,11 @@ class BackgroundIndexer:
 
     def _describe_all(self, order: list[str], extractor: Extractor) -> None:
         sources = [FileSource(path) for path in order[:_FIRST]]
-        first, self._reading = describe_fitting_range(
-            sources, self.descriptor, self._reading, extractor, "Describing"
-        )
+        describer = Describer(self.descriptor, self._reading, extractor)
+        first, self._reading = describe_fitting_range(sources, describer, "Describing")
         self._is_reading_settled.set()
         self._add(first.without_own_outputs(), extractor)
-        rest = describe_files(order[_FIRST:], self.descriptor, self._reading, extractor)
+        rest = Describer(self.descriptor, self._reading, extractor).files(order[_FIRST:])
         for batch in regrouped(rest, _NEXT):
             if self._is_stopping:
                 return

@@ -12,12 +12,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from scenesig.errors import OutputError
+from scenesig.files.paths import StrPath
 from scenesig.files.stamps import current_stamp
 from scenesig.labelling.journal import Changes, Journal, journal_path
 from scenesig.labels.decisions import Decision
 from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.names import label_key
-from scenesig.paths import StrPath
 
 QUIET_SECONDS = 2.0
 """A table that another program changed more recently than this may still be half written."""

@@ -2,27 +2,31 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import lru_cache, partial
 
 import numpy as np
 
-from scenesig.collection import Extractor
 from scenesig.errors import InputError, ScenesigError
-from scenesig.geo.resolution import ground_resolution
+from scenesig.files.path_collections import PathList
+from scenesig.images.resolution import ground_resolution
+from scenesig.images.walk import FileListing
 from scenesig.labelling.indexer import BackgroundIndexer
-from scenesig.learning.head import is_none
+from scenesig.learning.head import can_be_learnt, is_none
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import Verdict
 from scenesig.model.examples import Examples
-from scenesig.workflows import Training
-from scenesig.workflows.survey import Survey, sample_of
+from scenesig.model.training import fit_training
+from scenesig.model.unlabelled import draw_sample
+from scenesig.workflows import Training, classify
 
 _MOST_FOR_GUESSES = 200
 _LEAST_TO_BROWSE = 5000
 _TOO_FEW = "first label at least two images of one category"
 
 ByPath = dict[str, str]
+Verdicts = Generator[tuple[str, Verdict], None, None]
 
 
 class Judgement:
@@ -32,8 +36,7 @@ class Judgement:
         self,
         labels: ByPath,
         files: list[str],
-        survey_with: Callable[[Extractor], Survey],
-        new_extractor: Callable[[], Extractor],
+        judge: Callable[[], Verdicts],
         after: "Judgement | None",
     ) -> None:
         self.labels = labels
@@ -42,8 +45,7 @@ class Judgement:
         self.is_finished = False
         self.failure = ""
         self._is_cancelled = False
-        arguments = survey_with, new_extractor, after
-        self._thread = threading.Thread(target=self._work, args=arguments, daemon=True)
+        self._thread = threading.Thread(target=self._work, args=(judge, after), daemon=True)
         self._thread.start()
 
     @property
@@ -56,8 +58,7 @@ class Judgement:
 
     def _work(
         self,
-        survey_with: Callable[[Extractor], Survey],
-        new_extractor: Callable[[], Extractor],
+        judge: Callable[[], Verdicts],
         after: "Judgement | None",
     ) -> None:
         try:
@@ -65,12 +66,11 @@ class Judgement:
                 after.cancel(None)
             if self._is_cancelled:
                 return
-            with new_extractor() as extractor:
-                for image, verdict in survey_with(extractor).judged(extractor):
+            with closing(judge()) as verdicts:
+                for path, verdict in verdicts:
                     if self._is_cancelled:
                         return
-                    if verdict:
-                        self.verdicts[image.key] = verdict
+                    self.verdicts[path] = verdict
             self.is_finished = True
         except ScenesigError as error:
             self.failure = str(error)
@@ -118,9 +118,12 @@ class Learner:
         rows = even_sample(numbers, max(_MOST_FOR_GUESSES, 2 * len(names)))
         return self.training(dict(pairs[row] for row in rows))
 
-    def survey(self, labels: ByPath, files: list[str], extractor: Extractor) -> Survey:
-        classifier = self.required_training(labels).classifier
-        return Survey.of(files, classifier, extractor, exhaustive=self.exhaustive)
+    def _verdicts(self, labels: ByPath, files: list[str]) -> Verdicts:
+        training = self.required_training(labels)
+        with self.indexer.new_extractor() as extractor:
+            listing = FileListing(PathList(files))
+            run = classify(listing, training, exhaustive=self.exhaustive, extractor=extractor)
+            yield from run.verdicts()
 
     def judgement(self, labels: ByPath) -> Judgement:
         """Return the judgement by these labels, which may have only just begun.
@@ -129,7 +132,7 @@ class Learner:
         ------
         ScenesigError : once, if it has failed.
         """
-        if not can_be_learnt(Counter(labels.values())):
+        if not can_be_learnt(labels.values()):
             raise InputError(_TOO_FEW)
         with self._lock:
             latest = self._latest
@@ -140,13 +143,8 @@ class Learner:
             # While describing goes on, a few more images are no reason to start again.
             least = len(files) if self.indexer.is_done else len(files) / 2
             if latest is None or latest.labels != labels or len(latest.files) < least:
-                latest = self._latest = Judgement(
-                    labels,
-                    files,
-                    lambda extractor: self.survey(labels, files, extractor),
-                    self.indexer.new_extractor,
-                    after=latest,
-                )
+                judge = partial(self._verdicts, labels, files)
+                latest = self._latest = Judgement(labels, files, judge, after=latest)
             return latest
 
     def last_judgement(self) -> Judgement | None:
@@ -159,13 +157,11 @@ class Learner:
         earlier = _without_last(judgement.labels, last)
         if not self.training(earlier):
             return None
-        with self.indexer.new_extractor() as extractor:
-            survey = self.survey(earlier, sample_of(judgement.files), extractor)
-            pairs = [
-                (_tag(verdict), _tag(judgement.verdicts.get(image.key)))
-                for image, verdict in survey.judged(extractor)
-                if image.key not in judgement.labels
-            ]
+        pairs = [
+            (_tag(verdict), _tag(judgement.verdicts.get(path)))
+            for path, verdict in self._verdicts(earlier, draw_sample(judgement.files))
+            if path not in judgement.labels
+        ]
         tagged = [pair for pair in pairs if any(pair)]
         return sum(old != new for old, new in tagged) / len(tagged) if tagged else None
 
@@ -173,18 +169,15 @@ class Learner:
         labels = dict(pairs)
         batch = self.indexer.described(labels)
         names = [labels[image.key] for image in batch.images]
-        if not can_be_learnt(counts := Counter(names)):
+        if not can_be_learnt(names):
             return None
+        counts = Counter(names)
         resolution = ground_resolution([image.key for image in batch.images])
         examples = Examples(
             batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
         )
         usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
-        return Training.on(usable, self.classifier)
-
-
-def can_be_learnt(counts: dict[str, int]) -> bool:
-    return any(count > 1 and not is_none(name) for name, count in counts.items())
+        return fit_training(usable, self.classifier)
 
 
 def _without_last(labels: ByPath, count: int) -> ByPath:

@@ -16,6 +16,7 @@ from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import ScenesigError
 from scenesig.files.guard import check_writable
+from scenesig.files.paths import Paths, StrPath
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import find_images
 from scenesig.labelling.app import create_app
@@ -24,7 +25,6 @@ from scenesig.labelling.learner import Learner
 from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import LabelStore
 from scenesig.learning.head import check_learner
-from scenesig.paths import Paths, StrPath
 from scenesig.workflows.locating import locate
 
 

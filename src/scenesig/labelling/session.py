@@ -1,7 +1,7 @@
 """What the page shows: suggestions, likenesses, the collection by category, and how good it is."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -10,19 +10,19 @@ import numpy as np
 
 from scenesig.arrays import Integers
 from scenesig.errors import InputError
+from scenesig.files.text import readable
 from scenesig.labelling.audit import LAST_LABELS, Audit
 from scenesig.labelling.finishing import Finisher, Json
 from scenesig.labelling.journalled_table import Labels
-from scenesig.labelling.learner import Judgement, Learner, can_be_learnt
+from scenesig.labelling.learner import Judgement, Learner
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.names import is_same_label
 from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
-from scenesig.learning.head import NONE, is_none
+from scenesig.learning.head import NONE, can_be_learnt, is_none
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 from scenesig.search.embedding import nearest
 from scenesig.search.words import MATCH, ask_about, best_rows, parse_words
-from scenesig.text import readable
 
 BATCH = 24
 PAGE = 120
@@ -56,7 +56,7 @@ class LabellingSession:
             "table": readable(str(self.store.path)),
             "usualChoices": self.finisher.usual_choices(),
             "categories": [{"name": name, "count": count} for name, count in counts.items()],
-            "canLearn": can_be_learnt(counts),
+            "canLearn": can_be_learnt(Counter(counts).elements()),
             "measured": self._measured(),
             "restored": self.store.restored,
             "obstacle": self.store.obstacle,
@@ -124,10 +124,9 @@ class LabellingSession:
         name = next((x for x in labels.counts() if is_same_label(x, name)), "")
         unseen = indexer.others_than(labels.by_path)
         paths = [indexer.paths[number] for number in unseen]
-        with indexer.new_extractor() as extractor:
-            options: Json = {"reading": indexer.reading(), "extractor": extractor}
-            vectors = indexer.embeddings[unseen]
-            logits = ask_about([phrase], paths, vectors, _SEEN_FOR_WORDS, **options)[:, 0]
+        vectors = indexer.embeddings[unseen]
+        with indexer.describing() as describer:
+            logits = ask_about([phrase], paths, vectors, _SEEN_FOR_WORDS, describer)[:, 0]
         best = best_rows(logits, BATCH)
         guesses = {int(unseen[row]): (name, None) for row in best if logits[row] >= MATCH}
         return {"groups": [self._group(f"Most like “{phrase}”", unseen[best], labels, guesses)]}

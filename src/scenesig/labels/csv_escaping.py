@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from scenesig.text import readable
+from scenesig.files.text import readable
 
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'* *[\t\r]")
 _ODD_START = re.compile(r"\0['\s=+\-@]")

@@ -44,8 +44,6 @@ class Decision(NamedTuple):
         The folder, table or sidecar that holds it.
     rejects
         The tag that was removed, if that is all that the person did.
-    may_be_example
-        It is from a table that does not tell corrections from repeated examples.
     teaches
         False if it only agrees with a sure guess. Examples are taken for a fair sample of their
         category, and many typical ones would make the model reject the others. Also false for a
@@ -59,7 +57,6 @@ class Decision(NamedTuple):
     revision: int = 0
     source: str = ""
     rejects: str = ""
-    may_be_example: bool = False
     line: int = 0  # in a table
     teaches: bool = True
 
@@ -135,8 +132,6 @@ def _standing(rivals: list[Decision]) -> list[Decision]:
     rivals = _without_withdrawn(rivals)
     if len(rivals) <= 1:
         return rivals
-    examples = {x.label for x in rivals if not x.is_correction}
-    rivals = [x for x in rivals if not (x.may_be_example and x.label in examples)]
     highest = max(x.revision for x in rivals)
     latest = [x for x in rivals if supersedes(x.revision, highest)]
     if any(x.medium is not Medium.RECORD for x in latest):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
+from scenesig.files.paths import real_path_finder
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
 from scenesig.labels.decisions import Decision
 from scenesig.labels.identity import file_part, is_same_picture
 from scenesig.labels.names import USER, WITHDRAWN, tidy_label
 from scenesig.labels.results import REPLACED
 from scenesig.labels.table import LabelTable, read_label_table
-from scenesig.paths import real_path_finder
 
 # A category with no image yet has a row of its own, with its name in this column.
 _UNUSED = "unused_category"

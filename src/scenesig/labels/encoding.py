@@ -51,7 +51,7 @@ def _guess(data: bytes, name: str) -> str:
         listed = " or ".join(f"{x[:30]!r} ({y})" for x, (y, _) in islice(readings.items(), 3))
         raise InputError(
             f"{name} is not Unicode, and its code page is ambiguous: it could say {listed}. Save "
-            "it as CSV UTF-8, or name the code page with --encoding (encoding= in Python)"
+            "it as CSV UTF-8, or name the code page with `encoding=`"
         )
     log.warning("%s is not Unicode, and is read as %s: %s", name, encoding, text[:60])
     return encoding

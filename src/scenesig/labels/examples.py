@@ -3,12 +3,15 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from scenesig.errors import InputError
+from scenesig.files.guard import file_digest
 from scenesig.files.link_record import RECORD_NAME, read_record
 from scenesig.files.packages import is_package
+from scenesig.files.paths import Paths, file_identity, path_list
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
 from scenesig.labels.bulk_edits import Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
@@ -17,7 +20,6 @@ from scenesig.labels.mistakes import mistaken_labels
 from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.learning.head import NONE, is_none
-from scenesig.paths import Paths, file_identity, path_list
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +104,9 @@ def list_examples(
     folders = [os.path.abspath(x) for x in path_list(sources) if os.path.isdir(x)]
     for folder in sorted(folders, key=lambda x: os.path.exists(os.path.join(x, RECORD_NAME))):
         _add_folder(folder, examples)
-    for source in path_list(sources):
-        if not os.path.isdir(source):
-            _add_table(read_label_table(source, encoding), examples)
+    tables = [read_label_table(x, encoding) for x in path_list(sources) if not os.path.isdir(x)]
+    for table in sorted(tables, key=LabelTable.is_of_results):  # which may repeat the others
+        _add_table(table, examples)
     return examples
 
 
@@ -162,6 +164,7 @@ def _add_folder(root: str, examples: ExampleList) -> None:
 def _add_table(table: LabelTable, examples: ExampleList) -> None:
     decisions = []
     shown = set()
+    is_example = _example_finder(examples.decisions)
     for row, line in table.entries():
         shown.add(table.cell(row, "predicted"))
         if label_key(table.cell(row, "decided_by")) == EXAMPLE and not table.cell(row, "note"):
@@ -171,7 +174,7 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
         if label_key(table.cell(row, "decided_by")) == USER:
             examples.corrected_to.add(tidy_label(table.cell(row, "label_was")) or NONE)
         decision = table.decision(row) or table.withdrawal(row)
-        if decision is None:
+        if decision is None or (table.may_repeat_example(row) and is_example(decision)):
             continue
         place = f"{table.path}, line {line}"
         if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
@@ -206,6 +209,19 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
     examples.add([x._replace(label=spelt[x.label]) for x in decisions], sorted(shown))
 
 
+def _example_finder(decisions: list[Decision]) -> Callable[[Decision], bool]:
+    """Return a test of whether a copy of a decision's file is an example of its label."""
+
+    def digest(path: str) -> str:
+        return file_digest(path) if os.path.isfile(path) and os.access(path, os.R_OK) else path
+
+    @cache
+    def examples() -> set[tuple[str, str]]:
+        return {(digest(x.path), label_key(x.label)) for x in decisions if not x.is_correction}
+
+    return lambda decision: (digest(decision.path), label_key(decision.label)) in examples()
+
+
 def _bulk_edits_in(
     table: str, counts: Counter[tuple[Edit, bool]], categories: set[str]
 ) -> list[str]:
@@ -221,7 +237,7 @@ def _bulk_edits_in(
     lines = []
     for bulk in bulk_edits(edits, categories).values():
         way_out = (
-            f"To start again, leave this table out; to drop it, use --drop-category {bulk.old}"
+            f"To start again, leave this table out; to drop it, use `dropped={[bulk.old]}`"
             if is_none(bulk.new)
             else "To rename or merge it, do so in all columns of the table, and in your examples"
         )

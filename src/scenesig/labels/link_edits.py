@@ -7,13 +7,13 @@ from pathlib import PurePosixPath
 
 from scenesig.files.link_moves import Whereabouts, find_entries
 from scenesig.files.link_record import MADE_REAL, UNSURE, LinkEntry, LinkRecord
+from scenesig.files.paths import StrPath
+from scenesig.files.text import readable
 from scenesig.labels.bulk_edits import Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Medium, revised
 from scenesig.labels.identity import content_id
 from scenesig.labels.names import label_key, tidy_label
 from scenesig.learning.head import is_none
-from scenesig.paths import StrPath
-from scenesig.text import readable
 
 log = logging.getLogger(__name__)
 

@@ -35,13 +35,12 @@ def mistaken_labels(decisions: Sequence[Decision], established: Collection[str])
         if found[0].medium is Medium.TABLE and len(parts) > 1 and names.keys() >= set(parts):
             yield (
                 f"{places_of(found)}: {names[key]!r} is several labels, but a photo has one in a "
-                "run. Keep one, and ask each further question with --group (group= in Python)"
+                "run. Keep one, and ask each further question with `group=`"
             )
         elif meant := _closest(key, _likelier(found, sure, counts)):
             yield (
                 f"{places_of(found)}: is {names[key]} a typo for {names[meant]}? Correct it or, if "
-                f"it is a new category, say so once with --new-category {names[key]} "
-                "(confirmed= in Python)"
+                f"it is a new category, say so once with `confirmed={[names[key]]}`"
             )
 
 

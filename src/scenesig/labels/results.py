@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
+from scenesig.files.paths import real_path_finder
 from scenesig.labels.decisions import Decision, Decisions, supersedes
 from scenesig.labels.identity import file_part, is_same_picture
 from scenesig.labels.names import DEFAULT_GROUP, EXAMPLE, USER, is_same_label, label_key
 from scenesig.learning.head import is_none
-from scenesig.paths import real_path_finder
 
 REPLACED = "another picture has taken its place at "
 """Starts the note of a row that has no path, and is followed by the path that it had."""

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 from scenesig.errors import InputError
 from scenesig.files.locks import open_for_reading
+from scenesig.files.paths import StrPath
 from scenesig.labels.bulk_edits import Edit
 from scenesig.labels.csv_escaping import from_cell, path_from_text
 from scenesig.labels.decisions import Decision, Medium, revised
@@ -18,7 +19,6 @@ from scenesig.labels.identity import parse_id
 from scenesig.labels.names import EXAMPLE, USER, WITHDRAWN, is_same_label, label_key, tidy_label
 from scenesig.labels.results import REPLACED
 from scenesig.learning.head import NONE
-from scenesig.paths import StrPath
 
 MAX_TABLE_BYTES = 512 * 2**20
 
@@ -84,9 +84,13 @@ class LabelTable:
             self.id_of(row),
             revision,
             self.path,
-            may_be_example=revision > 0 and decided_by == USER and "revision" not in self.columns,
             teaches=self.teaches(row),
         )
+
+    def may_repeat_example(self, row: list[str]) -> bool:
+        """Formats 1 and 2 say ``user`` for a row that only repeats an example, too."""
+        is_users = label_key(self.cell(row, "decided_by")) == USER
+        return is_users and self.is_of_results() and "revision" not in self.columns
 
     def withdrawal(self, row: list[str]) -> Decision | None:
         """Return a decision without a label, if a person has taken this row's correction back."""

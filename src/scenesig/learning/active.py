@@ -1,10 +1,11 @@
-"""Which images are most worth labelling next."""
+"""Active learning: uncertainty sampling, with a share of cluster-based exploration."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.learning.solvers import LowRankRidge
 
 OUTSIDE = -1
 """The label of an example that is in no category."""
@@ -37,10 +38,10 @@ def varied_groups(embeddings: Floats, groups: int, each: int) -> list[Integers]:
 
 
 def worth_asking(unlabelled: Floats, examples: Floats, labels: Integers, count: int) -> Questions:
-    """Choose images of kinds that have no example yet, and images at each category's edge.
+    """Choose images from k-means clusters that have no example, and near each decision boundary.
 
-    Typical members would teach little, and make the model strict: it takes its examples for a
-    fair sample. `labels` are `OUTSIDE`, or 0, 1, ... of which every one occurs.
+    Typical positives would teach little, and would bias a model that takes its examples for a
+    random sample of them. `labels` are `OUTSIDE`, or 0, 1, ... of which every one occurs.
     """
     rng = np.random.default_rng(len(examples))
     scores = rough_scores(unlabelled, examples, labels)
@@ -63,18 +64,17 @@ def worth_asking(unlabelled: Floats, examples: Floats, labels: Integers, count: 
 def rough_scores(unlabelled: Floats, examples: Floats, labels: Integers) -> Doubles:
     """Score each image for each category, on a scale where its median example has 1.
 
-    It is linear ridge regression with the unlabelled as faint negatives: much less exact than a
-    head that has seen the collection, but instant on all of it.
+    It is linear positive-unlabelled ridge regression, with the unlabelled as negatives of low
+    weight: much less accurate than the model's, but instant on a whole collection.
     """
     weight = min(_MOST_WEIGHT, _MOST_TOTAL_WEIGHT / len(unlabelled))
     others, own = (np.column_stack([x, np.ones(len(x), x.dtype)]) for x in (unlabelled, examples))
-    normal = own.T @ own + weight * (others.T @ others) + _RIDGE * np.eye(own.shape[1])
-    influence = np.linalg.solve(normal, own.T)
+    weights = np.repeat([1, weight], [len(own), len(others)])
+    regression = LowRankRidge(np.vstack([own, others]), weights, _RIDGE)
     is_member = labels[:, None] == np.arange(labels.max() + 1)
-    coefficients = influence @ is_member
+    coefficients = regression.coefficients(is_member)
     fitted = own @ coefficients
-    leverage = np.vecdot(own, influence.T)[:, None]
-    held_out = (fitted - leverage * is_member) / (1 - leverage)
+    held_out = regression.held_out(is_member)
     usual = np.where(is_member.sum(axis=0) > 2, held_out, fitted)
     medians = np.nanmedian(np.where(is_member, usual, np.nan), axis=0)
     scores: Doubles = others @ (coefficients / medians.clip(_LEAST_MEDIAN))

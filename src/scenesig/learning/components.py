@@ -1,4 +1,4 @@
-"""A few axes along which images differ most."""
+"""Half-whitened principal components, by randomised SVD (Halko, Martinsson and Tropp 2011)."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""From scores to the chance of being right, fitted on scores of examples that were held out."""
+"""Calibration by temperature scaling (Guo and others 2017), on leave-one-out scores."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -58,7 +58,7 @@ def calibrate(held_out: Scores, examples: TrainingSet) -> Calibration:
 
 
 def _typical(scores: Doubles, examples: TrainingSet) -> tuple[Doubles, TrainingSet]:
-    """Leave out the hard examples if enough others remain, or every image would seem as hard."""
+    """Leave out the corrections if enough examples remain, as they are a biased, hard sample."""
     if examples.is_hard is None or not examples.is_hard.any():
         return scores, examples
     typical = examples.subset(~examples.is_hard)
@@ -69,7 +69,7 @@ def _typical(scores: Doubles, examples: TrainingSet) -> tuple[Doubles, TrainingS
 
 
 def fit_temperature(scores: Doubles, examples: TrainingSet, offsets: bool = True) -> TemperatureFit:
-    """Minimise the log loss by Newton's method, over a factor and a handicap for large categories.
+    """Minimise the log loss by Newton's method, over a factor and a logit adjustment for size.
 
     As in Platt's scaling, the truth is softened by one example's worth, so that a few cleanly
     separated examples do not give certainty.

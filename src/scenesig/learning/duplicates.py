@@ -1,4 +1,4 @@
-"""Which examples show the same picture: copies, and copies resized, re-saved, toned or mirrored."""
+"""Near-duplicate detection, by the normalised cross-correlation of high-passed thumbnails."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 
 LEAST_CORRELATION = 0.9
 _LEAST_DETAIL = 0.6  # in grey levels; below this, the detail is mostly rounding
@@ -19,7 +19,8 @@ def duplicate_groups(
 ) -> Integers:
     """Give equal numbers to images with equal identities, or nearly equal fingerprints.
 
-    A likeness that covers most of a category is what the category looks like, and joins nothing.
+    Near-duplicates are joined by single linkage. A cluster that holds most of a category is just
+    what that category looks like, and is split again.
     """
     exact = _first_rows(identities)
     if not fingerprints:

@@ -1,7 +1,7 @@
 """The head of a model: all that is learnt, from features to the chance of each category."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,14 +10,18 @@ import numpy as np
 
 from scenesig.arrays import Doubles, Floats
 from scenesig.errors import InputError, UsageError
-from scenesig.learning.background import LEAST_COHESION, Background, fit_background
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import Calibration, calibrate
 from scenesig.learning.polynomial import fit_polynomial
+from scenesig.learning.positive_unlabelled import (
+    LEAST_COHESION,
+    OpenSetModel,
+    fit_positive_unlabelled,
+)
 from scenesig.learning.ridge import fit_ridge
 from scenesig.learning.scorer import Scorer, Scores
 from scenesig.learning.training_set import TrainingSet
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 
 MAX_CATEGORIES = 1000
 MAX_FEATURES = 65_536
@@ -42,7 +46,7 @@ class Head:
     learner: str  # its key in `LEARNERS`
     scorer: Scorer
     calibration: Calibration
-    background: Background | None = None  # once it has seen a collection
+    open_set: OpenSetModel | None = None  # once it has been fitted on unlabelled images too
 
     def probabilities(self, features: Floats) -> Doubles:
         """Return each image's chance of each category, if it belongs to one of them."""
@@ -52,15 +56,16 @@ class Head:
         """Return 1 for each category, but 0 for `NONE`."""
         return np.array([not is_none(name) for name in self.categories], np.float32)
 
-    def having_seen(self, sample: Floats) -> "Head":
-        """Return a copy that has learnt from a collection's sample, if that is large enough."""
-        return replace(self, background=fit_background(self.scorer, sample, self.is_taught()))
+    def fit_unlabelled(self, sample: Floats) -> "Head":
+        """Return a copy with positive-unlabelled learning on a sample, if that is large enough."""
+        open_set = fit_positive_unlabelled(self.scorer, sample, self.is_taught())
+        return replace(self, open_set=open_set)
 
     def indistinct(self) -> list[Any]:
         """Return the categories that could not be told from the rest of the collection."""
-        if self.background is None:
+        if self.open_set is None:
             return []
-        is_vague = self.is_taught() * (self.background.cohesion < LEAST_COHESION)
+        is_vague = self.is_taught() * (self.open_set.cohesion < LEAST_COHESION)
         return [self.categories[at] for at in np.flatnonzero(is_vague)]
 
 
@@ -88,6 +93,11 @@ def check_learner(name: str) -> None:
     """Refuse an unknown kind of classifier."""
     if name not in LEARNERS:
         raise UsageError(f"there is no classifier {name!r}; choose from {', '.join(LEARNERS)}")
+
+
+def can_be_learnt(labels: Iterable[Any]) -> bool:
+    """Tell whether some category has the two examples that it needs."""
+    return any(count > 1 and not is_none(label) for label, count in Counter(labels).items())
 
 
 def check_example_count(labels: Sequence[Any]) -> None:

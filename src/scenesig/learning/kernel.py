@@ -1,4 +1,4 @@
-"""A Gaussian kernel averaged over an image's symmetries.
+"""A group-invariant Gaussian kernel: its mean over an image's flips, or over the dihedral group.
 
 Two mirrors at right angles split a point into four parts, each even or odd under each mirror and a
 quarter as long. The parts' products give those of all four mirror images, for the price of one.
@@ -7,7 +7,7 @@ quarter as long. The parts' products give those of all four mirror images, for t
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
-from scenesig.batching import slices
+from scenesig.runtime.batching import slices
 
 Points = tuple[Floats, Floats]  # scaled features, and each image's penalty for missing colour
 

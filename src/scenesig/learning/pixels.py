@@ -1,4 +1,4 @@
-"""A classifier that is quick enough for every pixel: kernel ridge regression on a few centres."""
+"""A classifier that is quick enough for every pixel: ridge regression on Nyström features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,22 +7,24 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.batching import slices
 from scenesig.learning.confidence import fit_temperature, softmax
 from scenesig.learning.scorer import StoredArrays, stored
+from scenesig.learning.solvers import LowRankRidge, nystrom_features
+from scenesig.learning.spectrum import Spectrum
 from scenesig.learning.splits import Split, even_sample
 from scenesig.learning.training_set import TrainingSet
+from scenesig.runtime.batching import slices
 
 _CENTRES = 160
 _RIDGE = 0.3  # beside a weight of 1 for each pixel
 _MOST_WEIGHT = 1000  # the pixels of a polygon repeat each other
-_JITTER = 1e-6
+JITTER = 1e-6  # for each centre
 _PIXELS = 512  # whose kernel stays in the cache
 
 
 @dataclass(eq=False)
 class PixelScorer(StoredArrays):
-    """Its kernel is 1 / (1 + d²), whose long tail still ranks the categories of an odd pixel."""
+    """Its Cauchy kernel, 1 / (1 + d²), has a long tail that still ranks an outlier's classes."""
 
     centre: Floats = stored("measures", dtype="float32")
     scale: Floats = stored("measures", dtype="float32")
@@ -62,8 +64,18 @@ class PixelScorer(StoredArrays):
         return True
 
 
+class PixelHead(NamedTuple):
+    """All that is learnt of a raster's pixels. Its two scorers' scores are added."""
+
+    categories: list[str]
+    spectrum: Spectrum
+    by_spectrum: PixelScorer
+    by_context: PixelScorer
+    inverse_temperature: float
+
+
 class Choice(NamedTuple):
-    """The best of some candidates, and what may be expected of choosing so."""
+    """The best of some candidates, and the nested cross-validation of that choice."""
 
     best: int
     inverse_temperature: float
@@ -89,18 +101,19 @@ def fit_pixels(
     kernel = scorer.kernel(features.T).T.astype(float)
     ridge = _RIDGE / min(len(categories), _MOST_WEIGHT)
     everything = np.arange(len(categories))
-    coefficients = _solve(kernel, kernel[kept], categories, everything, ridge)
+    nystrom, basis = nystrom_features(kernel, kernel[kept], JITTER * len(kept))
+    coefficients = basis @ _fit_balanced(nystrom, categories, everything, ridge)
     scorer.coefficients = coefficients.astype(np.float32)
-    return scorer, held_out_scores(kernel, kernel[kept], categories, splits, ridge)
+    return scorer, held_out_scores(nystrom, categories, splits, ridge)
 
 
 def held_out_scores(
-    kernel: Doubles, of_centres: Doubles, categories: Integers, splits: list[Split], ridge: float
+    features: Doubles, categories: Integers, splits: list[Split], ridge: float
 ) -> Doubles:
-    """Refit for each split, from the kernel between rows and centres, and that among centres."""
+    """Refit on Nyström features for each split. Rows that are never tested get NaN."""
     scores = np.full((len(categories), categories.max() + 1), np.nan)
     for train, test in splits:
-        scores[test] = kernel[test] @ _solve(kernel, of_centres, categories, train, ridge)
+        scores[test] = features[test] @ _fit_balanced(features, categories, train, ridge)
     return scores
 
 
@@ -124,14 +137,9 @@ def choose(candidates: list[Doubles], examples: TrainingSet, usual: int) -> Choi
     return Choice(best, factors[best], predicted)
 
 
-def _solve(
-    kernel: Doubles, of_centres: Doubles, categories: Integers, rows: Integers, ridge: float
-) -> Doubles:
+def _fit_balanced(features: Doubles, categories: Integers, rows: Integers, ridge: float) -> Doubles:
     """Each category counts equally, however many pixels its sites have."""
     counts = np.bincount(categories[rows], minlength=categories.max() + 1)
     present = np.count_nonzero(counts)
-    roots = (present * counts[categories[rows], None]) ** -0.5
-    weighted = roots * kernel[rows]
-    targets = roots * (np.eye(len(counts))[categories[rows]] - 1 / present)
-    penalty = ridge * (of_centres + _JITTER * len(of_centres) * np.eye(len(of_centres)))
-    return np.asarray(np.linalg.solve(weighted.T @ weighted + penalty, weighted.T @ targets), float)
+    regression = LowRankRidge(features[rows], 1 / (present * counts[categories[rows]]), ridge)
+    return regression.coefficients(np.eye(len(counts))[categories[rows]] - 1 / present)

@@ -1,4 +1,4 @@
-"""The default classifier: kernel ridge regression, one category against all."""
+"""The default classifier: one-against-all kernel ridge regression on Nyström features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.batching import slices
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import fit_temperature
 from scenesig.learning.kernel import LAYOUTS, Centres, Points
 from scenesig.learning.scaler import Scaler, fit_scaler
 from scenesig.learning.scorer import Scorer, Scores, stored
+from scenesig.learning.solvers import LowRankRidge, nystrom_features
 from scenesig.learning.splits import even_sample
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import Settings, targets, tune
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.batching import slices
 
 MOST_CENTRES = 3000
-"""With more examples, all are fitted but only this many are kept, which bounds time and size."""
+"""Up to this many examples, all are Nyström centres and the fit is exact."""
 
 _MOST_FOR_TUNING = 640
 _JITTER = 1e-4  # well above the rounding of a float32 kernel
@@ -74,7 +74,9 @@ def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Scorer, S
     scaled = scaler.transform(centres.features)
 
     kernel, nearest = _kernel_to_centres(examples, centres, scaler, scaled, settings)
-    coefficients, left_out = _solve(kernel, kept, settings.ridge, examples)
+    features, basis = nystrom_features(kernel, kernel[kept], _JITTER)
+    regression = LowRankRidge(features, examples.fair_weights(), settings.ridge)
+    left_out = regression.held_out(targets(examples), examples.shared_groups())
     intercepts = fit_temperature(left_out, examples).offsets
     scorer = KernelRidge(
         **vars(scaler),
@@ -82,7 +84,7 @@ def fit_ridge(examples: TrainingSet, blocks: Sequence[Block]) -> tuple[Scorer, S
         orders=settings.orders,
         points=scaled[0],
         colour_penalty=scaled[1],
-        coefficients=coefficients,
+        coefficients=basis @ regression.coefficients(targets(examples)),
         intercepts=intercepts,
     )
     return scorer, Scores(left_out + intercepts, nearest)
@@ -101,47 +103,3 @@ def _kernel_to_centres(
         others = examples.groups[rows, None] != centres.groups
         nearest[rows] = distances.min(axis=1, where=others, initial=distances.max())
     return kernel, nearest
-
-
-def _solve(
-    kernel: Floats, kept: Integers, ridge: float, examples: TrainingSet
-) -> tuple[Doubles, Doubles]:
-    """Return the centres' coefficients and the left-out scores.
-
-    This is ridge regression on Nyström features, which is exact when every example is a centre.
-    """
-    weights = examples.fair_weights()
-    ideal = targets(examples)
-    identity = np.eye(len(kept))
-    basis = _inverse_root(kernel[kept] + _JITTER * identity)
-    normal = ridge * identity
-    for rows in slices(len(kernel), _ROWS):
-        features = np.sqrt(weights[rows, None]) * kernel[rows] @ basis
-        normal += features.T @ features
-    # In this basis the fit is a plain projection, and an example's leverage a squared length.
-    basis = basis @ _inverse_root(normal)
-    projection = sum(
-        basis.T @ (kernel[rows].T @ (weights[rows, None] * ideal[rows]))
-        for rows in slices(len(kernel), _ROWS)
-    )
-    coefficients = basis @ projection
-
-    errors = np.empty_like(ideal)
-    for rows in slices(len(kernel), _ROWS):
-        features = kernel[rows] @ basis
-        leverage = weights[rows] * np.vecdot(features, features)
-        errors[rows] = (ideal[rows] - features @ projection) / (1 - leverage[:, None])
-    for group in examples.shared_groups():
-        features = kernel[group] @ basis
-        remainder = np.eye(len(group)) - features @ features.T * weights[group]
-        errors[group] = np.linalg.solve(remainder, ideal[group] - features @ projection)
-    return coefficients, ideal - errors
-
-
-def _inverse_root(matrix: Doubles) -> Doubles:
-    """Return R with ``R @ R.T`` the inverse of a positive definite matrix."""
-    from scipy.linalg import cholesky, lapack
-
-    with one_blas_thread:  # after the import, so that SciPy's own BLAS is held too
-        root: Doubles = lapack.dtrtri(cholesky(matrix, overwrite_a=True), overwrite_c=True)[0]
-    return root

@@ -1,4 +1,4 @@
-"""Putting all blocks of features on one scale, so that images can be compared."""
+"""Block-wise standardisation, so that each block of features counts equally in a distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,8 +28,8 @@ class Scaler:
     def transform(self, features: Floats) -> tuple[Floats, Floats]:
         """Return the points, and what the features that each image lacks add to its distances.
 
-        The colours of a grey image are unknown rather than dull. It lies as far from every other
-        as a typical image does, so that they count neither for nor against any category.
+        A grey image's colours are missing values. They are imputed by the mean, and their variance
+        is added to its squared distances, which gives the expected distance.
         """
         if self.floor.any():
             features = _compress(features, self.floor).astype(np.float32)

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.batching import slices
 from scenesig.learning.kernel import Points
+from scenesig.runtime.batching import slices
 
 _BATCH = 256
 

@@ -1,8 +1,9 @@
-"""Learning from examples and unlabelled images, most of which may be in no category.
+"""Positive-unlabelled learning by self-training, with kernel ridge regression.
 
-It is kernel ridge regression in which the unlabelled start as faint negatives. Every score is that
-of a fit without its own row, so a held-out example is just another member of the collection, and
-the examples' scores show what a member's should be.
+The unlabelled rows start as negatives of low weight, as in the biased SVM of Liu and others (2003).
+Each round then gives pseudo-labels to the likely positives and more weight to the reliable
+negatives. All scores are leave-one-out, so an example scores as an unlabelled positive would. The
+examples' median score then sets the scale, in the role of Elkan and Noto's (2008) constant c.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
+from scenesig.learning.solvers import ExactRidge
 
 UNLABELLED = -1
 MEMBER_SCORE = 0.75  # where a usual example of the category has 1
@@ -18,7 +20,7 @@ _ROUNDS = 4
 _RIDGE = 0.03
 _FIRST_WEIGHT = 0.05  # of an unlabelled row, beside an example's 1
 _LATER_WEIGHT = 0.15
-_LATER_EXAMPLE_WEIGHT = 0.3  # less than at first, or their source would be learnt with them
+_LATER_EXAMPLE_WEIGHT = 0.3  # less than at first, or the examples' domain shift would be learnt
 _UNDECIDED_WEIGHT = 0.002
 _OUTSIDER_SCORE = 0.55
 _OUTSIDER_SURROUNDINGS = 0.5
@@ -39,7 +41,7 @@ class Regression(NamedTuple):
 def self_train(
     kernel: Floats, neighbours: Integers, labels: Integers, guesses: Integers, is_taught: Floats
 ) -> Regression:
-    """Fit, take the rows that score like examples as members of their category, and refit.
+    """Fit, pseudo-label the rows that score like examples, and refit.
 
     Parameters
     ----------
@@ -60,16 +62,16 @@ def self_train(
     targets = memberships * is_example[:, None]
     weights = np.where(is_example, 1, _FIRST_WEIGHT)
     for number in range(_ROUNDS + 1):
-        coefficients, held_out = _regress(kernel, targets, _RIDGE / weights)
+        coefficients, held_out = _regress(kernel, targets, weights)
         units = _units(held_out, labels, is_taught)
         scores = (held_out / units)[rows, guesses]
         if number == 0:
-            # Few images make weak negatives, and then all score much as the examples do.
+            # A small sample gives few negatives, which compresses the scores; stretch them.
             spread = max(float(scores[is_positive].std()), 0.02)
             scores = 1 + (scores - 1) * max(1, _LEAST_FIRST_SPREAD / spread)
         is_member = scores > MEMBER_SCORE
         targets = memberships * (is_example | is_member)[:, None]
-        # A low score among high ones is chance. Taken for an outsider, it would split the category.
+        # A reliable negative needs low-scoring neighbours too, or noise would split a category.
         around = (held_out / units)[neighbours, guesses[:, None]].mean(axis=1)
         is_outsider = (scores <= _OUTSIDER_SCORE) & (around <= _OUTSIDER_SURROUNDINGS)
         weights = np.select(
@@ -80,25 +82,16 @@ def self_train(
     return Regression(coefficients / units, held_out / units)
 
 
-def _regress(kernel: Floats, targets: Floats, ridges: Doubles) -> Regression:
-    """Return the coefficients, and each row's scores by the fit without it, from one inverse."""
-    from scipy.linalg import cholesky, lapack
-
-    system = kernel.copy()
-    system[np.diag_indices_from(system)] += ridges
-    # It is symmetric, and transposed it has the order in which LAPACK works in place.
-    factor = cholesky(system.T, overwrite_a=True, check_finite=False)
-    root = lapack.strtri(factor, overwrite_c=True)[0]
-    coefficients = root @ (root.T @ targets)
-    inverse_diagonal = np.einsum("ij,ij->i", root, root)
-    return Regression(coefficients, targets - coefficients / inverse_diagonal[:, None])
+def _regress(kernel: Floats, targets: Floats, weights: Doubles) -> Regression:
+    regression = ExactRidge(kernel, _RIDGE / weights)
+    return Regression(regression.coefficients(targets), regression.held_out(targets))
 
 
 def _units(held_out: Floats, labels: Integers, is_taught: Floats) -> Floats:
     """Return the score that counts as 1 for each category: usually its median example's.
 
-    Examples of none that are near misses hold a category in from outside, and would make it too
-    narrow. So the more of them it has, the weaker is the example that sets its scale.
+    Hard negatives, the examples of none that nearly fit, tighten the boundary and cost recall. So
+    the more a category has, the lower is the quantile of its examples that sets the scale.
     """
     units = np.ones(len(is_taught), np.float32)
     is_of_none = (labels != UNLABELLED) & (is_taught[labels] == 0)

@@ -1,4 +1,4 @@
-"""Seeded splits that keep each group of duplicates on one side."""
+"""Seeded, stratified and grouped splits: a group of near-duplicates stays on one side."""
 
 from collections.abc import Iterator
 

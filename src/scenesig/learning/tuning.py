@@ -1,8 +1,7 @@
-"""The default classifier's settings, chosen by leaving out each example in turn.
+"""The default classifier's hyperparameters, by coordinate descent on the leave-one-out log loss.
 
-With twenty examples a category, a free search would fit the noise in its own criterion. So there
-are few settings, the criterion is a smooth one, and every step away from the usual values has
-to pay for itself.
+With twenty examples a category, a free search would overfit that loss. So there are few
+hyperparameters, on a logarithmic grid, with a Gaussian prior around their usual values.
 """
 
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from scenesig.learning.blocks import Block, spans, symmetries
 from scenesig.learning.confidence import fit_temperature
 from scenesig.learning.kernel import Centres
 from scenesig.learning.scaler import Scaler
+from scenesig.learning.solvers import ExactRidge
 from scenesig.learning.training_set import TrainingSet
 
 USUAL_DECAY = 0.7  # the kernel is exp(-decay) at the mean squared distance
@@ -51,9 +51,9 @@ def tune(examples: TrainingSet, scaler: Scaler, blocks: Sequence[Block]) -> Sett
         shares, ridge = resolve(steps)
         exponents = -shares.astype(np.float32) @ distances[:count]
         kernel = np.exp(exponents.clip(min=-60)).mean(axis=0).reshape(-1, len(examples.groups))
-        loss = fit_temperature(
-            _left_out_scores(kernel.astype(float), ridge, examples), examples
-        ).loss
+        regression = ExactRidge(kernel.astype(float), ridge / examples.fair_weights())
+        held_out = regression.held_out(targets(examples), examples.shared_groups())
+        loss = fit_temperature(held_out, examples).loss
         return len(kernel) * loss + _STEP_PRICE * (float(steps @ steps) + 2 * (count != 2))
 
     steps = np.zeros(2 + len(live))
@@ -88,14 +88,3 @@ def _distances(examples: TrainingSet, scaler: Scaler, span: slice, orders: Integ
     scaled = np.ascontiguousarray(points[:, span]), colour_penalty
     distances = Centres(scaled, orders[:, span] - span.start).squared_distances(scaled)
     return distances.reshape(len(orders), -1)
-
-
-def _left_out_scores(kernel: Doubles, ridge: float, examples: TrainingSet) -> Doubles:
-    """Return each example's scores by the model fitted without its group, from one inverse."""
-    ideal = targets(examples)
-    inverse = np.linalg.inv(kernel + np.diag(ridge / examples.fair_weights()))
-    coefficients = inverse @ ideal
-    errors = coefficients / inverse.diagonal()[:, None]
-    for rows in examples.shared_groups():
-        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], coefficients[rows])
-    return np.asarray(ideal - errors)

@@ -9,15 +9,15 @@ import numpy as np
 
 from scenesig.arrays import Doubles, Integers
 from scenesig.errors import InputError, UsageError
-from scenesig.learning.background import LEAST_SAMPLE, SAMPLE_SIZE
 from scenesig.learning.blocks import Block
 from scenesig.learning.head import Head, fit_head, is_none
+from scenesig.learning.positive_unlabelled import LEAST_SAMPLE, SAMPLE_SIZE
 from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fold_splits
 from scenesig.learning.tagging import Tagging
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.verdicts import Scope, judge
-from scenesig.process_state import one_blas_thread
-from scenesig.progress import Progress, no_progress
+from scenesig.runtime.process_state import one_blas_thread
+from scenesig.runtime.progress import Progress, no_progress
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,9 @@ class Protocol:
 
     def __post_init__(self) -> None:
         if self.train_per_class is not None and self.folds is not None:
-            raise UsageError("give --train-per-class or --folds, not both")
+            raise UsageError("give `train_per_class=` or `folds=`, not both")
         if self.untaught is not None and not 0 <= self.untaught < 1:
-            raise UsageError(f"--untaught is a share from 0 to below 1, not {self.untaught}")
+            raise UsageError(f"`untaught=` is a share from 0 to below 1, not {self.untaught}")
         for name, least in [("train_per_class", 1), ("folds", 2), ("repeats", 1), ("seed", 0)]:
             if (value := getattr(self, name)) is not None and value < least:
                 raise UsageError(
@@ -226,6 +226,6 @@ def validate(
 def _tagging(head: Head, test: TrainingSet, names: Sequence[str]) -> Tagging:
     """Judge the test images as one collection. The head learns from them, but not their labels."""
     drawn = np.random.default_rng(0).permutation(len(test.features))[:SAMPLE_SIZE]
-    verdicts = judge(head.having_seen(test.features[drawn]), test.features, Scope.COLLECTION)
+    verdicts = judge(head.fit_unlabelled(test.features[drawn]), test.features, Scope.COLLECTION)
     taught = [name for name in head.categories if not is_none(name)]
     return Tagging.of(verdicts, [names[number] for number in test.categories], taught)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles, Floats
-from scenesig.batching import slices
 from scenesig.errors import UsageError
 from scenesig.learning.confidence import sigmoid, softmax
 from scenesig.learning.head import Head
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.batching import slices
+from scenesig.runtime.process_state import one_blas_thread
 
 CLOSE_CALL = "close call"
 INDISTINCT = "this category cannot be told from the rest"
@@ -57,8 +57,8 @@ class Verdict(NamedTuple):
 
 
 def certainty(confidence: float, doubt: str) -> float:
-    """Return what is lowest for the images that are most worth a second look."""
-    if doubt in (INDISTINCT, MAY_BE_NONE, NO_FIT, TOO_FEW):  # to be sure that it is out is as good
+    """Return the uncertainty-sampling score: review the lowest first."""
+    if doubt in (INDISTINCT, MAY_BE_NONE, NO_FIT, TOO_FEW):  # a sure rejection is certain too
         return max(confidence, 1 - confidence)
     return confidence - (doubt == UNFAMILIAR) / 2
 
@@ -88,7 +88,7 @@ def _usual_threshold(head: Head, scope: Scope) -> float:
     """Return a threshold that is higher for features that make more mistakes on the examples."""
     if scope is not Scope.COLLECTION:
         return head.calibration.min_confidence
-    if head.background is None:
+    if head.open_set is None:
         return _CAUTIOUS_CONFIDENCE
     # In a collection the same labels get lower confidences, so twice the doubt is allowed.
     doubt = 2 * (1 - head.calibration.min_confidence)
@@ -103,15 +103,15 @@ def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -
     is_choice = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
     best = np.where(is_choice, chances, -1).argmax(axis=1)
     fits, is_none = _fits(head, points[0], remoteness, scope)
-    if head.background and np.exp(head.background.outside) < _FEW_OUTSIDE:
+    if head.open_set and np.exp(head.open_set.outside) < _FEW_OUTSIDE:
         # Where most images fit, a sure match may only be of a kind that the examples lack.
         is_none &= (chances.max(axis=1) < _SURE_MATCH) | (remoteness > 1)
     is_none |= chances @ is_choice < _NO_FIT_CHANCE
-    if scope is Scope.COLLECTION and head.background:
-        # The background has learnt from the examples of none, which must not count twice.
+    if scope is Scope.COLLECTION and head.open_set:
+        # The open-set model has learnt from the examples of none, which must not count twice.
         chances = softmax(np.where(is_choice, np.log(chances + 1e-300), -np.inf))
     indistinct = head.indistinct() if scope is Scope.COLLECTION else []
-    doubt_of_fit = MAY_BE_NONE if head.background else TOO_FEW
+    doubt_of_fit = MAY_BE_NONE if head.open_set else TOO_FEW
 
     verdicts = []
     for row, column in enumerate(best.tolist()):
@@ -143,8 +143,8 @@ def _fits(
     never = np.zeros(len(points), bool)
     if scope is not Scope.COLLECTION:
         return np.ones(shape), never
-    if head.background is None:
+    if head.open_set is None:
         slope, intercept = NEARNESS_WEIGHTS
         return np.broadcast_to(sigmoid(slope * remoteness + intercept)[:, None], shape), never
-    fits = head.background.chances(points) * head.is_taught()
+    fits = head.open_set.chances(points) * head.is_taught()
     return fits, fits.max(axis=1) < _NO_FIT_CHANCE

@@ -2,23 +2,25 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scenesig.arrays import Doubles
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_inline
+from scenesig.collection.describer import Describer, describe_inline
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.batch import Batch
+from scenesig.descriptors.parameters import Parameters
 from scenesig.descriptors.spec import DEFAULT
-from scenesig.files.guard import check_no_fallback
+from scenesig.errors import InputError
+from scenesig.files.paths import StrPath
 from scenesig.images.inputs import Images
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import as_sources
 from scenesig.labels.names import DEFAULT_GROUP, checked_group
-from scenesig.learning.head import Head, check_example_count, check_learner, fit_head
+from scenesig.learning.head import Head, check_example_count, check_learner
 from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.model.examples import Examples, describe_examples
 from scenesig.model.inputs import (
@@ -29,10 +31,10 @@ from scenesig.model.inputs import (
     match_columns,
 )
 from scenesig.model.measurement import PRECOMPUTED, Measurement
-from scenesig.model.model_file import load_model, save_model
-from scenesig.model.sample import sample_features, warn_of_limits
-from scenesig.parameters import Parameters
-from scenesig.paths import StrPath
+from scenesig.model.model_file import StoredModel, load_model, save_model
+from scenesig.model.unlabelled import sample_features, warn_of_limits
+
+AnyClassifier = TypeVar("AnyClassifier", bound="SceneClassifier")
 
 _METADATA = {"fit": ("sample_weight", "groups"), "score": ("sample_weight",)}
 
@@ -67,7 +69,7 @@ class SceneClassifier(Parameters):
     measurement_
         The descriptor, the way of reading, and the examples' size and resolution.
     head_
-        The categories, the scorer, its calibration and any background.
+        The categories, the scorer, its calibration and any open-set model.
 
     Examples
     --------
@@ -119,33 +121,24 @@ class SceneClassifier(Parameters):
             descriptor = as_descriptor(self.descriptor)
             reading = Reading(self.bands, self.value_range)
             with Extractor(jobs=0) as extractor:
-                examples = describe_examples(sources, labels, descriptor, reading, extractor)
+                examples = describe_examples(
+                    sources, labels, Describer(descriptor, reading, extractor)
+                )
             examples.batch.complete()
         examples.given_groups = given_groups and [given_groups[row] for row in rows]
         examples.weights = None if weights is None else weights[rows]
-        self.learn(examples)
+        self._set_fitted(*examples.fit(self.classifier)[:2])
         if is_precomputed:
             match_columns(self, X, is_fitting=True)
         return self
 
-    def learn(self, examples: Examples) -> Doubles:
-        """Fit on described examples; return their probabilities by models that did not see them.
+    def fit_unlabelled(self, X: Images) -> Self:
+        """Return a copy that has learnt from a collection which images are in no category.
 
-        This is the one way to a model: `fit`, `train`, maps and the labelling page all end here.
+        This is positive-unlabelled learning, on a sample of at most 3,000 of the images. `judge`
+        then gives an image the same verdict, to rounding, whatever else it is given.
         """
-        check_example_count(examples.labels)
-        head, held_out = fit_head(
-            examples.training_set(), examples.categories, examples.blocks(), self.classifier
-        )
-        measurement = Measurement(
-            copy.deepcopy(examples.descriptor),  # so that later changes to it do not reach us
-            examples.descriptor.title() if examples.descriptor else PRECOMPUTED,
-            examples.reading,
-            examples.usual_size(),
-            examples.resolution,
-        )
-        self._set_fitted(measurement, head)
-        return held_out
+        return with_unlabelled(self, self._describe(X))
 
     def predict(self, X: Images) -> NDArray[Any]:
         """Return the best label for each image, taking it to be in one of the categories."""
@@ -170,15 +163,9 @@ class SceneClassifier(Parameters):
         caveats = [image.caveat for image in batch.images]
         if exhaustive:
             return judge(self.head_, batch.features, Scope.EXHAUSTIVE, caveats, min_confidence)
-        head = (self if self.head_.background else self.having_seen(batch)).head_
+        head = (self if self.head_.open_set else with_unlabelled(self, batch)).head_
         warn_of_limits(head, self.measurement_.title)
         return judge(head, batch.features, Scope.COLLECTION, caveats, min_confidence)
-
-    def having_seen(self, sample: Batch) -> Self:
-        """Return a copy that has learnt from these described images what is in no category."""
-        seen = copy.copy(self.check_fitted())
-        seen.head_ = self.head_.having_seen(sample_features(sample))
-        return seen
 
     def score(self, X: Images, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of images that get the given label."""
@@ -191,18 +178,18 @@ class SceneClassifier(Parameters):
 
         Without `force`, it replaces only a model that scenesig saved and nobody has changed.
         """
-        check_no_fallback(path, self.check_fitted().measurement_.fallback_reason)
-        save_model(self.measurement_, self.head_, checked_group(self.group), path, force=force)
+        self.check_fitted()
+        stored = StoredModel(self.measurement_, self.head_, None, checked_group(self.group))
+        save_model(stored, path, force=force)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a model file. It holds only numbers and text, so nothing in it is ever run."""
-        measurement, head, group = load_model(path)
+        measurement, head, pixel_head, group = load_model(path)
+        if pixel_head or not head:
+            raise InputError(f"{path} classifies a raster's pixels, and so only a map can use it")
         spec = measurement.descriptor.spec() if measurement.descriptor else PRECOMPUTED
-        reading = measurement.reading
-        model = cls(spec, head.learner, reading.bands, reading.value_range, group)
-        model._set_fitted(measurement, head)
-        return model
+        return assembled(cls(spec, group=group), measurement, head)
 
     def check_fitted(self) -> Self:
         """Return this model, or raise scikit-learn's `NotFittedError`."""
@@ -254,8 +241,7 @@ class SceneClassifier(Parameters):
             batch = checked_features(X, may_be_empty=True)
             match_columns(self, X, is_fitting=False)
             return batch
-        batches = describe_inline(as_sources(X), measurement.descriptor, measurement.reading)
-        return Batch.joined(batches, self.head_.width)
+        return describe_inline(as_sources(X), measurement.descriptor, measurement.reading)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "head_")
@@ -270,3 +256,18 @@ class SceneClassifier(Parameters):
             classifier_tags=ClassifierTags(),
             input_tags=InputTags(three_d_array=takes_images, string=takes_images),
         )
+
+
+def assembled(model: AnyClassifier, measurement: Measurement, head: Head) -> AnyClassifier:
+    """Give a new classifier these fitted parts, and the settings that go with them."""
+    reading = measurement.reading
+    model.set_params(classifier=head.learner, bands=reading.bands, value_range=reading.value_range)
+    model._set_fitted(measurement, head)
+    return model
+
+
+def with_unlabelled(model: AnyClassifier, collection: Batch) -> AnyClassifier:
+    """Do as `SceneClassifier.fit_unlabelled`, on described images."""
+    twin = copy.copy(model.check_fitted())
+    twin.head_ = model.head_.fit_unlabelled(sample_features(collection))
+    return twin

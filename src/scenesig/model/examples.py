@@ -1,5 +1,6 @@
 """Examples, described and ready to learn from."""
 
+import copy
 import hashlib
 import logging
 from collections import Counter, defaultdict
@@ -11,19 +12,20 @@ from typing import Any
 import numpy as np
 
 from scenesig.arrays import Doubles, Integers
-from scenesig.collection import Extractor
+from scenesig.collection.describer import Describer
 from scenesig.collection.value_range import describe_fitting_range
 from scenesig.descriptors import Descriptor
 from scenesig.descriptors.batch import Batch
 from scenesig.errors import InputError
-from scenesig.geo.resolution import Resolution, ground_resolution
 from scenesig.images.options import Reading
+from scenesig.images.resolution import Resolution, ground_resolution
 from scenesig.images.sources import FileSource, Source
 from scenesig.learning.blocks import Block, spans
 from scenesig.learning.duplicates import duplicate_groups, merged_groups
-from scenesig.learning.head import check_example_count, is_none
+from scenesig.learning.head import Head, check_example_count, fit_head, is_none
 from scenesig.learning.scaler import LEAST_COLOURED
 from scenesig.learning.training_set import TrainingSet
+from scenesig.model.measurement import PRECOMPUTED, Measurement
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +96,22 @@ class Examples:
         rows, columns = np.median([image.size for image in self.batch.images], axis=0)
         return int(rows), int(columns)
 
+    def fit(self, learner: str) -> tuple[Measurement, Head, Doubles]:
+        """Return a model's two halves, and each example's leave-one-out probabilities.
+
+        This is the one way to a model: `fit`, `train`, maps and the labelling page all end here.
+        """
+        check_example_count(self.labels)
+        head, held_out = fit_head(self.training_set(), self.categories, self.blocks(), learner)
+        measurement = Measurement(
+            copy.deepcopy(self.descriptor),  # so that later changes to it do not reach the model
+            self.descriptor.title() if self.descriptor else PRECOMPUTED,
+            self.reading,
+            self.usual_size(),
+            self.resolution,
+        )
+        return measurement, head, held_out
+
     def conflicts(self) -> list[list[tuple[str, Any]]]:
         """Return the keys and labels of each picture that is under more than one category."""
         copies = defaultdict(list)
@@ -117,20 +135,18 @@ class Examples:
 
 
 def describe_examples(
-    sources: Sequence[Source],
-    labels: Sequence[Any],
-    descriptor: Descriptor,
-    reading: Reading,
-    extractor: Extractor,
+    sources: Sequence[Source], labels: Sequence[Any], describer: Describer
 ) -> Examples:
     """Describe labelled sources, with one value range for all. Unreadable ones keep their rows."""
     title = "Describing examples"
-    batch, reading = describe_fitting_range(sources, descriptor, reading, extractor, title)
+    descriptor = describer.descriptor
+    batch, reading = describe_fitting_range(sources, describer, title)
     share = _share_in_colour(batch, descriptor)
     if share < LEAST_COLOURED:
         descriptor = descriptor.in_grey()
         if share > 0:
-            batch, reading = describe_fitting_range(sources, descriptor, reading, extractor, title)
+            in_grey = Describer(descriptor, reading, describer.extractor)
+            batch, reading = describe_fitting_range(sources, in_grey, title)
     paths = [source.path for source in sources if isinstance(source, FileSource)]
     return Examples(batch, list(labels), descriptor, reading, ground_resolution(paths))
 
@@ -146,11 +162,7 @@ def _share_in_colour(batch: Batch, descriptor: Descriptor) -> float:
 
 
 def describe_example_files(
-    labels: Mapping[str, str],
-    descriptor: Descriptor,
-    reading: Reading,
-    extractor: Extractor,
-    optional: Collection[str] = (),
+    labels: Mapping[str, str], describer: Describer, optional: Collection[str] = ()
 ) -> Examples:
     """Describe files with labels, skipping the unreadable.
 
@@ -159,7 +171,7 @@ def describe_example_files(
     counts = Counter(labels.values())
     check_example_count([x for x in labels.values() if counts[x] > 1 or x not in optional])
     sources = [FileSource(path) for path in labels]
-    everything = describe_examples(sources, list(labels.values()), descriptor, reading, extractor)
+    everything = describe_examples(sources, list(labels.values()), describer)
     pairs = list(zip(everything.batch.images, everything.labels, strict=True))
     counts = Counter(label for x, label in pairs if not (x.problem or x.is_own_output))
     too_small = {
@@ -180,7 +192,4 @@ def describe_example_files(
         [not (x.problem or x.is_own_output or label in waiting) for x, label in pairs]
     )
     check_example_count(usable.labels)
-    for copies in usable.conflicts():
-        places = "; ".join(f"{path} ({label})" for path, label in copies)
-        log.warning("The same picture is under different categories: %s", places)
     return usable

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scenesig.arrays import Doubles
-from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.descriptors.batch import Batch
 from scenesig.errors import InputError
+from scenesig.images.sources import ImageInfo
 
 
 def checked_features(features: Any, *, may_be_empty: bool) -> Batch:

@@ -1,14 +1,30 @@
 """What a model measures: the half of it that is not its head."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from scenesig.descriptors import Descriptor
 from scenesig.errors import InputError
-from scenesig.geo.bands import BandLayout
-from scenesig.geo.resolution import Resolution
 from scenesig.images.options import Reading
+from scenesig.images.resolution import Resolution
 
 PRECOMPUTED = "precomputed"
+LARGEST_CODE = 65_533  # a GeoTIFF's colour table has 16 bits, with room for nodata and unsure
+
+
+class BandLayout(NamedTuple):
+    """The bands of the raster that a model was made for.
+
+    Attributes
+    ----------
+    names
+        As `band_name` spells them; empty where a band has none.
+    colours
+        Those shown as red, green and blue, or as grey, counted from 1.
+    """
+
+    names: tuple[str, ...]
+    colours: tuple[int, ...]
 
 
 @dataclass

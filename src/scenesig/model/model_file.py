@@ -1,13 +1,11 @@
-"""The model file: safetensors arrays and JSON metadata; no pickle, no pixels and no paths."""
+"""The one codec of model files: safetensors with JSON metadata; no pickle, pixels or paths."""
 
 import json
 import math
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, fields
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -16,99 +14,86 @@ from safetensors.numpy import save
 from scenesig.descriptors import Descriptor
 from scenesig.descriptors.spec import parse_spec
 from scenesig.errors import InputError, UsageError
-from scenesig.files.guard import guarded
+from scenesig.files.guard import check_no_fallback, guarded
 from scenesig.files.kinds import Kind
 from scenesig.files.locks import open_for_reading
-from scenesig.geo.bands import BandLayout
-from scenesig.geo.legend import LARGEST_CODE
-from scenesig.geo.resolution import Resolution
+from scenesig.files.paths import StrPath
 from scenesig.images.options import Reading
 from scenesig.labels.names import DEFAULT_GROUP, checked_group
-from scenesig.learning.background import Background
 from scenesig.learning.confidence import Calibration
 from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head
+from scenesig.learning.pixels import PixelHead, PixelScorer
 from scenesig.learning.polynomial import PolynomialSvm
+from scenesig.learning.positive_unlabelled import OpenSetModel
 from scenesig.learning.ridge import KernelRidge
 from scenesig.learning.scorer import Scorer, StoredArrays
-from scenesig.model.measurement import Measurement
-from scenesig.paths import StrPath
+from scenesig.learning.spectrum import Spectrum
+from scenesig.model.measurement import LARGEST_CODE, BandLayout, Measurement
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
-_BACKGROUND = "background."  # before the names of its arrays
 _SCORERS: dict[str, type[Scorer]] = {kind.kind: kind for kind in (KernelRidge, PolynomialSvm)}
-# The file's names, where they are not those of the fields.
-_STORED_NAMES = {"colour_penalty": "extra", "inverse_temperature": "sharpness"}
-_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
-Parts = tuple[dict[str, Any], dict[str, Any]]
+Json = dict[str, Any]
+Arrays = dict[str, Any]  # those of one part of the model share a prefix, such as "open_set."
 Learnt = TypeVar("Learnt", bound=StoredArrays)
+
+
+class StoredModel(NamedTuple):
+    """What a model file holds: a head for whole images or windows, one for pixels, or both."""
+
+    measurement: Measurement
+    head: Head | None
+    pixel_head: PixelHead | None = None
+    group: str = DEFAULT_GROUP
 
 
 class _Unknown(Exception):
     """The file is whole, but needs something that is not here."""
 
 
-def save_model(
-    measurement: Measurement, head: Head, group: str, path: StrPath, *, force: bool = False
-) -> None:
+def save_model(model: StoredModel, path: StrPath, *, force: bool = False) -> None:
     """Write a model. Without `force`, it replaces only an unedited model of ours."""
-    write_parts(*stored_parts(measurement, head, group), path, force=force)
-
-
-def stored_parts(measurement: Measurement, head: Head, group: str) -> Parts:
-    """Return the header and the arrays."""
-    arrays = _renamed(arrays_of(head.scorer), _STORED_NAMES)
-    if head.background:
-        arrays |= arrays_of(head.background, _BACKGROUND)
+    measurement, head, pixel_head, group = model
+    check_no_fallback(path, measurement.fallback_reason)
     header = {
+        "format": FORMAT_VERSION,
         "group": group,
-        "categories": head.categories,
         "descriptor": measurement.descriptor and measurement.descriptor.spec(),
         "title": measurement.title,
-        "features": head.width,
         "reading": asdict(measurement.reading),
-        "classifier": head.learner,
-        "rule": head.scorer.kind,
-        "calibration": _renamed(asdict(head.calibration), _STORED_NAMES),
         "example_size": measurement.example_size,
         "ground_resolution": measurement.ground_resolution,
         "band_layout": measurement.band_layout,
         "codes": measurement.codes,
     }
-    return header, arrays
-
-
-def write_parts(
-    header: dict[str, Any], arrays: dict[str, Any], path: StrPath, *, force: bool
-) -> None:
-    header = {"format": FORMAT_VERSION, **header}
+    parts: dict[str, StoredArrays | None] = {}
+    if head:
+        header |= {"categories": head.categories, "features": head.width}
+        header |= {"classifier": head.learner, "rule": head.scorer.kind}
+        header["calibration"] = asdict(head.calibration)
+        parts |= {"": head.scorer, "open_set.": head.open_set}
+    if pixel_head:
+        header["categories"] = pixel_head.categories
+        header["pixels"] = {"inverse_temperature": pixel_head.inverse_temperature}
+        parts |= {
+            f"{x}.": getattr(pixel_head, x) for x in ("spectrum", "by_spectrum", "by_context")
+        }
+    # safetensors writes an array's memory as it lies, which scrambles any other order.
+    arrays = {
+        prefix + name: np.asarray(getattr(part, name), field.metadata["dtype"], order="C")
+        for prefix, part in parts.items()
+        for name, field in (part.layout().items() if part else ())
+    }
     header["checksum"] = _checksum(header, arrays)
     with guarded(path, Kind.MODEL, force=force) as draft:
         draft.write_bytes(save(arrays, {_KEY: json.dumps(header)}))
 
 
-def load_model(path: StrPath) -> tuple[Measurement, Head, str]:
-    """Read a model of whole images, and its group."""
-    with reading_parts(path) as (header, arrays):
-        if "pixels" not in header:
-            group = checked_group(header["group"]) if header["format"] > 3 else DEFAULT_GROUP
-            return *measurement_and_head(header, arrays), group
-    raise InputError(f"{path} classifies a raster's pixels, and so only scenesig map can use it")
-
-
-def measurement_and_head(
-    header: dict[str, Any], arrays: dict[str, Any]
-) -> tuple[Measurement, Head]:
-    head = _head(header, _renamed(arrays, _FIELD_NAMES))
-    return _measurement(header), head
-
-
-@contextmanager
-def reading_parts(path: StrPath) -> Iterator[Parts]:
-    """Yield header and arrays; or say whether the file is missing, foreign, damaged or too new."""
+def load_model(path: StrPath) -> StoredModel:
+    """Read a model, or say whether the file is missing, foreign, damaged or too new."""
     _check_is_model(path)
     try:
         with safe_open(os.fspath(path), "numpy") as file:
@@ -121,7 +106,11 @@ def reading_parts(path: StrPath) -> Iterator[Parts]:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         if header["checksum"] != _checksum(header, arrays):
             raise ValueError("it has changed since it was saved")
-        yield header, arrays
+        if header["format"] < FORMAT_VERSION:
+            header, arrays = _migrated(header, arrays)
+        pixel_head = _pixel_head(header, arrays) if "pixels" in header else None
+        head = _head(header, arrays) if arrays or not pixel_head else None
+        return StoredModel(_measurement(header), head, pixel_head, checked_group(header["group"]))
     except _Unknown as error:
         raise InputError(
             f"cannot use {path}: {error}. If a later release made it, upgrade scenesig"
@@ -130,18 +119,21 @@ def reading_parts(path: StrPath) -> Iterator[Parts]:
         raise InputError(f"{path} is damaged ({error}); copy it again, or retrain") from error
 
 
-def taken(arrays: dict[str, Any], prefix: str) -> dict[str, Any]:
-    """Remove the arrays whose names start so, and return them without that start."""
-    names = [name for name in arrays if name.startswith(prefix)]
-    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
-
-
-def arrays_of(learnt: StoredArrays, prefix: str = "") -> dict[str, Any]:
-    # safetensors writes an array's memory as it lies, which scrambles any other order.
-    return {
-        prefix + name: np.asarray(getattr(learnt, name), field.metadata["dtype"], order="C")
-        for name, field in learnt.layout().items()
-    }
+def _migrated(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
+    """Return the content of formats 1 to 5 as today's. docs/stored-data.md says what each lacks."""
+    lacking: Json = {"group": DEFAULT_GROUP, "band_layout": None, "codes": {}}
+    lacking |= {"descriptor": None, "title": "", "reading": {}, "example_size": None}
+    header = lacking | header
+    arrays = {name.replace("background.", "open_set."): x for name, x in arrays.items()}
+    if "extra" in arrays:
+        arrays["colour_penalty"] = arrays.pop("extra")
+    if "calibration" in header:
+        header["calibration"]["inverse_temperature"] = header["calibration"].pop("sharpness")
+    if header["format"] < 3:  # a scorer gives its own examples the labels that they had
+        arrays["labels"] = np.zeros(len(arrays["coefficients"]), np.int64)
+        scorer = _head(header, dict(arrays)).scorer
+        arrays["labels"] = scorer.score_points(scorer.examples()).values.argmax(axis=1)
+    return header, arrays
 
 
 def _check_is_model(path: StrPath) -> None:
@@ -158,7 +150,7 @@ def _check_is_model(path: StrPath) -> None:
         raise InputError(f"{path} is not a scenesig model; make one with scenesig train")
 
 
-def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
+def _head(header: Json, arrays: Arrays) -> Head:
     categories = header["categories"]
     width = header["features"]
     if not 1 <= len(categories) <= MAX_CATEGORIES or len(set(categories)) < len(categories):
@@ -168,29 +160,34 @@ def _head(header: dict[str, Any], arrays: dict[str, Any]) -> Head:
     if header["rule"] not in _SCORERS:
         raise _Unknown(f"there is no scorer {header['rule']!r}")
     sizes = {"categories": len(categories), "features": width}
-    of_background = taken(arrays, _BACKGROUND)
-    kind = _SCORERS[header["rule"]]
-    if header["format"] < 3:
-        scorer = _with_labels_restored(kind, arrays, sizes)
-    else:
-        scorer = checked(kind, arrays, sizes)
-    background = checked(Background, of_background, sizes) if of_background else None
-    calibration = _built(Calibration, _renamed(header["calibration"], _FIELD_NAMES))
+    of_open_set = _taken(arrays, "open_set.")
+    scorer = _checked(_SCORERS[header["rule"]], arrays, sizes)
+    open_set = _checked(OpenSetModel, of_open_set, sizes) if of_open_set else None
+    calibration = _built(Calibration, header["calibration"])
     _check_numbers(*asdict(calibration).values())
-    return Head(categories, width, str(header["classifier"]), scorer, calibration, background)
+    return Head(categories, width, str(header["classifier"]), scorer, calibration, open_set)
 
 
-def _with_labels_restored(
-    kind: type[Scorer], arrays: dict[str, Any], sizes: dict[str, int]
-) -> Scorer:
-    """Formats 1 and 2 lack the examples' labels, but a scorer gives its own examples theirs."""
-    blank = np.zeros(len(arrays["coefficients"]), np.int64)
-    scorer = checked(kind, arrays | {"labels": blank}, sizes)
-    scorer.labels = scorer.score_points(scorer.examples()).values.argmax(axis=1)
-    return scorer
+def _pixel_head(header: Json, arrays: Arrays) -> PixelHead:
+    categories = list(map(str, header["categories"]))
+    sizes = {"categories": len(categories), "bands": len(header["band_layout"][0])}
+    spectrum = _checked(Spectrum, _taken(arrays, "spectrum."), sizes)
+    widths = {"by_spectrum.": len(spectrum.axes), "by_context.": sum(spectrum.block_sizes())}
+    by_spectrum, by_context = (
+        _checked(PixelScorer, _taken(arrays, prefix), sizes | {"measures": width})
+        for prefix, width in widths.items()
+    )
+    inverse_temperature = float(header["pixels"]["inverse_temperature"])
+    return PixelHead(categories, spectrum, by_spectrum, by_context, inverse_temperature)
 
 
-def checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) -> Learnt:
+def _taken(arrays: Arrays, prefix: str) -> Arrays:
+    """Remove the arrays whose names start so, and return them without that start."""
+    names = [name for name in arrays if name.startswith(prefix)]
+    return {name.removeprefix(prefix): arrays.pop(name) for name in names}
+
+
+def _checked(kind: type[Learnt], arrays: Arrays, sizes: dict[str, int]) -> Learnt:
     """Build something learnt from arrays, whose axes must agree with `sizes` and add to it."""
     for name, field in kind.layout().items():
         array = arrays[name]
@@ -206,40 +203,26 @@ def checked(kind: type[Learnt], arrays: dict[str, Any], sizes: dict[str, int]) -
     return learnt
 
 
-def _measurement(header: dict[str, Any]) -> Measurement:
-    size = header["example_size"]
-    _check_numbers(*(size or []))
+def _measurement(header: Json) -> Measurement:
+    size, resolution, codes = header["example_size"], header["ground_resolution"], header["codes"]
+    _check_numbers(*(size or []), *(resolution or []))
+    if not all(type(code) is int and 0 <= code <= LARGEST_CODE for code in codes.values()):
+        raise ValueError("a class's code is out of range")
     return Measurement(
         descriptor=header["descriptor"] and _descriptor(header["descriptor"], header["features"]),
         title=str(header["title"]),
         reading=_built(Reading, header["reading"]),
         example_size=size and (int(size[0]), int(size[1])),
-        ground_resolution=ground_resolution(header),
-        band_layout=band_layout(header),
-        codes=class_codes(header),
+        ground_resolution=(float(resolution[0]), float(resolution[1])) if resolution else None,
+        band_layout=_band_layout(*header["band_layout"]) if header["band_layout"] else None,
+        codes=dict(codes),
     )
 
 
-def ground_resolution(header: dict[str, Any]) -> Resolution | None:
-    resolution = header["ground_resolution"]
-    _check_numbers(*(resolution or []))
-    return (float(resolution[0]), float(resolution[1])) if resolution else None
-
-
-def band_layout(header: dict[str, Any]) -> BandLayout | None:
-    if not header.get("band_layout"):
-        return None
-    names, colours = header["band_layout"]
+def _band_layout(names: list[str], colours: tuple[int, ...]) -> BandLayout:
     if not all(1 <= band <= len(names) for band in Reading(colours).bands or [0]):
         raise ValueError("it shows a band that it lacks")
     return BandLayout(tuple(map(str, names)), tuple(colours))
-
-
-def class_codes(header: dict[str, Any]) -> dict[str, int]:
-    codes = header.get("codes", {})
-    if not all(type(code) is int and 0 <= code <= LARGEST_CODE for code in codes.values()):
-        raise ValueError("a class's code is out of range")
-    return dict(codes)
 
 
 def _descriptor(spec: str, width: int) -> Descriptor:
@@ -269,11 +252,7 @@ def _check_numbers(*numbers: float) -> None:
         raise ValueError("a setting is negative or infinite")
 
 
-def _renamed(values: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
-    return {names.get(name, name): value for name, value in values.items()}
-
-
-def _checksum(header: dict[str, Any], arrays: dict[str, Any]) -> int:
+def _checksum(header: Json, arrays: Arrays) -> int:
     """Cover all that decides an answer. Format 1 covered only the arrays' values."""
     checksum = 0
     if header["format"] != 1:

@@ -9,10 +9,10 @@ from scenesig.arrays import Doubles
 from scenesig.labels.decisions import Decisions
 from scenesig.learning.splits import distinct_counts, even_sample
 from scenesig.learning.validation import Evaluation, Protocol, validate
-from scenesig.model.classifier import SceneClassifier
+from scenesig.model.classifier import SceneClassifier, assembled
 from scenesig.model.examples import Examples
 from scenesig.model.measurement import PRECOMPUTED
-from scenesig.progress import Progress, no_progress
+from scenesig.runtime.progress import Progress, no_progress
 
 _MOST_FOR_ESTIMATE = 3000
 _SUSPECT_CONFIDENCE = 0.75
@@ -32,7 +32,7 @@ class Suspect(NamedTuple):
         return f"{self.path} is under {self.label}, but looks like {guess}"
 
 
-@dataclass
+@dataclass(repr=False)
 class Training:
     """A fitted classifier, and the examples that it came from."""
 
@@ -41,16 +41,8 @@ class Training:
     held_out: Doubles  # each example's probabilities, by a model that did not see it
     decisions: Decisions  # from which the examples came, with those that could not be learnt
 
-    @classmethod
-    def on(cls, examples: Examples, learner: str, decisions: Decisions | None = None) -> "Training":
-        """Fit a new classifier, and keep what is needed to judge it."""
-        decisions = decisions or Decisions()
-        reading = examples.reading
-        descriptor = examples.descriptor or PRECOMPUTED
-        classifier = SceneClassifier(
-            descriptor, learner, reading.bands, reading.value_range, decisions.group
-        )
-        return cls(classifier, examples, classifier.learn(examples), decisions)
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self}, by {self.classifier.measurement_.title}>"
 
     def __str__(self) -> str:
         count = int(self.classifier.head_.is_taught().sum())
@@ -99,6 +91,14 @@ class Training:
             )
             for row in rows[np.argsort(own[rows])]
         ]
+
+
+def fit_training(examples: Examples, learner: str, decisions: Decisions | None = None) -> Training:
+    """Fit a new classifier, and keep what is needed to judge it."""
+    decisions = decisions or Decisions()
+    measurement, head, held_out = examples.fit(learner)
+    classifier = SceneClassifier(examples.descriptor or PRECOMPUTED, group=decisions.group)
+    return Training(assembled(classifier, measurement, head), examples, held_out, decisions)
 
 
 def classifier_of(model: Training | SceneClassifier) -> SceneClassifier:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from scenesig.errors import ProtectedFile
+from scenesig.files.paths import StrPath
 from scenesig.labels.decisions import supersedes
 from scenesig.labels.identity import file_part
 from scenesig.labels.names import EXAMPLE, USER, is_same_label
-from scenesig.paths import StrPath
 
 Cells = dict[str, Any]
 

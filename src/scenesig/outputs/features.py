@@ -10,7 +10,7 @@ import numpy as np
 from scenesig.arrays import Floats
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 
 def write_features(

@@ -14,10 +14,10 @@ from scenesig.descriptors import Ridgelet
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import UsageError
 from scenesig.files.figures import write_figure as write_figure  # for this module's users
+from scenesig.files.text import readable
 from scenesig.images.inputs import ImageLike, as_picture
-from scenesig.text import readable
+from scenesig.learning.validation import Evaluation
 from scenesig.transforms import line_angles, reconstruct, ridgelet, ridgelet_signature, slant_stack
-from scenesig.workflows import Evaluation
 
 MOST_CATEGORIES = 48
 

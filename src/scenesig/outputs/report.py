@@ -7,20 +7,23 @@ import os
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
-from scenesig.collection.pictures import thumbnails
+from scenesig.collection.pictures import map_pictures, thumbnail
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
+from scenesig.files.paths import StrPath
+from scenesig.files.text import readable
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import EXAMPLE, USER
+from scenesig.labels.results import Row
+from scenesig.learning.validation import Evaluation
 from scenesig.learning.verdicts import CLOSE_CALL, certainty
-from scenesig.paths import StrPath
-from scenesig.text import readable
-from scenesig.workflows import Evaluation, Match, Row
+from scenesig.search.collection import Match
 
 MOST_PER_CATEGORY = 24
 MOST_IN_CATEGORIES = 960
@@ -185,7 +188,9 @@ def embed_thumbnails(
     paths = list(paths)
     side = min(_MOST_SIDE, max(_LEAST_SIDE, math.isqrt(_PIXELS // max(1, len(paths)))))
     with extractor_or_new(extractor) as extractor:
-        jpegs = thumbnails(paths, side, reading, extractor)
+        shrink = partial(thumbnail, side=side)
+        distinct = list(dict.fromkeys(paths))
+        jpegs = dict(map_pictures(shrink, distinct, reading, extractor, "Making thumbnails"))
     return {p: "data:image/jpeg;base64," + base64.b64encode(x).decode() for p, x in jpegs.items()}
 
 

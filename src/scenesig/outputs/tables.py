@@ -8,11 +8,11 @@ from typing import IO, Any
 
 from scenesig.files.guard import check_no_fallback, check_replaceable, guarded
 from scenesig.files.kinds import Kind
+from scenesig.files.paths import StrPath
+from scenesig.files.text import readable
 from scenesig.labels.csv_escaping import need_no_escaping, path_to_text, to_cell, write_rows
+from scenesig.labels.results import Row
 from scenesig.outputs.decisions import check_decisions_kept
-from scenesig.paths import StrPath
-from scenesig.text import readable
-from scenesig.workflows import Row
 
 PATH_COLUMNS = ("path", "query")
 _DECIMALS = 4

@@ -6,28 +6,22 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from scenesig.arrays import Floats
-from scenesig.batching import batched
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import (
-    describe_files,
-    describe_inline,
-    find_files,
-    judge_sources,
-)
+from scenesig.collection.describer import Describer, describe_inline
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.collection.scoring import Judge
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import UsageError
+from scenesig.files.paths import Paths
 from scenesig.images.inputs import ImageLike
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.sources import FileSource, as_sources
-from scenesig.images.walk import FileListing
 from scenesig.labels.names import label_key
 from scenesig.learning.confidence import sigmoid
 from scenesig.learning.verdicts import Scope, judge
 from scenesig.model.classifier import SceneClassifier
-from scenesig.paths import Paths
+from scenesig.runtime.batching import batched
 from scenesig.search.embedding import nearest
 from scenesig.search.vectors import embed_files
 from scenesig.search.words import MATCH, SEARCH_BUDGET, ask_about, best_rows
@@ -54,7 +48,7 @@ class Collection:
     paths
         Files, or folders to search.
     descriptor
-        What likeness means; by default the model's descriptor, or else ``scene``.
+        What likeness means; by default the model's descriptor, or else the default.
     model
         With one, a search keeps to one category.
     reading
@@ -77,7 +71,7 @@ class Collection:
 
     def __init__(
         self,
-        paths: Paths | FileListing,
+        paths: Paths,
         descriptor: str | Descriptor | None = None,
         *,
         model: SceneClassifier | None = None,
@@ -92,9 +86,9 @@ class Collection:
         self.reading = self.reading.over(self.descriptor.reading())
         self._categories: dict[str, str] = {}
         with ExitStack() as stack:
-            self._extractor = stack.enter_context(extractor_or_new(extractor))
-            files = find_files(paths, self._extractor)
-            embedded = embed_files(files, self.descriptor, self.reading, self._extractor)
+            extractor = stack.enter_context(extractor_or_new(extractor))
+            self._describer = Describer(self.descriptor, self.reading, extractor)
+            embedded = embed_files(extractor.files_in(paths), self._describer)
             self.paths, self.vectors, self._embedder = embedded
             self.close = stack.pop_all().close
 
@@ -125,27 +119,18 @@ class Collection:
         """
         if top < 1 or not phrase.strip():
             raise UsageError("give a phrase to look for, and a top of at least 1")
-        logits = ask_about(
-            [phrase],
-            self.paths,
-            self.vectors,
-            SEARCH_BUDGET,
-            reading=self.reading,
-            extractor=self._extractor,
-        )[:, 0]
+        logits = ask_about([phrase], self.paths, self.vectors, SEARCH_BUDGET, self._describer)[:, 0]
         distances = 2 * sigmoid((MATCH - logits) / 4)
         ranked = enumerate(best_rows(logits, top).tolist(), 1)
         return [Match(phrase, rank, self.paths[row], float(distances[row])) for rank, row in ranked]
 
     def search_files(
-        self, queries: Paths | FileListing, top: int = 10, *, category: str | None = None
+        self, queries: Paths, top: int = 10, *, category: str | None = None
     ) -> Iterator[Match]:
         """Yield the matches of every image under `queries`; one that cannot be read is skipped."""
         category = check_category(category, self.model)
-        for paths in batched(find_files(queries, self._extractor), _QUERIES_TOGETHER):
-            batches = describe_files(
-                paths, self.descriptor, self.reading, self._extractor, "Describing queries"
-            )
+        for paths in batched(self._describer.extractor.files_in(queries), _QUERIES_TOGETHER):
+            batches = self._describer.files(paths, "Describing queries")
             for batch in [described.readable() for described in batches]:
                 for image, features in zip(batch.images, batch.features, strict=True):
                     wanted = category
@@ -154,8 +139,7 @@ class Collection:
                     yield from self._matches(image.key, features, top, wanted)
 
     def _describe_one(self, image: ImageLike, descriptor: Descriptor) -> Floats:
-        (batch,) = describe_inline(as_sources([image]), descriptor, self.reading)
-        return batch.features
+        return describe_inline(as_sources([image]), descriptor, self.reading).features
 
     def _matches(self, name: str, features: Floats, top: int, category: str | None) -> list[Match]:
         if top < 1:
@@ -174,11 +158,9 @@ class Collection:
 
     def _categories_of(self, paths: list[str], model: SceneClassifier) -> list[str | None]:
         if new := [path for path in paths if path not in self._categories]:
-            descriptor = model.measurement_.image_descriptor()
-            judge = Judge(model.head_, Scope.CLASSES)
-            sources = map(FileSource, new)
-            judged = judge_sources(
-                sources, descriptor, self.reading, self._extractor, judge, count=len(new)
+            describer = self._describer.using(model.measurement_.image_descriptor())
+            judged = describer.judged(
+                map(FileSource, new), Judge(model.head_, Scope.CLASSES), len(new)
             )
             self._categories |= {image.key: str(x.label) for image, x in judged if x}
         return [self._categories.get(path) for path in paths]
@@ -189,7 +171,7 @@ def check_category(category: str | None, model: SceneClassifier | None) -> str |
     if category is None:
         return None
     if model is None:
-        raise UsageError("--category needs a --model, which says what is in it")
+        raise UsageError("`category=` needs a `model=`, which says what is in it")
     names = {label_key(str(name)): str(name) for name in model.head_.categories}
     if label_key(category) not in names:
         raise UsageError(

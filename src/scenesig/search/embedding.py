@@ -11,7 +11,7 @@ from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes, unit_length
 from scenesig.learning.scaler import Scaler, fit_scaler
 from scenesig.learning.scorer import stored
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.process_state import one_blas_thread
 
 EMBEDDING_VERSION = 1
 EMBEDDING_LENGTH = 64

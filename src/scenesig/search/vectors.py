@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,17 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenesig.arrays import Floats
-from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files
+from scenesig.collection.describer import Describer
 from scenesig.collection.identification import identified
 from scenesig.collection.index import reading_key
-from scenesig.descriptors import Descriptor
-from scenesig.descriptors.batch import Batch, ImageInfo, regrouped
+from scenesig.descriptors.batch import Batch, regrouped
 from scenesig.errors import InputError
 from scenesig.images.companions import Companions
-from scenesig.images.options import Reading
-from scenesig.images.sources import FileSource
-from scenesig.process_state import one_blas_thread
+from scenesig.images.sources import FileSource, ImageInfo
+from scenesig.runtime.process_state import one_blas_thread
 from scenesig.search.embedding import EMBEDDING_LENGTH, EMBEDDING_VERSION, Embedder, fit_embedder
 from scenesig.search.store import EmbeddingStore
 
@@ -34,26 +31,25 @@ class Embedded(NamedTuple):
     embedder: Embedder
 
 
-def embed_files(
-    listed: Sequence[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
-) -> Embedded:
+def embed_files(listed: Sequence[str], describer: Describer) -> Embedded:
     """Embed each distinct content once, in a basis that is fitted on a sample of them."""
     paths = list(listed)
+    descriptor, extractor = describer.descriptor, describer.extractor
 
-    def described(chosen: list[str], title: str) -> Iterator[Batch]:
-        return map(Batch.readable, describe_files(chosen, descriptor, reading, extractor, title))
+    def described(chosen: list[str]) -> Iterator[Batch]:
+        return map(Batch.readable, describer.files(chosen))
 
-    batches = identified(extractor.batches(map(FileSource, paths), len(paths)), extractor)
+    batches = identified(map(FileSource, paths), len(paths), extractor)
     files = (file for batch in batches for file in batch)
     digests = [_key(file.digest, Companions.of(file.path).key()) for file in files]
-    sample = _sample(paths, digests, descriptor.width(), described)
+    sample = _sample(paths, digests, describer)
     if not sample:
-        list(described(paths[:1], "Describing"))
+        list(described(paths[:1]))
         problems = extractor.statistics.skipped
         example = f", such as {paths[0]}: {problems[paths[0]]}" if paths[0] in problems else ""
         raise InputError(f"none of the collection's images can be read{example}")
 
-    recipe = f"{EMBEDDING_VERSION} {descriptor.spec()} {reading_key(reading)}".encode()
+    recipe = f"{EMBEDDING_VERSION} {descriptor.spec()} {reading_key(describer.reading)}".encode()
     basis = hashlib.sha256(b"".join([recipe, *map(_key_of, sample.images)]))
     scope = recipe + os.fsencode(_common_folder(paths))
     store = EmbeddingStore(extractor.index, scope, basis.digest()[:12])
@@ -77,7 +73,7 @@ def embed_files(
             table.fill(pairs)
 
     embed([sample.where([table.lacks(_key_of(image)) for image in sample.images])])
-    embed(described([paths[row] for row in np.flatnonzero(~table.is_known())], "Describing"))
+    embed(described([paths[row] for row in np.flatnonzero(~table.is_known())]))
     readable = [paths[row] for row in np.flatnonzero(table.is_known())]
     extractor.statistics.met.update(readable)
     return Embedded(readable, table.known_vectors(), embedder)
@@ -119,19 +115,14 @@ class _VectorTable:
         return self._vectors if is_everything else self._vectors[rows]
 
 
-def _sample(
-    paths: list[str],
-    digests: list[bytes],
-    width: int,
-    described: Callable[[list[str], str], Iterator[Batch]],
-) -> Batch:
+def _sample(paths: list[str], digests: list[bytes], describer: Describer) -> Batch:
     """Describe the images with the lowest digests: a fair sample, which renaming leaves alone."""
     by_digest = {digest: path for digest, path in zip(digests, paths, strict=True) if digest}
     candidates = (by_digest[digest] for digest in sorted(by_digest))
     batches: list[Batch] = []
     while chosen := list(islice(candidates, SAMPLE_SIZE - sum(map(len, batches)))):
-        batches += described(chosen, "Describing a sample")
-    return Batch.joined(batches, width)
+        batches += map(Batch.readable, describer.files(chosen, "Describing a sample"))
+    return describer.joined(batches)
 
 
 def _common_folder(paths: list[str]) -> str:

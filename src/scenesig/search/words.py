@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files, stored_features
+from scenesig.collection.describer import Describer
 from scenesig.descriptors import Siglip
 from scenesig.errors import UsageError
-from scenesig.images.options import Reading
-from scenesig.learning.imitation import ask_in_rounds
+from scenesig.learning.gp_ucb import ask_in_rounds
 
 MATCH = -8.0
 """From this logit up, an image is taken to show a phrase."""
@@ -31,9 +29,8 @@ def ask_about(
     paths: list[str],
     embeddings: Floats,
     budget: int,
+    describer: Describer,
     *,
-    reading: Reading,
-    extractor: Extractor,
     recall: bool = True,
 ) -> Doubles:
     """Return (images, phrases) logits; NaN for an image that it has not seen, or cannot read.
@@ -41,16 +38,17 @@ def ask_about(
     With `recall`, what the index holds is free. Without, the answer does not depend on that.
     """
     teacher = Siglip()
+    describer = describer.using(teacher)
     embedded = teacher.embed(phrases)
     row_of = {path: row for row, path in enumerate(paths)}
     logits = np.full((len(paths), len(phrases)), np.nan)
-    for batch in stored_features(paths, teacher, reading, extractor) if recall else ():
+    for batch in describer.stored(paths) if recall else ():
         logits[[row_of[image.key] for image in batch.images]] = embedded.logits(batch.features)
 
     def ask(rows: Integers) -> Doubles:
         asked = [paths[row] for row in rows]
         answers = dict.fromkeys(asked, np.full(len(phrases), np.nan))
-        for batch in describe_files(asked, teacher, reading, extractor, "Asking SigLIP"):
+        for batch in describer.files(asked, "Asking SigLIP"):
             usable = batch.readable()
             keys = (image.key for image in usable.images)
             answers |= zip(keys, embedded.logits(usable.features), strict=True)

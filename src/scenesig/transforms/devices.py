@@ -19,18 +19,18 @@ def check_device(name: str) -> None:
     if name == "cpu":
         return
     if not re.fullmatch(r"cuda(:\d{1,3})?|cpu:0", name):
-        raise UsageError(f"--device takes cpu, cuda or cuda:N; got {name!r}")
-    torch = import_extra("torch", "gpu", f"--device {name}")
+        raise UsageError(f"`device=` takes cpu, cuda or cuda:N; got {name!r}")
+    torch = import_extra("torch", "gpu", f"`device={name!r}`")
     if name.startswith("cuda") and int(name[5:] or 0) >= (count := torch.cuda.device_count()):
         why = f"finds {count} GPUs" if torch.version.cuda else "is a build without CUDA"
-        raise ScenesigError(f"there is no GPU {name}: this PyTorch {why}; use --device cpu")
+        raise ScenesigError(f"there is no GPU {name}: this PyTorch {why}; use `device='cpu'`")
     try:
         with _explaining_full(name):
             torch.ones(1, device=name).sum().item()  # counting GPUs does not start their driver
     except RuntimeError as error:
         raise ScenesigError(
             f"{name} cannot be used ({_reason(error)}); update the NVIDIA driver, install a "
-            "PyTorch that was built for this one, or use --device cpu"
+            "PyTorch that was built for this one, or use `device='cpu'`"
         ) from error
 
 
@@ -53,7 +53,7 @@ def _explaining_full(name: str) -> Iterator[None]:
             raise
         raise ScenesigError(
             f"{name} seems to have run out of memory ({_reason(error)}); stop what else runs on "
-            "it, or use --device cpu"
+            "it, or use `device='cpu'`"
         ) from error
 
 

@@ -6,23 +6,34 @@ from scenesig.labels.results import Row
 from scenesig.learning.validation import Evaluation
 from scenesig.model.training import Training
 from scenesig.search.collection import Collection, Match
-from scenesig.workflows.cascade import Refinement, refine
-from scenesig.workflows.classification import classify, extract, learn_collection
+from scenesig.workflows.cascade import refine
+from scenesig.workflows.classification import Classification, classify, learn_collection
+from scenesig.workflows.distillation import Refinement
 from scenesig.workflows.evaluation import evaluate
+from scenesig.workflows.features import extract
 from scenesig.workflows.gathering import gather_decisions
-from scenesig.workflows.mapping import map_raster, train_on_raster
-from scenesig.workflows.pixel_training import train_on_pixels
+from scenesig.workflows.mapping import (
+    MapResult,
+    make_map,
+    map_raster,
+    train_on_pixels,
+    train_on_raster,
+)
+from scenesig.workflows.teaching import Teaching
 from scenesig.workflows.training import train
 from scenesig.workflows.words import classify_by_words
 
 __all__ = [
+    "Classification",
     "Collection",
     "Decisions",
     "Evaluation",
     "LandUseMap",
+    "MapResult",
     "Match",
     "Refinement",
     "Row",
+    "Teaching",
     "Training",
     "classify",
     "classify_by_words",
@@ -30,6 +41,7 @@ __all__ = [
     "extract",
     "gather_decisions",
     "learn_collection",
+    "make_map",
     "map_raster",
     "refine",
     "train",

@@ -14,10 +14,10 @@ from scenesig.collection.pictures import map_pictures
 from scenesig.descriptors.high_order import SIDE
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import InputError
+from scenesig.files.paths import Paths, path_list
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.picture import Picture
 from scenesig.images.walk import find_images, is_litter
-from scenesig.paths import Paths, path_list
 from scenesig.transforms import foss, log_polar, toss
 from scenesig.workflows.gathering import gather_decisions
 

@@ -1,38 +1,56 @@
-"""A label, or the features, for every image of a collection."""
+"""The job of `classify`: from a person's teaching to a row for every image, and the outputs."""
 
-from collections.abc import Iterator
+import logging
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from scenesig.arrays import Floats
+from scenesig.catalogues.links import check_link_folder
+from scenesig.catalogues.publication import Publication
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files, find_files
-from scenesig.collection.extractor import extractor_or_new
-from scenesig.descriptors import Descriptor, as_descriptor
-from scenesig.descriptors.batch import Batch, ImageInfo
+from scenesig.descriptors import as_descriptor
 from scenesig.descriptors.spec import DEFAULT
+from scenesig.errors import UsageError
+from scenesig.files.kinds import Kind
+from scenesig.files.paths import Paths, StrPath, path_list
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.images.walk import FileListing
+from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decisions
-from scenesig.labels.identity import content_id
 from scenesig.labels.results import Row
-from scenesig.learning.verdicts import Scope, Verdict
+from scenesig.learning.verdicts import Verdict
 from scenesig.model.classifier import SceneClassifier
-from scenesig.model.sample import warn_of_limits
 from scenesig.model.training import Training, classifier_of, decisions_of
-from scenesig.paths import Paths
+from scenesig.model.unlabelled import warn_of_limits
+from scenesig.outputs import ClassificationReport, write_table
+from scenesig.search.words import parse_words
+from scenesig.workflows.cascade import DEFAULT_BUDGET, refine
+from scenesig.workflows.checks import Outputs, check_default, check_outputs
+from scenesig.workflows.distillation import Refinement
+from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.survey import Survey
+from scenesig.workflows.teaching import Teaching
+from scenesig.workflows.training import train
+from scenesig.workflows.words import classify_by_words
+
+log = logging.getLogger(__name__)
 
 
 def classify(
-    paths: Paths | FileListing,
-    model: Training | SceneClassifier,
+    paths: Paths,
+    model: Teaching | Training | SceneClassifier,
     *,
     decisions: Decisions | None = None,
     exhaustive: bool = False,
     min_confidence: float | None = None,
     reading: Reading | None = None,
     extractor: Extractor | None = None,
-) -> Iterator[Row]:
-    """Yield a row for each image under `paths`, in a stable order and in bounded memory.
+) -> "Classification":
+    """Return an iterator of a row for each image under `paths`, in a stable order.
+
+    The command and the labelling page call this too. It does its work as the rows are asked for, in
+    bounded memory.
 
     Then come `skipped` rows for any corrections of other photos, so that a table keeps them all.
 
@@ -41,7 +59,8 @@ def classify(
     paths
         Files, or folders to search.
     model
-        A fitted classifier, or the result of `train`, whose examples keep their labels.
+        How to get one; or a fitted classifier; or the result of `train`, whose examples keep their
+        labels.
     decisions
         From `gather_decisions`; labels that outrank the model's, in place of those.
     exhaustive
@@ -61,15 +80,241 @@ def classify(
     >>> row.label, row.status
     ('open', 'ok')
     """
-    with extractor_or_new(extractor) as extractor:
-        files = find_files(paths, extractor)
-        classifier = classifier_of(model)
-        survey = Survey.of(files, classifier, extractor, exhaustive=exhaustive, reading=reading)
-        yield from rows_of(survey, decisions or decisions_of(model), extractor, min_confidence)
+    judging = {"exhaustive": exhaustive, "min_confidence": min_confidence}
+    return Classification(
+        paths, model, decisions=decisions, judging=judging, reading=reading, extractor=extractor
+    )
+
+
+class Written(NamedTuple):
+    """What `Classification.write` did: the rows by their status, and the tags and links."""
+
+    statuses: Counter[str]
+    publication: Publication
+
+
+class Classification(Iterator[Row]):
+    """One run of `classify`. Each step is taken once, when it is first needed."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        model: Teaching | Training | SceneClassifier,
+        *,
+        decisions: Decisions | None,
+        judging: dict[str, Any],
+        reading: Reading | None,
+        extractor: Extractor | None,
+    ) -> None:
+        self._paths = paths if isinstance(paths, FileListing) else path_list(paths)
+        self._model = model
+        self._teaching = model if isinstance(model, Teaching) else None
+        self._given_decisions = decisions
+        self._judging = judging
+        self._chosen_reading = reading or AS_STORED
+        self._extractor = extractor or Extractor()
+        self._owns_workers = extractor is None
+        self._rows = self._generate_rows()
+
+    def __next__(self) -> Row:
+        return next(self._rows)
+
+    def close(self) -> None:
+        """Stop early."""
+        self._rows.close()
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        """What a person has decided, which outranks the model."""
+        if self._given_decisions:
+            return self._given_decisions
+        if not isinstance(teaching := self._model, Teaching):
+            return decisions_of(teaching)
+        fitted = self._fitted
+        with self._working():
+            return gather_decisions(
+                teaching.examples,
+                self._listing,
+                tagged=teaching.tagged,
+                links=teaching.links,
+                group=fitted.group if fitted and teaching.group is None else teaching.group,
+                categories=list(map(str, fitted.classes_))
+                if fitted
+                else [x for x, _ in parse_words(teaching.words)],
+                dropped=teaching.dropped,
+                confirmed=teaching.confirmed,
+                encoding=teaching.encoding,
+                reading=self._reading(fitted),
+                extractor=self._extractor,
+            )
+
+    @property
+    def classifier(self) -> SceneClassifier | None:
+        """The model as it judges this collection; none if words matched too few images."""
+        return self._learnt.classifier
+
+    def verdicts(self) -> Iterator[tuple[str, Verdict]]:
+        """Yield the path and the model's own verdict of each image that can be read."""
+        if not isinstance(survey := self._learnt, Survey):
+            raise UsageError("a teacher's answers are only in the rows")
+        with self._working(), closing(survey.judged(self._judging["min_confidence"])) as judged:
+            yield from ((image.key, verdict) for image, verdict in judged if verdict)
+
+    def write(
+        self,
+        out: StrPath | Callable[[Iterable[Row]], None],
+        *,
+        report: StrPath | None = None,
+        save_model: StrPath | None = None,
+        links: StrPath | None = None,
+        copy: bool = False,
+        xmp: bool = False,
+        dry_run: bool = False,
+        force: bool = False,
+        next_step: Callable[[], tuple[str, str]] = lambda: ("", ""),
+    ) -> Written:
+        """Run it, and write what the command's options of these names would.
+
+        Whatever cannot be written is refused before the work. Nothing is written if too many tags
+        or links would go.
+
+        Parameters
+        ----------
+        out
+            The results table, or a function that takes all the rows instead.
+        next_step
+            Gives the report's advice, and the command that follows it, once the table is written.
+        """
+        if copy and not links:
+            raise UsageError("`copy=True` goes with `links=`")
+        if dry_run and not (links or xmp):
+            raise UsageError("`dry_run=True` goes with `links=` or `xmp=True`")
+        table = None if callable(out) else out
+        outputs = [(table, Kind.RESULTS), (report, Kind.REPORT), (save_model, Kind.MODEL)]
+        self._check(outputs, force, tags=bool(links or xmp))
+        if links:
+            check_link_folder(links, self._listing.paths, copy=copy, group=self.decisions.group)
+        classifier = self.classifier  # a mistake in the teaching shows before any output starts
+        kept = list(self) if links or xmp else []
+        publication = Publication(kept, links=links, copy=copy, xmp=xmp, searched=self._paths)
+        if not (dry_run or force):
+            publication.check()
+
+        page = ClassificationReport()
+        rows = page.watch(kept or self)
+        if callable(out):
+            out(rows)
+        else:
+            write_table(rows, out, Row._fields, force=force)
+        if save_model and classifier:
+            classifier.save(save_model, force=force)
+        elif save_model:
+            log.warning("Too few images match to learn from, so no model is saved")
+        if report:
+            advice, command = next_step()
+            shown: dict[str, Any] = {"next_step": advice, "next_command": command, "force": force}
+            with self._working():
+                page.write(report, self._reading(classifier), **shown, extractor=self._extractor)
+        if not dry_run:
+            publication.apply(force=force)
+        return Written(page.totals(), publication)
+
+    def _check(self, outputs: Outputs, force: bool, *, tags: bool) -> None:
+        teaching = self._teaching
+        images = self._listing.paths
+        check_outputs(
+            outputs,
+            force,
+            inputs=[teaching.model] if teaching else [],
+            examples=teaching.examples if teaching else (),
+            images=images,
+            encoding=teaching.encoding if teaching else None,
+            size=sum(map(len, images)),
+        )
+        if teaching and not teaching.model:
+            check_default([teaching.descriptor], outputs, tags=tags)
+
+    @cached_property
+    def _listing(self) -> FileListing:
+        return find_images(self._paths)
+
+    @cached_property
+    def _fitted(self) -> SceneClassifier | None:
+        """The model that was given, if there is nothing to learn from the examples."""
+        if not isinstance(self._model, Teaching):
+            return classifier_of(self._model)
+        return SceneClassifier.load(self._model.model) if self._model.model else None
+
+    @cached_property
+    def _learnt(self) -> Survey | Refinement:
+        with self._working():
+            learnt = self._fitted or self._learn()
+            if isinstance(learnt, Refinement):
+                return learnt
+            if self._teaching:
+                learnt.group = self.decisions.group
+            files = self._extractor.files_in(self._listing)
+            settings: dict[str, Any] = {
+                "exhaustive": self._judging["exhaustive"],
+                "reading": self._reading(learnt),
+            }
+            return Survey.of(files, learnt, self._extractor, **settings)
+
+    def _learn(self) -> SceneClassifier | Refinement:
+        teaching = self._teaching
+        assert teaching
+        descriptor = teaching.descriptor or DEFAULT
+        teacher = as_descriptor(teaching.refine) if teaching.refine else None
+        learning: dict[str, Any] = {
+            "classifier": teaching.classifier or "default",
+            "reading": self._chosen_reading,
+        }
+        common: dict[str, Any] = {"extractor": self._extractor, **self._judging}
+        if teaching.words:
+            refined = classify_by_words(
+                self._listing,
+                teaching.words,
+                descriptor,
+                decisions=self.decisions,
+                **learning,
+                **common,
+            )
+        else:
+            training = train(self.decisions, descriptor, **learning, extractor=self._extractor)
+            if not teacher:
+                return training.classifier
+            budget = DEFAULT_BUDGET if teaching.budget is None else teaching.budget
+            refined = refine(self._listing, training, teacher, budget=budget, **common)
+        log.info(
+            "Sent %s images to %s.", f"{refined.sent:,}", teacher.title() if teacher else "siglip"
+        )
+        return refined
+
+    def _generate_rows(self) -> Generator[Row, None, None]:
+        with self._working():
+            learnt = self._learnt
+            if isinstance(learnt, Survey):
+                yield from learnt.rows(self.decisions, self._judging["min_confidence"])
+            else:
+                yield from learnt.rows
+
+    def _reading(self, model: SceneClassifier | None) -> Reading:
+        return self._chosen_reading.over(model.measurement_.reading if model else AS_STORED)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """Our own workers end with the outermost step, and start again if they are needed."""
+        is_outermost, self._owns_workers = self._owns_workers, False
+        try:
+            yield
+        finally:
+            self._owns_workers = is_outermost
+            if is_outermost:
+                self._extractor.executor.close()
 
 
 def learn_collection(
-    paths: Paths | FileListing,
+    paths: Paths,
     model: Training | SceneClassifier,
     *,
     reading: Reading | None = None,
@@ -79,55 +324,7 @@ def learn_collection(
 
     Once it has seen enough of them, an image's row no longer depends on the rest of a run.
     """
-    with extractor_or_new(extractor) as extractor:
-        files = find_files(paths, extractor)
-        classifier = classifier_of(model)
-        survey = Survey.of(files, classifier, extractor, exhaustive=False, reading=reading)
-    warn_of_limits(survey.classifier.head_, classifier.measurement_.title)
-    return survey.classifier
-
-
-def rows_of(
-    survey: Survey, decisions: Decisions, extractor: Extractor, min_confidence: float | None = None
-) -> Iterator[Row]:
-    """Yield the rows of a surveyed collection, in which a person's label outranks the model's."""
-    head = survey.classifier.head_
-    title = survey.classifier.measurement_.title
-    if survey.scope is Scope.COLLECTION:
-        warn_of_limits(head, title)
-    guesses = (guessed_row(*pair, title) for pair in survey.judged(extractor, min_confidence))
-    yield from survey.with_decisions(guesses, decisions)
-
-
-def extract(
-    paths: Paths | FileListing,
-    descriptor: str | Descriptor = DEFAULT,
-    *,
-    reading: Reading = AS_STORED,
-    extractor: Extractor | None = None,
-) -> Iterator[tuple[str, Floats]]:
-    """Yield the path and the features of each image that can be read.
-
-    Examples
-    --------
-    >>> from scenesig.workflows import extract
-    >>> features = dict(extract("photos", "colour"))
-    >>> len(features), next(iter(features.values())).shape
-    (20, (91,))
-    """
-    descriptor = as_descriptor(descriptor)
-    with extractor_or_new(extractor) as extractor:
-        batches = describe_files(find_files(paths, extractor), descriptor, reading, extractor)
-        for batch in map(Batch.readable, batches):
-            yield from zip((image.key for image in batch.images), batch.features, strict=True)
-
-
-def guessed_row(image: ImageInfo, verdict: Verdict | None, title: str) -> Row:
-    """Return the model's own row for one image."""
-    if verdict is None:
-        return Row(image.key, "", "", None, "skipped", "", str(image.problem))
-    predicted, status = str(verdict.label), verdict.status
-    label = "" if status == "none" else predicted
-    identity = content_id(image.digest, image.fingerprint)
-    cells = image.key, label, predicted, verdict.confidence, status, title, verdict.doubt
-    return Row(*cells, content_id=identity, label_was=label)
+    classifier = classify(paths, model, reading=reading, extractor=extractor).classifier
+    assert classifier
+    warn_of_limits(classifier.head_, classifier.measurement_.title)
+    return classifier

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from scenesig.errors import OutputError
 from scenesig.files.atomic import clear_leftovers, replacing
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 _SIDE = 256
 _NOTICE = "These pictures are synthetic: scenesig demo drew them. The folder can be deleted.\n"
@@ -151,7 +151,7 @@ def draw_collection(folder: StrPath, examples: int = 20, photos: int = 30) -> tu
     try:
         root.mkdir(parents=True, exist_ok=True)
         if not notice.exists() and any(root.iterdir()):
-            raise OutputError(f"{root} holds other files; name a new folder with --out")
+            raise OutputError(f"{root} holds other files; name a new folder")
         notice.write_text(_NOTICE)
         for category in SCENES:
             for seed in range(examples + photos):

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scenesig.collection import Extractor
+from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Joined, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
+from scenesig.files.paths import Paths
 from scenesig.geo.chips import overlap_groups
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.decisions import Decisions
 from scenesig.learning.head import check_choice, check_learner
 from scenesig.learning.validation import Evaluation, Protocol, validate
-from scenesig.paths import Paths
 from scenesig.workflows.training import as_decisions, describe_decisions
 
 __all__ = ["Evaluation", "evaluate"]
@@ -62,7 +63,7 @@ def evaluate(
     evaluations = []
     with extractor_or_new(extractor) as extractor:
         decisions = as_decisions(examples, reading, extractor)
-        described = describe_decisions(decisions, Joined(resolved), reading, extractor)
+        described = describe_decisions(decisions, Describer(Joined(resolved), reading, extractor))
         check_choice(described.categories, "an evaluation")
         paths = [image.key for image in described.batch.images]
         if groups := overlap_groups(paths, described.labels):

@@ -3,14 +3,18 @@
 import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter
 
 from scenesig.catalogues.corrections import read_corrections, read_tagged
 from scenesig.collection import Extractor
+from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Colour
 from scenesig.errors import InputError
+from scenesig.files.path_collections import PathSet
+from scenesig.files.paths import Paths, StrPath
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
@@ -23,8 +27,6 @@ from scenesig.labels.link_edits import (
 )
 from scenesig.labels.names import DEFAULT_GROUP, checked_group, is_same_label, label_key
 from scenesig.learning.head import NONE
-from scenesig.path_collections import PathSet
-from scenesig.paths import Paths, StrPath
 from scenesig.workflows.locating import locate, picture_ids
 
 log = logging.getLogger(__name__)
@@ -34,12 +36,13 @@ _MOST_NAMED = 10
 
 def gather_decisions(
     examples: Paths = (),
-    photos: Paths | FileListing = (),
+    photos: Paths = (),
     *,
     tagged: Sequence[str] = (),
     links: StrPath | None = None,
     group: str | None = None,
     categories: Collection[str] = (),
+    dropped: Collection[str] = (),
     confirmed: Collection[str] = (),
     encoding: str | None = None,
     reading: Reading = AS_STORED,
@@ -62,20 +65,20 @@ def gather_decisions(
         The question that the labels answer; by default that of the tables, or else ``Scene``.
     categories
         Those of a model that is already fitted.
+    dropped
+        Categories that are no longer taught; see `train`.
     confirmed
         New labels that are no typos, though they resemble a category.
     encoding
         The code page of tables that are not Unicode, such as ``cp1250``.
     """
-    listing = photos if isinstance(photos, FileListing) else find_images(photos)
+    listing = find_images(photos)
     listed = list_examples(examples, encoding, categories)
     listed.established.update(confirmed)
     with extractor_or_new(extractor) as extractor:
         extractor.statistics.left_out.update(listed.left_out)
         if tagged:
-            identify = partial(
-                picture_ids, descriptor=Colour(), reading=reading, extractor=extractor
-            )
+            identify = partial(picture_ids, describer=Describer(Colour(), reading, extractor))
             of_keywords = read_tagged(listing.paths, tagged, extractor.progress, identify)
             listed.add(of_keywords)
             listed.established.update(decision.label for decision in of_keywords)
@@ -87,7 +90,7 @@ def gather_decisions(
         listed.established |= written
         listed.check(categories, moved_elsewhere)
         places = locate(listed.decisions, listing.paths, reading, extractor)
-    return _settled(listed, places, group, known)
+    return replace(_settled(listed, places, group, known), dropped=dropped)
 
 
 def _add_links(listed: ExampleList, links: StrPath, known: set[str], group: str) -> list[Decision]:

@@ -3,16 +3,16 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, product
 from pathlib import PurePath
 
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe
+from scenesig.collection.describer import Describer
 from scenesig.collection.identification import file_digests
-from scenesig.descriptors import Colour, Descriptor
-from scenesig.descriptors.batch import ImageInfo
+from scenesig.descriptors import Colour
 from scenesig.images.options import Reading
-from scenesig.images.sources import FileSource, Source, TurnedSource
+from scenesig.images.sources import FileSource, ImageInfo, Source, TurnedSource
 from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.identity import (
     content_id,
@@ -36,6 +36,7 @@ def locate(
     It is looked for at its path, beside the table that names it, and then among `photos`. A
     picture is the same whichever way up its orientation tag shows it.
     """
+    describer = Describer(Colour(), reading, extractor)
     ids = _file_ids((decision.path for decision in decisions), extractor)
     places: list[Decision | None] = [_in_place(x, ids) for x in decisions]
     sought = {
@@ -66,10 +67,10 @@ def locate(
             wanted = {group_of(at): None for at, x in sought.items() if picture_part(x.content_id)}
             return [path for group in wanted for path in groups.get(group, ())]
 
-        ids = picture_ids(candidates(), Colour(), reading, extractor)
+        ids = picture_ids(candidates(), describer)
         look_at_ids(group_of, groups, ids)
         readable = [path for path in candidates() if path in ids]
-        look(group_of, groups, _turned_marks(readable, reading, extractor), ids)
+        look(group_of, groups, _turned_marks(readable, describer), ids)
 
     nearby: Groups = {at: _nearby(decision) for at, decision in sought.items()}
     look_at_ids(int, nearby, _file_ids(chain(*nearby.values()), extractor))
@@ -84,34 +85,26 @@ def locate(
     return places
 
 
-def picture_ids(
-    paths: Iterable[str], descriptor: Descriptor, reading: Reading, extractor: Extractor
-) -> Ids:
+def picture_ids(paths: Iterable[str], describer: Describer) -> Ids:
     """Return the whole id of each file that can be read."""
     sources = [FileSource(path) for path in dict.fromkeys(paths)]
-    images = _glanced_at(sources, descriptor, reading, extractor)
+    images = _glanced_at(sources, describer)
     return {image.key: content_id(image.digest, image.fingerprint) for image in images}
 
 
-def _turned_marks(paths: list[str], reading: Reading, extractor: Extractor) -> Marks:
+def _turned_marks(paths: list[str], describer: Describer) -> Marks:
     """A turned fingerprint can differ by rounding from that of the turned picture, so decode it."""
     sources = [TurnedSource(*x) for x in product(dict.fromkeys(paths), _OTHER_ORIENTATIONS)]
     marks = defaultdict(list)
-    for image in _glanced_at(sources, Colour(), reading, extractor):
+    for image in _glanced_at(sources, describer):
         marks[image.key].append(pixel_digest(image.fingerprint))
     return marks
 
 
-def _glanced_at(
-    sources: Sequence[Source], descriptor: Descriptor, reading: Reading, extractor: Extractor
-) -> list[ImageInfo]:
-    if not sources:
-        return []
-    with extractor.uncounted():
-        batches = describe(
-            sources, descriptor, reading, extractor, count=len(sources), title="Comparing"
-        )
-        return [image for batch in batches for image in batch.readable().images]
+def _glanced_at(sources: Sequence[Source], describer: Describer) -> list[ImageInfo]:
+    uncounted = replace(describer, extractor=describer.extractor.uncounted())
+    batches = uncounted.sources(sources, "Comparing") if sources else ()
+    return [image for batch in batches for image in batch.readable().images]
 
 
 def _file_ids(paths: Iterable[str], extractor: Extractor) -> Ids:

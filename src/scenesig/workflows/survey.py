@@ -1,23 +1,22 @@
-"""A first look at a collection, from which a model learns what is in no category."""
+"""A model applied to a collection: fitted on a sample of it first, and then judging every file."""
 
-import hashlib
-import heapq
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import starmap
 
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files, judge_sources
+from scenesig.collection.describer import Describer
 from scenesig.collection.scoring import Judge, Judged
 from scenesig.descriptors.batch import Batch
 from scenesig.images.options import Reading
-from scenesig.images.sources import FileSource
+from scenesig.images.sources import FileSource, ImageInfo
 from scenesig.labels.decisions import Decisions
+from scenesig.labels.identity import content_id
 from scenesig.labels.results import Row, with_decisions
-from scenesig.learning.background import SAMPLE_SIZE
-from scenesig.learning.verdicts import Scope
-from scenesig.model.classifier import SceneClassifier
+from scenesig.learning.verdicts import MAY_BE_NONE, Scope, Verdict
+from scenesig.model.classifier import SceneClassifier, with_unlabelled
+from scenesig.model.unlabelled import draw_sample, warn_of_limits
 
 
 @dataclass
@@ -27,7 +26,7 @@ class Survey:
     files: Sequence[str]
     classifier: SceneClassifier
     scope: Scope
-    reading: Reading
+    describer: Describer
     sampled: list[str]
     sample: Batch  # kept, so that those files are not described twice
 
@@ -41,60 +40,68 @@ class Survey:
         exhaustive: bool,
         reading: Reading | None = None,
     ) -> "Survey":
-        """Learn from a sample, unless that is needless or the model has seen a collection."""
+        """Fit on an unlabelled sample, unless that is needless or the model has been already."""
         measurement = classifier.measurement_
-        descriptor = measurement.image_descriptor()
-        reading = reading or measurement.reading
-        must_learn = not exhaustive and classifier.head_.background is None
-        sampled = sample_of(files) if must_learn else []
-        batches = describe_files(sampled, descriptor, reading, extractor, "Sampling")
-        sample = Batch.collected(batches, len(sampled), classifier.head_.width)
+        describer = Describer(
+            measurement.image_descriptor(), reading or measurement.reading, extractor
+        )
+        must_learn = not exhaustive and classifier.head_.open_set is None
+        sampled = draw_sample(files) if must_learn else []
+        sample = describer.joined(describer.files(sampled, "Sampling"))
         if 0 < len(sampled) < len(files):
             extractor.executor.dismiss_workers()  # idle, they would add to the run's peak memory
         if must_learn:
-            classifier = classifier.having_seen(sample)
+            classifier = with_unlabelled(classifier, sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION
-        return cls(files, classifier, scope, reading, sampled, sample)
+        return cls(files, classifier, scope, describer, sampled, sample)
 
-    def with_decisions(self, guesses: Iterable[Row], decisions: Decisions) -> Iterator[Row]:
-        """Yield the rows of these guesses, which know what this survey could rule out."""
-        head = self.classifier.head_
-        categories = set(map(str, head.categories))
-        if self.scope is not Scope.COLLECTION:
-            judged = categories
-        else:
-            judged = categories - set(map(str, head.indistinct())) if head.background else set()
-        fallback_reason = self.classifier.measurement_.fallback_reason
-        return with_decisions(guesses, decisions, categories, judged, fallback_reason)
-
-    def judged(self, extractor: Extractor, min_confidence: float | None = None) -> Judged:
+    def judged(self, min_confidence: float | None = None) -> Judged:
         """Yield each file's verdict, in their order."""
         judge = Judge(self.classifier.head_, self.scope, min_confidence)
-        descriptor = self.classifier.measurement_.image_descriptor()
         sampled = set(self.sampled)
         pairs = zip(self.sample.images, judge.verdicts(self.sample), strict=True)
         known = {image.key: (image, verdict) for image, verdict in pairs}
         sources = (FileSource(path) for path in self.files if path not in sampled)
-        count = len(self.files) - len(sampled)
-        others = judge_sources(sources, descriptor, self.reading, extractor, judge, count=count)
-        with closing(others):
+        with closing(
+            self.describer.judged(sources, judge, len(self.files) - len(sampled))
+        ) as others:
             for path in self.files:
                 pair = known.get(path) if path in sampled else next(others)
                 if pair and not pair[0].is_own_output:
                     yield pair
 
+    def rows(
+        self,
+        decisions: Decisions,
+        min_confidence: float | None,
+        answers: Mapping[str, Verdict] | None = None,
+        teacher: str = "",
+    ) -> Iterator[Row]:
+        """Yield each file's row. A person's label outranks a teacher's, and that the model's."""
+        head, measurement = self.classifier.head_, self.classifier.measurement_
+        categories = judged = set(map(str, head.categories))
+        if self.scope is Scope.COLLECTION:
+            warn_of_limits(head, measurement.title)
+            judged = categories - set(map(str, head.indistinct())) if head.open_set else set()
 
-def sample_of(files: Sequence[str]) -> list[str]:
-    """Return at most `SAMPLE_SIZE` files in their order, drawn by a hash of their names.
+        def guess(image: ImageInfo, verdict: Verdict | None) -> Row:
+            answer = answers.get(image.key) if answers and verdict and not image.caveat else None
+            if answer is None:
+                return guessed_row(image, verdict, measurement.title)
+            if answer.status == "ok" and answer.confidence < (min_confidence or 0):
+                answer = answer._replace(doubt=MAY_BE_NONE)
+            return guessed_row(image, answer, teacher)
 
-    So the draw stays when the collection is moved, and changes little when it grows.
-    """
-    if len(files) <= SAMPLE_SIZE:
-        return list(files)
+        guesses = starmap(guess, self.judged(min_confidence))
+        return with_decisions(guesses, decisions, categories, judged, measurement.fallback_reason)
 
-    def lot(path: str) -> bytes:
-        folder, name = os.path.split(path)
-        return hashlib.sha256(os.fsencode(f"{os.path.basename(folder)}/{name}")).digest()
 
-    drawn = set(heapq.nsmallest(SAMPLE_SIZE, files, key=lot))
-    return [path for path in files if path in drawn]
+def guessed_row(image: ImageInfo, verdict: Verdict | None, title: str) -> Row:
+    """Return the row for a model's verdict on one image."""
+    if verdict is None:
+        return Row(image.key, "", "", None, "skipped", "", str(image.problem))
+    predicted, status = str(verdict.label), verdict.status
+    label = "" if status == "none" else predicted
+    identity = content_id(image.digest, image.fingerprint)
+    cells = image.key, label, predicted, verdict.confidence, status, title, verdict.doubt
+    return Row(*cells, content_id=identity, label_was=label)

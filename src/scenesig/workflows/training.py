@@ -1,24 +1,28 @@
 """A model from folders of examples, or from label tables."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from scenesig.collection import Extractor
+from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.collection.identification import file_digests
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError
+from scenesig.files.paths import Paths
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.decisions import Decisions, Medium
 from scenesig.labels.identity import content_id, file_part
 from scenesig.labels.names import label_key
 from scenesig.learning.head import NONE, check_learner
 from scenesig.model.examples import Examples, describe_example_files
-from scenesig.model.training import Training
-from scenesig.paths import Paths
+from scenesig.model.training import Training, fit_training
 from scenesig.workflows.gathering import gather_decisions
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -49,8 +53,10 @@ def train(
         decisions = as_decisions(examples, reading, extractor)
         decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
         check_none_forgotten(decisions)
-        described = describe_decisions(decisions, descriptor, reading, extractor)
-    return Training.on(described, classifier, decisions)
+        described = describe_decisions(decisions, Describer(descriptor, reading, extractor))
+    training = fit_training(described, classifier, decisions)
+    log.info("Learnt %s.", training)
+    return training
 
 
 def as_decisions(examples: Paths | Decisions, reading: Reading, extractor: Extractor) -> Decisions:
@@ -60,24 +66,25 @@ def as_decisions(examples: Paths | Decisions, reading: Reading, extractor: Extra
 
 
 def describe_decisions(
-    decisions: Decisions,
-    descriptor: Descriptor,
-    reading: Reading,
-    extractor: Extractor,
-    guessed: Mapping[str, str] | None = None,
+    decisions: Decisions, describer: Describer, guessed: Mapping[str, str] | None = None
 ) -> Examples:
     """Describe what can be learnt. Only a category that has a folder must be large enough.
 
-    `guessed` are a teacher's labels by path. They count where a person has said nothing.
+    `guessed` are a teacher's pseudo-labels by path. They count where a person has said nothing.
     """
-    labels = decisions.to_learn()
+    given = decisions.to_learn()
+    labels = dict(given)
     if guessed:
         decided = {file_part(decision.content_id) for decision in decisions.found}
-        digests = file_digests(list(guessed), extractor)
+        digests = file_digests(list(guessed), describer.extractor)
         labels |= {x: guessed[x] for x, y in digests.items() if content_id(y) not in decided}
     in_folders = {x.label for x in decisions.found if x.medium is Medium.FOLDER}
     optional = set(labels.values()) - in_folders
-    examples = describe_example_files(labels, descriptor, reading, extractor, optional)
+    examples = describe_example_files(labels, describer, optional)
+    for copies in examples.conflicts():
+        if given.keys() >= {path for path, _ in copies}:
+            places = "; ".join(f"{path} ({label})" for path, label in copies)
+            log.warning("The same picture is under different categories: %s", places)
     return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
 
 
@@ -94,6 +101,5 @@ def check_none_forgotten(decisions: Decisions, in_words: Collection[str] = ()) -
             raise InputError(
                 f"this run would forget {', '.join(sorted(forgotten))}: {table} holds only your "
                 "corrections, so give the examples or the model of the run that wrote it as well. "
-                "If you mean to drop or rename a category, name it in --drop-category "
-                "(dropped= in Python)"
+                "If you mean to drop or rename a category, name it in `dropped=`"
             )

@@ -1,36 +1,31 @@
-"""Categories in words: SigLIP looks at some images, and its answers teach the fast model."""
+"""Categories in words: SigLIP's zero-shot answers on some images are distilled into the model."""
 
 import logging
 from collections.abc import Collection as Names
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scenesig.arrays import Doubles
 from scenesig.collection import Extractor
-from scenesig.collection.extraction import describe_files, find_files
+from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, Siglip, as_descriptor
 from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import UsageError
+from scenesig.files.paths import Paths
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.images.walk import FileListing
 from scenesig.labels.decisions import Decisions
 from scenesig.labels.names import label_key, tidy_label
-from scenesig.labels.results import Row, with_decisions
 from scenesig.learning.confidence import sigmoid
 from scenesig.learning.head import NONE, check_learner, is_none
 from scenesig.learning.verdicts import CLOSE_CALL, NO_FIT, Verdict
-from scenesig.model.training import Training
-from scenesig.paths import Paths
 from scenesig.search.vectors import embed_files
 from scenesig.search.words import MATCH, ask_about, parse_words
-from scenesig.workflows.cascade import Refinement, answered_rows, with_an_index
-from scenesig.workflows.classification import guessed_row
+from scenesig.workflows.distillation import Lesson, Refinement, distil
 from scenesig.workflows.survey import Survey
-from scenesig.workflows.training import check_none_forgotten, describe_decisions
+from scenesig.workflows.training import check_none_forgotten
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +37,8 @@ _MOST_EACH = 150
 _MOST_OF_NONE = 300
 
 
-class _Answers(NamedTuple):
-    verdicts: dict[str, Verdict]  # by path
-    taught: dict[str, str]
-
-
 def classify_by_words(
-    paths: Paths | FileListing,
+    paths: Paths,
     words: Sequence[str],
     descriptor: str | Descriptor = DEFAULT,
     *,
@@ -67,8 +57,8 @@ def classify_by_words(
     """
     decisions = decisions or Decisions()
     decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
-    given = decisions.to_learn()
-    spellings = {label_key(name): name for name in given.values()}
+    given = set(decisions.to_learn().values())
+    spellings = {label_key(name): name for name in given}
     pairs = parse_words(words)
     names = [spellings.setdefault(label_key(name), tidy_label(name)) for name, _ in pairs]
     if all(map(is_none, names)):
@@ -77,38 +67,50 @@ def classify_by_words(
     check_none_forgotten(decisions, names)
     descriptor = as_descriptor(descriptor)
     Siglip().find_weights()
-    with extractor_or_new(extractor) as extractor, with_an_index(extractor):
-        files = find_files(paths, extractor)
-        embedded = embed_files(files, descriptor, reading, extractor)
+    # Only a teacher that knows every category may say that none fits.
+    may_reject = not exhaustive and all(name in names or is_none(name) for name in given)
+    phrases = [phrase for _, phrase in pairs]
+    with extractor_or_new(extractor) as extractor, extractor.indexed() as indexed:
+        files = indexed.files_in(paths)
+        describer = Describer(descriptor, reading, indexed)
+        return distil(
+            files,
+            _ZeroShot(files, describer, names, phrases, may_reject),
+            describer,
+            decisions,
+            learner=classifier,
+            exhaustive=exhaustive,
+            min_confidence=min_confidence,
+        )
+
+
+@dataclass
+class _ZeroShot:
+    """A teacher that needs no student: it finds the likeliest matches by the search embeddings."""
+
+    files: Sequence[str]
+    describer: Describer
+    categories: list[str]  # one for each phrase
+    phrases: list[str]
+    may_reject: bool
+    title: str = Siglip.name
+    rounds: int = 1
+    sent: int = 0
+
+    def teach(self, student: Survey | None, number: int) -> Lesson:
+        embedded = embed_files(self.files, self.describer)
         # Copies have equal embeddings, and one of them is enough.
         distinct = np.sort(np.unique(embedded.vectors, axis=0, return_index=True)[1])
-        asked = [embedded.paths[row] for row in distinct]
-        budget = int(np.clip(_SHARE_SEEN * len(asked), _LEAST_SEEN, _MOST_SEEN))
-        phrases = [phrase for _, phrase in pairs]
+        paths = [embedded.paths[row] for row in distinct]
+        budget = int(np.clip(_SHARE_SEEN * len(paths), _LEAST_SEEN, _MOST_SEEN))
         vectors = embedded.vectors[distinct]
-        logits = ask_about(
-            phrases, asked, vectors, budget, reading=reading, extractor=extractor, recall=False
-        )
-        knows_all = set(names) >= {name for name in given.values() if not is_none(name)}
-        answers = _answers(asked, names, logits, knows_all and not exhaustive)
-        sent = int(np.isfinite(logits[:, 0]).sum())
-
-        if not _can_be_learnt([*answers.taught.values(), *given.values()]):
-            unlearnt = _rows_without_a_model(
-                files, names[0], answers, descriptor, reading=reading, extractor=extractor
-            )
-            rows = list(with_decisions(unlearnt, decisions, names, (), descriptor.fallback_reason))
-            return Refinement(rows, None, sent)
-        examples = describe_decisions(decisions, descriptor, reading, extractor, answers.taught)
-        fast = Training.on(examples, classifier, decisions).classifier
-        survey = Survey.of(files, fast, extractor, exhaustive=exhaustive)
-        guesses = answered_rows(survey, answers.verdicts, Siglip.name, extractor, min_confidence)
-        rows = list(survey.with_decisions(guesses, decisions))
-    return Refinement(rows, survey.classifier, sent)
+        logits = ask_about(self.phrases, paths, vectors, budget, self.describer, recall=False)
+        self.sent = int(np.isfinite(logits[:, 0]).sum())
+        return _lesson(paths, self.categories, logits, self.may_reject)
 
 
-def _answers(paths: list[str], names: list[str], logits: Doubles, may_reject: bool) -> _Answers:
-    """Read the logits. Only a teacher that knows every category may say that none fits."""
+def _lesson(paths: list[str], names: list[str], logits: Doubles, may_reject: bool) -> Lesson:
+    """Threshold the logits, with a band between a match and a miss in which it abstains."""
     seen = np.flatnonzero(np.isfinite(logits[:, 0]))
     categories = list(dict.fromkeys(names))
     columns = [logits[seen][:, np.equal(names, name)].max(axis=1) for name in categories]
@@ -141,23 +143,4 @@ def _answers(paths: list[str], names: list[str], logits: Doubles, may_reject: bo
         for name, own in members.items()
         for path in own[: _MOST_OF_NONE if is_none(name) else _MOST_EACH]
     }
-    return _Answers(verdicts, taught)
-
-
-def _can_be_learnt(labels: list[str]) -> bool:
-    return any(labels.count(name) > 1 for name in set(labels) if not is_none(name))
-
-
-def _rows_without_a_model(
-    files: Sequence[str],
-    name: str,
-    answers: _Answers,
-    descriptor: Descriptor,
-    *,
-    reading: Reading,
-    extractor: Extractor,
-) -> Iterator[Row]:
-    for batch in describe_files(files, descriptor, reading, extractor):
-        for image in batch.images:
-            verdict = answers.verdicts.get(image.key, Verdict(name, 0.0, NO_FIT))
-            yield guessed_row(image, None if image.problem else verdict, Siglip.name)
+    return Lesson(verdicts, taught)

@@ -13,7 +13,7 @@ from PIL import Image, TiffImagePlugin
 from scenesig.errors import UnreadableImage
 from scenesig.images.decoded import Decoded, Scale, from_pillow
 from scenesig.images.decoders.headers import open_header
-from scenesig.images.formats import check_size, truncated, unsupported
+from scenesig.images.formats import check_size, truncated
 
 _START_OF_SCAN, _END_OF_IMAGE = 0xDA, b"\xff\xd9"
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
@@ -35,12 +35,7 @@ def decode(stream: IO[bytes], scale: Scale) -> Decoded:
 
 
 def _open(stream: IO[bytes]) -> Image.Image:
-    try:
-        image: Image.Image = open_header(stream, "JPEG")
-    except SyntaxError as error:
-        if "cannot handle" in str(error):
-            raise unsupported("JPEG of more than 8 bits") from error
-        raise
+    image: Image.Image = open_header(stream, "JPEG")
     return image
 
 
@@ -67,12 +62,7 @@ def _load(image: Image.Image, stream: IO[bytes], first_scan: int, factor: int) -
     else:
         ending = _LOOKAHEAD  # without a marker, libjpeg asks for what it lacks
     body = data[:end] if end < len(data) else data.rstrip(b"\0")
-    try:
-        return _decode(_open(io.BytesIO(body + ending)), factor)
-    except OSError as error:
-        if "truncated" in str(error):
-            raise truncated() from error
-        raise
+    return _decode(_open(io.BytesIO(body + ending)), factor)
 
 
 def _decode(image: Image.Image, factor: int) -> Image.Image:
@@ -111,7 +101,7 @@ def _preview(image: Image.Image, stream: IO[bytes], scale: Scale) -> Image.Image
         for data in _embedded_previews(image, stream):
             header = _open(io.BytesIO(data))
             if header.mode == image.mode and scale.accepts(header.size, image.size):
-                with suppress(UnreadableImage):
+                with suppress(UnreadableImage, OSError):
                     preview = decode(io.BytesIO(data), scale).content
                     if isinstance(preview, Image.Image) and _starts_alike(preview, stream):
                         return preview

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from scenesig.path_collections import PathList, PathSet
+from scenesig.files.path_collections import PathList, PathSet
 
 
 def paths(seed, count):

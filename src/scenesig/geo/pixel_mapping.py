@@ -6,18 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from scenesig.batching import batched
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.errors import InputError
+from scenesig.files.paths import StrPath
+from scenesig.geo.bands import places_in
 from scenesig.geo.land_use import LandUseMap, Rows
 from scenesig.geo.legend import Legend
+from scenesig.geo.pixel_model import classify_tile
+from scenesig.geo.pixel_training import on_tiles
 from scenesig.geo.raster import Window
 from scenesig.geo.sites import read_area
 from scenesig.geo.stack import Stack
-from scenesig.model.pixel_model import PixelModel
-from scenesig.paths import Paths, StrPath
-from scenesig.workflows.pixel_training import on_tiles
+from scenesig.images.resolution import Resolution
+from scenesig.learning.spectrum import Spectrum
+from scenesig.model.model_file import StoredModel
+from scenesig.runtime.batching import batched
 
 _TILE = 256, 512
 _SAME_RESOLUTION = 1.25
@@ -25,19 +29,21 @@ _PROBES_ALONG = 5
 
 
 def map_pixels(
-    rasters: Paths,
-    model: PixelModel,
-    *,
-    aoi: StrPath | None = None,
-    resolution: float | None = None,
-    extractor: Extractor | None = None,
+    stack: Stack,
+    model: StoredModel,
+    aoi: StrPath | None,
+    resolution: float | None,
+    extractor: Extractor | None,
 ) -> LandUseMap:
     """Classify every pixel, or those in the polygons of `aoi`, in bounded memory."""
-    stack = Stack.open(rasters)
-    everything = tuple(range(1, len(model.layout.names) + 1))
-    stack = stack.with_bands(model.layout.places_in(stack.names, stack.path, everything))
-    _check_resolution(stack, model, resolution)
-    _check_units(stack, model)
+    measurement, _, head, _ = model
+    layout = measurement.band_layout
+    assert head
+    assert layout
+    everything = tuple(range(1, len(layout.names) + 1))
+    stack = stack.with_bands(places_in(layout, stack.names, stack.path, everything))
+    _check_resolution(stack, measurement.ground_resolution, resolution)
+    _check_units(stack, head.spectrum)
     left, top, right, bottom = read_area(aoi, stack).bounds if aoi else (0, 0, *stack.shape[::-1])
     left, top, right, bottom = int(left), int(top), math.ceil(right), math.ceil(bottom)
     lefts = range(left, right, _TILE[1])
@@ -50,7 +56,9 @@ def map_pixels(
 
     def rows() -> Rows:
         with extractor_or_new(extractor) as working:
-            results = on_tiles(partial(model.classify, stack), tiles, stack, working, "Mapping")
+            results = on_tiles(
+                partial(classify_tile, model, stack), tiles, stack, working, "Mapping"
+            )
             for strip in batched(results, len(lefts)):
                 numbers, confidence = (np.hstack(pieces) for pieces in zip(*strip, strict=True))
                 strip.clear()
@@ -58,19 +66,19 @@ def map_pixels(
                 yield from zip(numbers, confidence, strict=True)
 
     transform = stack.transform @ stack.transform.translation(left, top)
-    legend = Legend(model.categories, model.codes)
+    legend = Legend(head.categories, measurement.codes)
     return LandUseMap(
         legend, (bottom - top, right - left), stack.crs, transform, rows(), empty=empty
     )
 
 
-def _check_resolution(stack: Stack, model: PixelModel, stated: float | None) -> None:
-    taught = stated or (model.resolution and math.sqrt(math.prod(model.resolution)))
+def _check_resolution(stack: Stack, known: Resolution | None, stated: float | None) -> None:
+    taught = stated or (known and math.sqrt(math.prod(known)))
     if not (taught or stack.resolution):
         return
     if not taught:
         raise InputError(
-            "the model does not know the size of its pixels; give it with --resolution"
+            "the model does not know the size of its pixels; give it with `resolution=`"
         )
     if not stack.resolution:
         raise InputError(
@@ -84,14 +92,13 @@ def _check_resolution(stack: Stack, model: PixelModel, stated: float | None) -> 
         )
 
 
-def _check_units(stack: Stack, model: PixelModel) -> None:
+def _check_units(stack: Stack, spectrum: Spectrum) -> None:
     """Refuse counts for a model of reflectance, or the reverse."""
     tops, lefts = (np.linspace(0, x - 1, _PROBES_ALONG + 2, dtype=int)[1:-1] for x in stack.shape)
     patches = (
         stack.read(Window(top, left, 8, 8)) for top in tops.tolist() for left in lefts.tolist()
     )
     values = np.hstack([values[:, is_valid] for values, is_valid in patches])
-    spectrum = model.spectrum
     usual = float(np.mean(abs(spectrum.band_centre) + spectrum.band_spread))
     if values.size and not usual / 50 < (found := float(abs(values).mean())) < 20 * usual:
         raise InputError(

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from scenesig import SceneClassifier
-from scenesig.learning import self_training
 from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes
 from scenesig.learning.kernel import Centres
+from scenesig.learning.solvers import ExactRidge
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.validation import Protocol, validate
 from scenesig.learning.verdicts import INDISTINCT, TOO_FEW, Verdict
-from scenesig.model.inputs import checked_features
 from tests.learning.test_classifiers import blobs, training_set
 
 WIDTH = 60
@@ -29,10 +28,6 @@ def taught(count, name="default"):
     return SceneClassifier("precomputed", name).fit(*clusters([20] * count))
 
 
-def having_seen(model, features):
-    return model.having_seen(checked_features(features, may_be_empty=False))
-
-
 def assert_same(verdicts, expected):
     assert [(x.label, x.doubt) for x in verdicts] == [(x.label, x.doubt) for x in expected]
     np.testing.assert_allclose(
@@ -46,7 +41,8 @@ def test_held_out_scores_equal_refitting_without_each_row():
     kernel = np.exp(-((points[:, None] - points) ** 2).sum(axis=2) / 8)
     targets = rng.random((30, 2))
     ridges = rng.uniform(0.03, 15, 30)
-    coefficients, held_out = self_training._regress(kernel.astype("f4"), targets, ridges)
+    regression = ExactRidge(kernel.astype("f4"), ridges)
+    coefficients, held_out = regression.coefficients(targets), regression.held_out(targets)
     system = kernel + np.diag(ridges)
     np.testing.assert_allclose(coefficients, np.linalg.solve(system, targets), atol=1e-4)
     for row in range(30):
@@ -165,7 +161,7 @@ def test_copies_and_the_order_of_the_collection_change_nothing():
 def test_a_saved_model_gives_each_image_its_verdict_whatever_else_is_judged(tmp_path):
     features, _ = clusters([40] * 8, 1)
     others, _ = clusters([30] * 5, 2)
-    having_seen(taught(3), features).save(tmp_path / "model")
+    taught(3).fit_unlabelled(features).save(tmp_path / "model")
     saved = SceneClassifier.load(tmp_path / "model")
     together = saved.judge(np.vstack([others, features]))
     assert_same(together[150:], taught(3).judge(features))
@@ -174,7 +170,7 @@ def test_a_saved_model_gives_each_image_its_verdict_whatever_else_is_judged(tmp_
 
 def test_the_sample_is_scored_no_higher_than_new_images():
     seen, _ = clusters([100] * 6, 1)
-    model = having_seen(taught(3), seen)
+    model = taught(3).fit_unlabelled(seen)
     means = [
         np.reshape([x.confidence for x in model.judge(features)], (2, -1)).mean(axis=1)
         for features in (seen, clusters([100] * 6, 2)[0])

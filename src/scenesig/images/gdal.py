@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from scenesig.errors import InputError, import_extra
-from scenesig.paths import StrPath
+from scenesig.files.paths import StrPath
 
 CACHE_BYTES = 64 * 2**20
 _GDAL_NAME = re.compile(r"/vsi|\w{2,}[:+]")  # such as /vsizip/a.zip/b.tif or NETCDF:a.nc:band

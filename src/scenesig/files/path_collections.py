@@ -7,7 +7,7 @@ from typing import Any, overload
 import numpy as np
 
 from scenesig.arrays import Integers
-from scenesig.batching import batched
+from scenesig.runtime.batching import batched
 
 _CHUNK = 1024
 _LEAST_PENDING = 4096

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from scenesig.files.paths import StrPath
+from scenesig.geo.areas import AreaEstimates, estimate_areas
 from scenesig.geo.land_use import LandUseMap
 from scenesig.geo.map_files import WrittenMap
 from scenesig.geo.reference import ErrorMatrix
-from scenesig.learning.areas import AreaEstimates, estimate_areas
 from scenesig.learning.intervals import Tally, estimate_share
 from scenesig.outputs.report import write_page
 from scenesig.outputs.tables import write_table
-from scenesig.paths import StrPath
 
 _MANY = 10**15  # points that could have been sampled
 

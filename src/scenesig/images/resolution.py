@@ -10,7 +10,7 @@ import numpy as np
 
 from scenesig.arrays import Doubles
 from scenesig.errors import InputError
-from scenesig.geo.datasets import open_raster
+from scenesig.images.gdal import open_raster
 
 log = logging.getLogger(__name__)
 

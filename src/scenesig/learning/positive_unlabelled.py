@@ -1,17 +1,22 @@
-"""What a sample of a collection shows: the chance that an image is in a category at all."""
+"""Open-set recognition by positive-unlabelled learning: is an image in a category at all?
+
+The examples are the positives, and a sample of the collection is the unlabelled set (Elkan and Noto
+2008). Both are embedded by half-whitened PCA, and `self_training` fits their scores. Those are
+smoothed over the k-nearest-neighbour graph, and a fixed logistic model makes probabilities of them.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
-from scenesig.batching import slices
 from scenesig.learning.components import half_whitening_axes, unit_length
 from scenesig.learning.confidence import sigmoid
 from scenesig.learning.scorer import Scorer, StoredArrays, stored
 from scenesig.learning.self_training import MEMBER_SCORE, UNLABELLED, self_train
 from scenesig.learning.splits import even_sample
-from scenesig.process_state import one_blas_thread
+from scenesig.runtime.batching import slices
+from scenesig.runtime.process_state import one_blas_thread
 
 SAMPLE_SIZE = 3000
 LEAST_SAMPLE = 60
@@ -37,16 +42,16 @@ WEIGHTS = (8.19, 0.36, -0.57, -4.93)
 
 
 @dataclass(eq=False)
-class Background(StoredArrays):
+class OpenSetModel(StoredArrays):
     """The examples and the sample as unit vectors, called anchors, and a regression on them.
 
     Attributes
     ----------
     held_out
-        Each anchor's scores by the regression without it.
+        Each anchor's leave-one-out scores.
     cohesion
-        The share of a category's members' nearest neighbours that are members too. It is low where
-        the features draw no line between the category and the rest.
+        The k-nearest-neighbour purity of a category's members. It is low where the features do not
+        separate the category from the rest.
     abundance
         The log of a category's members in the sample over its examples, up to 1.
     outside
@@ -77,7 +82,7 @@ class Background(StoredArrays):
     def scores(self, points: Floats) -> Floats:
         """Return the mean of an image's own scores and those of its neighbours.
 
-        An anchor, or a copy of one, is scored as if it had not been in the sample.
+        An anchor, or a near-duplicate of one, gets its leave-one-out scores.
         """
         similarities = unit_length((points - self.centre) @ self.axes) @ self.anchors.T
         nearest = _most_similar(similarities)
@@ -93,20 +98,16 @@ class Background(StoredArrays):
         return sizes["anchors"] > _NEIGHBOURS and sizes["terms"] == len(WEIGHTS)
 
 
-def fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Background | None:
+@one_blas_thread
+def fit_positive_unlabelled(
+    scorer: Scorer, sample: Floats, is_taught: Floats
+) -> OpenSetModel | None:
     """Learn from the scorer's examples and the features of at most `SAMPLE_SIZE` other images.
 
     Returns nothing if the sample is too small. `is_taught` is 0 for the category `none`, else 1.
     """
     if len(sample) < LEAST_SAMPLE:
         return None
-    import scipy.linalg  # noqa: F401 - first, so that its BLAS is held too
-
-    with one_blas_thread:
-        return _fit_background(scorer, sample, is_taught)
-
-
-def _fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Background | None:
     points, labels, guesses = _gather(scorer, sample, is_taught)
     centre = points.mean(axis=0)
     points -= centre
@@ -134,7 +135,7 @@ def _fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Backgr
     agreement = (members[neighbours] == members[:, None]).mean(axis=1)
     of_members = _means(agreement, members, len(is_taught))
     of_examples = _means(agreement, labels, len(is_taught))
-    # Members can drift to a tight group of other pictures, and leave the examples among outsiders.
+    # Self-training can drift to another tight cluster; the examples' own purity shows that.
     cohesion = np.where(of_examples < _LEAST_EXAMPLE_COHESION, of_examples, of_members)
     # Where a person has said what an image is, that outranks its held-out scores.
     held_out[is_example] = np.diag(is_taught)[labels[is_example]] * scores[is_example, None].clip(1)
@@ -142,7 +143,7 @@ def _fit_background(scorer: Scorer, sample: Floats, is_taught: Floats) -> Backgr
     found = np.bincount(guesses[~is_example & (scores > MEMBER_SCORE)], minlength=len(is_taught))
     given = np.bincount(labels[is_example], minlength=len(is_taught))
     far = np.count_nonzero(scores[~is_example] < _FAR_SCORE)
-    return Background(
+    return OpenSetModel(
         centre=centre,
         axes=axes * gains[:, None],
         anchors=anchors,
@@ -174,16 +175,16 @@ def _gather(scorer: Scorer, sample: Floats, is_taught: Floats) -> tuple[Floats, 
 
 
 def _symmetric(points: Floats, scorer: Scorer) -> Floats:
-    """Axes found from such points are symmetric, so projecting on them averages too."""
+    """Average over the symmetries. Principal axes of the result are invariant under them too."""
     orders = scorer.symmetries()
     total = sum(points.take(order, axis=1) for order in orders)
     return np.asarray(total / len(orders), np.float32)
 
 
 def _evening_gains(points: Floats, labels: Integers) -> Floats:
-    """Return factors that make centred points as if their scale had been fitted on them all.
+    """Return factors that standardise centred points on all rows, and not on the examples alone.
 
-    It was fitted on the examples, whose luck would otherwise tell them from the collection.
+    The examples' sampling noise in each variance would otherwise set them apart from the sample.
     """
     of_examples = points[labels != UNLABELLED].var(axis=0)
     of_all = np.einsum("ij,ij->j", points, points) / len(points)
@@ -193,9 +194,9 @@ def _evening_gains(points: Floats, labels: Integers) -> Floats:
 
 
 def _without_copies(vectors: Floats, labels: Integers) -> Integers:
-    """Return the rows that repeat no earlier one, since a copy would vouch for its original.
+    """Drop near-duplicates, which would leak into each other's leave-one-out scores.
 
-    A likeness that many images share is a kind of picture, and all of those stay.
+    Clusters of more than ten near-duplicates are kept: they are a kind of picture, not copies.
     """
     is_kept = np.ones(len(vectors), bool)
     for row, twins in enumerate(vectors @ vectors.T > _COPY_SIMILARITY):

@@ -1,6 +1,7 @@
 """A pixel model from labelled places on a raster."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,25 +11,25 @@ from numpy.typing import NDArray
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.collection import Extractor
 from scenesig.collection.executors import Job
-from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors import Descriptor, as_descriptor
 from scenesig.errors import InputError, UsageError
-from scenesig.geo.bands import BandLayout
-from scenesig.geo.context import SCALES, Spectrum
+from scenesig.geo.pixel_model import MARGIN, WINDOW, describe_windows
+from scenesig.geo.places import PlaceAccuracy, buffered_splits
 from scenesig.geo.raster import Window
-from scenesig.geo.sites import Sites, read_sites
+from scenesig.geo.sites import Sites
 from scenesig.geo.stack import Stack
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.learning.head import MAX_CATEGORIES, Head, fit_head
 from scenesig.learning.kernel import Centres
-from scenesig.learning.pixels import Choice, choose, fit_pixels, held_out_scores
-from scenesig.learning.places import PlaceAccuracy, buffered_splits
+from scenesig.learning.pixels import JITTER, Choice, PixelHead, choose, fit_pixels, held_out_scores
+from scenesig.learning.solvers import nystrom_features
+from scenesig.learning.spectrum import SCALES, Spectrum
 from scenesig.learning.splits import Split, even_sample
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import USUAL_RIDGE
-from scenesig.model.pixel_model import MARGIN, WINDOW, PixelModel, WindowView
-from scenesig.paths import Paths
-from scenesig.process_state import one_blas_thread
+from scenesig.model.measurement import BandLayout, Measurement
+from scenesig.model.model_file import StoredModel
+from scenesig.runtime.process_state import one_blas_thread
 
 _MOST_PIXELS = 6000
 _MOST_PER_SITE = 200
@@ -62,77 +63,63 @@ class _Pixels(NamedTuple):
 
 
 @one_blas_thread
-def train_on_pixels(
-    rasters: Paths,
-    examples: Paths,
-    descriptor: str | Descriptor | None = None,
-    *,
-    layer: str | None = None,
-    label_field: str | None = None,
-    reading: Reading = AS_STORED,
-    extractor: Extractor | None = None,
-) -> PixelModel:
-    """Learn from points and polygons. The weight of the surroundings is chosen on held-out places.
-
-    Parameters
-    ----------
-    rasters
-        One, or a file for each band, or adjoining scenes.
-    examples
-        Vector files.
-    descriptor
-        For windows; by default ``scene``, and only if the pixels are finer than 5 m.
-    reading
-        The bands and range by which windows are shown. Pixels always have all bands.
-    """
-    stack = Stack.open(rasters)
+def fit_pixel_model(
+    stack: Stack,
+    sites: Sites,
+    descriptor: str | Descriptor | None,
+    reading: Reading,
+    extractor: Extractor,
+) -> tuple[StoredModel, PlaceAccuracy | None]:
+    """Fit on the sites' pixels, and blend the scorers by spatial cross-validation."""
     layout = BandLayout(stack.names, reading.bands or stack.colours())
     if max(layout.colours) > len(layout.names):
         raise UsageError(
             f"{stack.path} has {len(layout.names)} bands, and no {max(layout.colours)}"
         )
-    sites = read_sites(examples, stack, layer, label_field)
-    with extractor_or_new(extractor) as extractor:
-        measure = partial(_measure_at, stack, extractor=extractor)
-        names, pixels, spectra = _usable_pixels(sites, measure)
-        spectrum = Spectrum.fit(spectra)
-        features = measure(partial(_context, spectrum), pixels.positions)
-        blocks = np.split(features, np.cumsum(spectrum.block_sizes())[:-1], axis=1)
-        splits = buffered_splits(*pixels, _buffer(pixels.positions, stack), _MOST_FOLDS)
-        by_spectrum, of_spectrum = fit_pixels(blocks[:1], pixels.categories, splits)
-        by_context, of_context = fit_pixels(blocks, pixels.categories, splits)
-        truth = TrainingSet(features, pixels.categories, pixels.places)
+    measure = partial(_measure_at, stack, extractor=extractor)
+    names, pixels, spectra = _usable_pixels(sites, measure)
+    spectrum = Spectrum.fit(spectra)
+    features = measure(partial(_context, spectrum), pixels.positions)
+    blocks = np.split(features, np.cumsum(spectrum.block_sizes())[:-1], axis=1)
+    splits = buffered_splits(*pixels, _buffer(pixels.positions, stack), _MOST_FOLDS)
+    by_spectrum, of_spectrum = fit_pixels(blocks[:1], pixels.categories, splits)
+    by_context, of_context = fit_pixels(blocks, pixels.categories, splits)
+    truth = TrainingSet(features, pixels.categories, pixels.places)
 
-        def best_of(blends: list[_Blend], of_windows: Doubles) -> tuple[_Blend, Choice]:
-            scores = [np.tensordot(x, [of_spectrum, of_context, of_windows], 1) for x in blends]
-            choice = choose(scores, truth, usual=1)
-            return blends[choice.best], choice
+    def best_of(blends: list[_Blend], of_windows: Doubles) -> tuple[_Blend, Choice]:
+        scores = [np.tensordot(x, [of_spectrum, of_context, of_windows], 1) for x in blends]
+        choice = choose(scores, truth, usual=1)
+        return blends[choice.best], choice
 
-        blend, choice = best_of(_OF_PIXELS, np.zeros_like(of_context))
-        accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
-        windows = None
-        is_fine = max(stack.resolution or [0]) <= _COARSEST_FOR_WINDOWS
-        if accuracy and (descriptor or (is_fine and accuracy.mean < _GOOD_ENOUGH)):
-            shown = spectra[:, np.subtract(layout.colours, 1)]
-            value_range = reading.value_range or _stretch(shown)
-            view = WindowView(as_descriptor(descriptor or "scene"), layout.colours, value_range)
-            head, of_windows = _fit_windows(view, names, pixels, splits, measure)
-            blend, choice = best_of(_OF_PIXELS + _WITH_WINDOWS, of_windows)
-            accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
-            windows = (view, head) if blend.windows else None
+    blend, choice = best_of(_OF_PIXELS, np.zeros_like(of_context))
+    accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
     codes = {name: sites.codes[name] for name in names if name in sites.codes}
-    return PixelModel(
+    measurement = Measurement(None, "", AS_STORED, None, stack.resolution, layout, codes)
+    window_head = None
+    is_fine = max(stack.resolution or [0]) <= _COARSEST_FOR_WINDOWS
+    if accuracy and (descriptor or (is_fine and accuracy.mean < _GOOD_ENOUGH)):
+        shown = spectra[:, np.subtract(layout.colours, 1)]
+        chosen = as_descriptor(descriptor or "scene")
+        with_windows = replace(
+            measurement,
+            descriptor=chosen,
+            title=chosen.title(),
+            reading=Reading(layout.colours, reading.value_range or _stretch(shown)),
+            example_size=(WINDOW, WINDOW),
+        )
+        head, of_windows = _fit_windows(with_windows, names, pixels, splits, measure)
+        blend, choice = best_of(_OF_PIXELS + _WITH_WINDOWS, of_windows)
+        accuracy = PlaceAccuracy.of(choice.predicted, pixels.categories, pixels.places, names)
+        if blend.windows:
+            measurement, window_head = with_windows, head
+    pixel_head = PixelHead(
         names,
-        layout,
-        stack.resolution,
         spectrum,
         by_spectrum.weighted(blend.spectrum),
         by_context.weighted(blend.context),
         choice.inverse_temperature,
-        windows,
-        codes,
-        accuracy,
     )
+    return StoredModel(measurement, window_head, pixel_head), accuracy
 
 
 def on_tiles(
@@ -173,7 +160,7 @@ def _usable_pixels(
     if not 2 <= len(names) <= MAX_CATEGORIES:
         raise InputError(
             f"a map needs 2 to {MAX_CATEGORIES:,} categories, and the sites with data have "
-            f"{len(names):,}; check --label-field"
+            f"{len(names):,}; check `label_field=`"
         )
     categories = np.array(list(map(names.index, labels[rows])))
     kept = even_sample(categories, _MOST_PIXELS)
@@ -182,7 +169,7 @@ def _usable_pixels(
 
 
 def _buffer(positions: Integers, stack: Stack) -> float:
-    """Test as far from the other sites as a usual pixel of the map lies from its nearest.
+    """Return the cross-validation's spatial buffer: a typical pixel's distance to a site.
 
     But never within their context, and never so far that most of them would be left out.
     """
@@ -236,7 +223,7 @@ def _stretch(values: Floats) -> tuple[float, float]:
 
 
 def _fit_windows(
-    view: WindowView,
+    measurement: Measurement,
     names: list[str],
     pixels: _Pixels,
     splits: list[Split],
@@ -248,10 +235,10 @@ def _fit_windows(
     cells = np.column_stack([pixels.places, pixels.positions // (WINDOW // 2)])
     spread = np.sort(np.unique(cells, axis=0, return_index=True)[1])
     rows = spread[even_sample(pixels.categories[spread], max(_MOST_WINDOWS, 4 * len(names)))]
-    described = measure(view.describe, pixels.positions[spread])
+    described = measure(partial(describe_windows, measurement), pixels.positions[spread])
     is_learnt = np.isin(spread, rows)
     examples = TrainingSet(described[is_learnt], pixels.categories[rows], pixels.places[rows])
-    head, _ = fit_head(examples, names, view.descriptor.blocks(), "default")
+    head, _ = fit_head(examples, names, measurement.image_descriptor().blocks(), "default")
     scorer = head.scorer
     points = scorer.transform(described)
     centres = Centres(scorer.examples(), scorer.symmetries())
@@ -262,6 +249,7 @@ def _fit_windows(
     ]
     usable = [(train, test) for train, test in own_splits if len(train)]
     categories = pixels.categories[spread]
-    scores = held_out_scores(kernel, kernel[is_learnt], categories, usable, USUAL_RIDGE / len(rows))
+    features, _ = nystrom_features(kernel, kernel[is_learnt], JITTER * len(rows))
+    scores = held_out_scores(features, categories, usable, USUAL_RIDGE / len(rows))
     apart = np.column_stack([pixels.positions, 1e6 * pixels.places])
     return head, scores[KDTree(apart[spread]).query(apart)[1]]

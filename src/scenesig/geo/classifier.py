@@ -1,0 +1,201 @@
+"""The one estimator of land cover, for pixels and windows alike."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from scenesig.collection import Extractor
+from scenesig.collection.describer import Describer
+from scenesig.collection.extractor import extractor_or_new
+from scenesig.descriptors import Descriptor, as_descriptor
+from scenesig.descriptors.parameters import Parameters
+from scenesig.descriptors.spec import DEFAULT
+from scenesig.errors import UsageError
+from scenesig.files.paths import Paths, StrPath
+from scenesig.geo.land_use import LandUseMap
+from scenesig.geo.pixel_mapping import map_pixels
+from scenesig.geo.pixel_training import fit_pixel_model
+from scenesig.geo.places import PlaceAccuracy
+from scenesig.geo.sites import read_area, read_sites
+from scenesig.geo.stack import Stack
+from scenesig.geo.window_model import fit_window_model, layout_of, map_windows
+from scenesig.images.options import Reading
+from scenesig.model.classifier import SceneClassifier
+from scenesig.model.model_file import StoredModel, load_model, save_model
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class LandCoverClassifier(Parameters):
+    """Learns land cover from labelled points and polygons on a raster, and maps rasters.
+
+    It classifies each pixel from all bands and their surroundings. With `tile` or `classifier`, it
+    classifies whole windows instead, as a `SceneClassifier` does. It needs the ``geo`` extra.
+
+    Parameters
+    ----------
+    descriptor
+        For windows. For pixels it adds the scores of small windows; by default ``scene`` does, and
+        only if the pixels are finer than 5 m and that helps.
+    tile
+        The windows' side in pixels.
+    classifier
+        For windows, as in `SceneClassifier`.
+    bands, value_range
+        How windows are shown; see `scenesig.read_image`. Pixels always have all bands.
+
+    Attributes
+    ----------
+    classes_
+        The categories, in the order of their numbers in a map.
+    accuracy
+        By spatial cross-validation, if `fit` had enough sites that lie apart. It is not saved.
+    """
+
+    descriptor: str | Descriptor | None = None
+    tile: int | None = None
+    classifier: str | None = None
+    bands: tuple[int, ...] | None = None
+    value_range: tuple[float, float] | None = None
+
+    def fit(
+        self,
+        rasters: Paths,
+        sites: Paths,
+        *,
+        layer: str | None = None,
+        label_field: str | None = None,
+        extractor: Extractor | None = None,
+    ) -> Self:
+        """Learn from vector files of sites on a raster, a file for each band, or adjoining scenes.
+
+        `layer` and `label_field` say where their classes are, if that is not plain.
+        """
+        reading = self._choices()
+        read = partial(read_sites, sites, layer=layer, label_field=label_field)
+        with extractor_or_new(extractor) as extractor:
+            if self.tile is None and self.classifier is None:
+                stack = Stack.open(rasters)
+                model, accuracy = fit_pixel_model(
+                    stack, read(stack), self.descriptor, reading, extractor
+                )
+                return self._set_fitted(model, accuracy)
+            describer = Describer(as_descriptor(self.descriptor or DEFAULT), reading, extractor)
+            learner = self.classifier or "default"
+            training = fit_window_model(rasters, read, self.tile, learner, describer)
+        return self._set_fitted(_stored(training.classifier), training.accuracy_by_place())
+
+    @classmethod
+    def of(cls, model: SceneClassifier) -> Self:
+        """Return the one that maps windows by a classifier of example tiles."""
+        return cls()._set_fitted(_stored(model.check_fitted()))
+
+    def predict(
+        self,
+        rasters: Paths,
+        *,
+        stride: int | None = None,
+        aoi: StrPath | None = None,
+        resolution: float | None = None,
+        min_confidence: float | None = None,
+        extractor: Extractor | None = None,
+    ) -> LandUseMap:
+        """Return a map that is computed in bounded memory, as its rows are read.
+
+        `scenesig.geo.map_files.write_map` writes it.
+
+        Parameters
+        ----------
+        stride
+            The side of a window map's cells, in pixels at the examples' resolution; by default the
+            windows' own.
+        aoi
+            A vector file, outside whose polygons the map has no data.
+        resolution
+            The examples' metres per pixel, if the model does not know it.
+        min_confidence
+            Cells below this are unsure; by default, each has its best guess.
+        """
+        model = self._fitted()
+        if min_confidence is not None and not 0 <= min_confidence <= 1:
+            raise UsageError(f"the least confidence must be from 0 to 1, got {min_confidence}")
+        if not model.pixel_head:
+            land_use = map_windows(
+                rasters,
+                model,
+                tile=self.tile,
+                stride=stride,
+                resolution=resolution,
+                reading=self._choices(),
+                extractor=extractor,
+            )
+        elif self.tile or stride:
+            raise UsageError("this model maps each pixel, so it takes no `tile=` or `stride=`")
+        else:
+            land_use = map_pixels(Stack.open(rasters), model, aoi, resolution, extractor)
+        if not land_use.crs:
+            log.warning("The raster has no CRS, so the map will have none")
+        if aoi:
+            land_use = land_use.within(read_area(aoi, land_use))
+        return land_use.with_unsure(min_confidence)
+
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write the model file. Without `force`, it replaces only an unedited model of ours."""
+        save_model(self._fitted(), path, force=force)
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read the file of a land-cover model, or of a `SceneClassifier` of example tiles."""
+        return cls()._set_fitted(load_model(path))
+
+    def __str__(self) -> str:
+        if not hasattr(self, "_model"):
+            return repr(self)
+        measurement, head, pixel_head, _ = self._model
+        windows = f"{measurement.title} on windows" if head else ""
+        count = len(measurement.band_layout.names) if measurement.band_layout else 0
+        pixels = f"{count} band{'s' * (count != 1)} and their surroundings" if pixel_head else ""
+        sources = ", and ".join(filter(None, [pixels, windows]))
+        return f"{len(self.classes_):,} categories from {sources}"
+
+    def _choices(self) -> Reading:
+        return Reading(self.bands, self.value_range)
+
+    def _fitted(self) -> StoredModel:
+        if not hasattr(self, "_model"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(
+                "this LandCoverClassifier is not fitted yet; call fit, or load one"
+            )
+        return self._model
+
+    def _set_fitted(self, model: StoredModel, accuracy: PlaceAccuracy | None = None) -> Self:
+        head = model.pixel_head or model.head
+        self._model = model
+        self.classes_ = np.array(head.categories if head else [])
+        self.accuracy = accuracy
+        return self
+
+
+def adapted(
+    model: LandCoverClassifier, rasters: Paths, reading: Reading, resolution: float | None
+) -> LandCoverClassifier:
+    """Return a model of windows with what it was told of a raster, to be saved for the next one."""
+    stored = model._fitted()
+    if stored.pixel_head:
+        return model
+    measurement = replace(stored.measurement)
+    if resolution:
+        measurement.ground_resolution = resolution, resolution
+    if reading.bands:
+        measurement.band_layout = layout_of(rasters, reading.bands)
+    return LandCoverClassifier()._set_fitted(stored._replace(measurement=measurement))
+
+
+def _stored(classifier: SceneClassifier) -> StoredModel:
+    return StoredModel(classifier.measurement_, classifier.head_, None, classifier.group)

@@ -1,0 +1,91 @@
+"""Knowledge distillation with a query budget: a costly teacher labels some images for a fast model.
+
+Each round, the teacher answers for the images that it chooses, and the fast model is refitted on
+the person's examples and those pseudo-labels. In the end the teacher's answers overlay the model's.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from scenesig.collection.describer import Describer
+from scenesig.labels.decisions import Decisions
+from scenesig.labels.results import Row, with_decisions
+from scenesig.learning.head import can_be_learnt
+from scenesig.learning.verdicts import NO_FIT, Verdict
+from scenesig.model.classifier import SceneClassifier
+from scenesig.model.training import fit_training
+from scenesig.workflows.survey import Survey, guessed_row
+from scenesig.workflows.training import describe_decisions
+
+
+@dataclass
+class Refinement:
+    """The outcome of `refine` or `classify_by_words`."""
+
+    rows: list[Row]
+    classifier: SceneClassifier | None  # the retrained fast model, which needs no PyTorch
+    sent: int  # how many images the teacher saw, besides the examples
+
+
+class Lesson(NamedTuple):
+    """All of a teacher's answers so far, and those that are sure enough to learn from; by path."""
+
+    answers: dict[str, Verdict]
+    pseudo_labels: dict[str, str]
+
+
+class Teacher(Protocol):
+    """A costly model. `sent` counts the images that it has seen."""
+
+    title: str
+    categories: list[str]
+    rounds: int
+    sent: int
+
+    def teach(self, student: Survey | None, number: int) -> Lesson | None:
+        """Take the round of this number, from 1. There may be no student yet, and nothing new."""
+
+
+def distil(
+    files: Sequence[str],
+    teacher: Teacher,
+    describer: Describer,
+    decisions: Decisions,
+    *,
+    student: SceneClassifier | None = None,
+    learner: str,
+    exhaustive: bool,
+    min_confidence: float | None,
+) -> Refinement:
+    """Run the rounds. `describer` is the fast model's, and needs an index."""
+    extractor = describer.extractor
+    survey = Survey.of(files, student, extractor, exhaustive=exhaustive) if student else None
+    answers: dict[str, Verdict] = {}
+    for number in range(1, teacher.rounds + 1):
+        lesson = teacher.teach(survey, number)
+        if lesson is None:
+            continue
+        answers = lesson.answers
+        if can_be_learnt([*decisions.to_learn().values(), *lesson.pseudo_labels.values()]):
+            examples = describe_decisions(decisions, describer, lesson.pseudo_labels)
+            student = fit_training(examples, learner, decisions).classifier
+            survey = Survey.of(files, student, extractor, exhaustive=exhaustive)
+    if survey:
+        rows = survey.rows(decisions, min_confidence, answers, teacher.title)
+        return Refinement(list(rows), survey.classifier, teacher.sent)
+    guesses = _teachers_own_rows(files, teacher, answers, describer)
+    reason = describer.descriptor.fallback_reason
+    rows = with_decisions(guesses, decisions, teacher.categories, (), reason)
+    return Refinement(list(rows), None, teacher.sent)
+
+
+def _teachers_own_rows(
+    files: Sequence[str], teacher: Teacher, answers: dict[str, Verdict], describer: Describer
+) -> Iterator[Row]:
+    """With too few matches to learn from, an image that it has not seen fits no category."""
+    unseen = Verdict(teacher.categories[0], 0.0, NO_FIT)
+    for batch in describer.files(files):
+        for image in batch.images:
+            verdict = None if image.problem else answers.get(image.key, unseen)
+            yield guessed_row(image, verdict, teacher.title)

@@ -1,0 +1,58 @@
+"""All that says how a run is taught, as plain values."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from scenesig.descriptors import Descriptor
+from scenesig.errors import UsageError
+from scenesig.files.paths import Paths, StrPath, path_list
+from scenesig.learning.head import check_learner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Teaching:
+    """How `classify` is to get its model. These are the teaching options of the command.
+
+    Attributes
+    ----------
+    examples, tagged, links, group, confirmed, encoding
+        Where a person's decisions are; see `gather_decisions`.
+    words
+        Categories in words; see `classify_by_words`.
+    model
+        A model file, in place of learning. A person's labels then outrank it, but teach it nothing.
+    descriptor, classifier, dropped
+        See `train`.
+    refine, budget
+        A costly descriptor, and the share of the images that it may be sent; see `refine`.
+    """
+
+    examples: Paths = ()
+    tagged: Sequence[str] = ()
+    words: Sequence[str] = ()
+    model: StrPath | None = None
+    links: StrPath | None = None
+    group: str | None = None
+    descriptor: str | Descriptor | None = None
+    classifier: str | None = None
+    refine: str | Descriptor | None = None
+    budget: float | None = None
+    dropped: Collection[str] = ()
+    confirmed: Collection[str] = ()
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "examples", path_list(self.examples))
+        if self.words and (self.model or self.refine):
+            raise UsageError("`words=` teaches a new model, so it takes no `model=` or `refine=`")
+        if not (self.examples or self.tagged or self.words or self.model):
+            raise UsageError(
+                "give either `examples=`, to learn from, or `model=`, a file from train"
+            )
+        if self.model and (self.descriptor or self.classifier or self.refine):
+            raise UsageError(
+                "`descriptor=`, `classifier=` and `refine=` need `examples=`, not `model=`"
+            )
+        if self.budget is not None and not self.refine:
+            raise UsageError("`budget=` goes with `refine=`")
+        check_learner(self.classifier or "default")
