@@ -206,6 +206,7 @@ STALE = [
     ["-EXIF:UserComment=sceneMode: 2;", "-EXIF:ImageDescription=Gran"],
     ["-EXIF:ImageDescription=Gran", "-XMP-tiff:ImageDescription=Old", "-XMP:Description=Other"],
     ["-XPComment=From Windows"],
+    [*DATES[1], "-EXIF:OffsetTimeDigitized=-05:00", "-XMP:DateCreated=1980:01:01 01:00:00"],
 ]
 
 

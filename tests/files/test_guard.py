@@ -50,7 +50,7 @@ def test_a_result_replaces_only_one_of_its_own_kind(writers, tmp_path):
         if first.split()[0] == second.split()[0]:
             writers[second](path)
         else:
-            with pytest.raises(ScenesigError, match=r"is a .*, and this would be a .*--force"):
+            with pytest.raises(ScenesigError, match=r"is a .*, and this would be a .*force=True"):
                 writers[second](path)
             assert path.read_bytes() == before
 
@@ -67,7 +67,7 @@ def test_no_writer_replaces_someones_work_unless_forced(state, writers, tmp_path
         else:
             path.write_bytes(path.read_bytes() * (state == "edited") + b"mine")
         before = path.read_bytes()
-        with pytest.raises(ScenesigError, match="--force"):
+        with pytest.raises(ScenesigError, match="force=True"):
             write(path)
         assert path.read_bytes() == before
         write(path, force=True)

@@ -35,12 +35,12 @@ def make_archive(root, count=4):
 
 def run(*examples, out=None, photos="photos", xmp=False, links=None, copy=False, **options):
     """Return the training, and the rows by file name."""
-    force, dropped = options.pop("force", False), options.pop("dropped", ())
+    force = options.pop("force", False)
     descriptor = options.pop("descriptor", "colour")
     judging = {"exhaustive": True, "min_confidence": 0} | options.pop("judging", {})
     with Extractor(jobs=0, index=options.pop("index", None)) as extractor:
         decisions = gather_decisions(examples, photos, links=links, extractor=extractor, **options)
-        training = train(decisions, descriptor, dropped=dropped, extractor=extractor)
+        training = train(decisions, descriptor, extractor=extractor)
         rows = list(classify(photos, training, extractor=extractor, **judging))
     if out:
         write_table(rows, out)

@@ -414,3 +414,111 @@ def test_the_printed_command_works_whatever_the_folders_name(name, scenesig):
     (command,) = re.findall(r"^  scenesig (.*)", done.stderr, re.MULTILINE)
     words = subprocess.check_output(["bash", "-c", f"printf '%s\\0' {command}"]).split(b"\0")
     assert words[1] == os.path.abspath(name)
+
+
+@pytest.mark.parametrize("new", [None, "ocean"])
+def test_a_run_on_a_sub_folder_sees_that_the_whole_keyword_was_edited(new):
+    for photo in seas():
+        retag(photo, "sea", new)
+    assert decided(run("examples", photos=seas()[:2], xmp=True)[1]) == {}
+    assert decided(run("examples", xmp=True)[1]) == {}
+
+
+def test_a_run_on_one_photo_learns_its_removed_tag():
+    retag(SEA, "sea")
+    assert decided(run("examples", photos=SEA, xmp=True)[1]) == {SEA.name: ""}
+
+
+@pytest.mark.parametrize("runs_between", [0, 1])
+def test_a_keyword_that_was_renamed_is_still_ours_to_correct_or_remove(runs_between):
+    for photo in seas():
+        retag(photo, "sea", "ocean")
+    for _ in range(runs_between):
+        run("examples", xmp=True)
+    os.rename("examples/sea", "examples/ocean")
+    if not runs_between:
+        run("examples", xmp=True)
+    retag(seas()[0], "ocean", "town")
+    assert decided(run("examples", xmp=True)[1]) == {seas()[0].name: "town"}
+    remove_tags("photos")
+    assert all_tags() == {"Scene/town": 1}
+
+
+def test_the_corrections_of_two_questions_in_one_group_leave_each_other_alone():
+    edit("1.csv", SEA.name, label="wood")
+    run("examples", "1.csv", **BOTH)
+    before = all_tags(), all_links()
+    make_seasons()
+    shutil.copytree("photos", "copy", ignore=shutil.ignore_patterns("*.xmp"))
+    run("seasons", photos="copy", out="seasons.csv")
+    for name in (SEA.name, "sea2.jpg"):
+        edit("seasons.csv", name, label="winter")
+    shutil.rmtree("copy")
+    run("seasons", "seasons.csv", **BOTH)
+    assert (tags(SEA), folders_of(SEA.name)) == (["Scene/winter", "Scene/wood"], ["winter", "wood"])
+    assert decided(run("examples", **BOTH)[1]) == {SEA.name: "wood"}
+    run("examples", dropped=["summer", "winter"], force=True, **BOTH)
+    assert (all_tags(), all_links()) == before
+
+
+def test_deleting_the_second_tag_of_a_group_does_not_reject_the_first():
+    make_seasons()
+    run("seasons", xmp=True)
+    retag(SEA, "summer")
+    for examples in ("seasons", "examples"):
+        assert decided(run(examples, xmp=True)[1]) == {}
+    assert tags(SEA) == ["Scene/sea"]
+
+
+def test_an_old_withdrawal_does_not_cover_a_later_correction():
+    edit("1.csv", SEA.name, label="wood")
+    run("examples", "1.csv", out="2.csv", **BOTH)
+    edit("2.csv", SEA.name, decided_by="withdrawn")
+    run("examples", "2.csv", out="3.csv", **BOTH)
+    edit("3.csv", SEA.name, label="town")
+    run("examples", "3.csv", **BOTH)
+    assert decided(run("examples", "2.csv", **BOTH)[1]) == {SEA.name: "town"}
+    assert (tags(SEA), folders_of(SEA.name)) == (["Scene/town"], ["town"])
+
+
+def test_a_merger_with_an_exception_is_still_a_merger():
+    edit("1.csv", SEA.name, label="wood")
+    relabel("1.csv", "sea", "town")
+    with pytest.raises(ScenesigError, match="sea became town on 11 of its 12"):
+        run("examples", "1.csv")
+
+
+def test_the_documented_renaming_takes_corrections_from_the_catalogue_along():
+    for name in ("wood0.jpg", "wood2.jpg"):
+        retag(f"photos/2020/{name}", "wood", "sea")
+    run("examples", out="2.csv", **BOTH)
+    os.rename("examples/sea", "examples/shore")
+    Path("2.csv").write_text(re.sub(r",sea(?=,)", ",shore", Path("2.csv").read_text()))
+    run("examples", "2.csv", dropped=["sea"], force=True, out="3.csv", **BOTH)
+    training, rows = run("examples", "3.csv", **BOTH)
+    assert training.examples.categories == ["shore", "town", "wood"]
+    assert (list(decided(rows).values()), all_links()["sea"]) == (["shore", "shore"], 0)
+
+
+def test_a_dropped_category_takes_its_corrections_with_it():
+    for name in ("wood0.jpg", "wood2.jpg"):
+        edit("1.csv", name, label="sea")
+    run("examples", "1.csv", out="2.csv", **BOTH)
+    shutil.rmtree("examples/sea")
+    run("examples", "2.csv", dropped=["sea"], force=True, out="3.csv", **BOTH)
+    assert run("examples", "3.csv", **BOTH)[0].examples.categories == ["town", "wood"]
+    assert (all_tags()["Scene/sea"], all_links()["sea"]) == (0, 0)
+
+
+def test_no_link_dangles_after_a_photo_was_turned_and_its_archive_moved():
+    turn(SEA, 6)
+    os.rename("photos", "elsewhere")
+    run("examples", photos="elsewhere", links="sorted")
+    assert [path.exists() for path in Path("sorted").glob("*/*")] == [True] * 36
+
+
+@pytest.mark.parametrize("cells", [{"label": "unsure"}, {"label": "?"}, {"decided_by": "withdraw"}])
+def test_a_cell_that_is_unlikely_to_be_meant_stops_the_run(cells):
+    edit("1.csv", SEA.name, **cells)
+    with pytest.raises(ScenesigError, match=r"line 2: is .*\?"):
+        run("examples", "1.csv")

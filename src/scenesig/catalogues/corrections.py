@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
 from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, split_item
-from scenesig.catalogues.ledger import groups_given
+from scenesig.catalogues.ledger import folders_given, pictures_given
 from scenesig.catalogues.tags import Tag, corrected_label, edit_of, without_our_tags
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
 from scenesig.catalogues.xmp_record import items_of, take_record
@@ -35,27 +35,31 @@ def read_corrections(
     edits = Counter[Edit]()
     held: list[tuple[str, Tag, str | None]] = []
     written = set()
+    answered = set()  # the sidecars that show a taught category
+    visited = set()
     for sidecar, tag, keywords in _tags_in(sidecars, group):
         written.add(tag.label)
         if edit := edit_of(tag, keywords, categories):
             edits[edit] += 1
+            visited.add(sidecar)
         if tag.revision or tag.is_touched:
             held.append((sidecar, tag, corrected_label(tag, keywords, categories)))
+        if tag.is_shown and label_key(tag.label) in known:
+            answered.add(sidecar)
     bulk = bulk_edits(edits.elements(), categories)
-    for edit_in_bulk in bulk.values():
-        _warn_of(edit_in_bulk)
+    if elsewhere := _edits_elsewhere(edits, bulk, visited, group, categories):
+        wider = bulk_edits((edits + elsewhere).elements(), categories)
+        bulk |= {edit: whole for edit, whole in wider.items() if edit in edits}
+    for whole in bulk.values():
+        _warn_of(whole)
 
     decisions = []
     for sidecar, tag, label in held:
-        is_known = label_key(tag.label) in known
-        recorded = Decision(
-            sidecar.removesuffix(".xmp"),
-            tag.label,
-            Medium.RECORD,
-            tag.content_id,
-            tag.revision,
-            sidecar,
+        is_known = label_key(tag.label) in known or (
+            not tag.is_theirs and label_key(tag.rejected) in known
         )
+        photo = sidecar.removesuffix(".xmp")
+        recorded = Decision(photo, tag.label, Medium.RECORD, tag.content_id, tag.revision, sidecar)
         # If a category has been renamed in the examples too, its corrections follow the new name.
         is_renamed = label and not is_known and not is_none(label) and label_key(label) in known
         if label and Edit(tag.label, label) in bulk and not is_renamed:
@@ -71,9 +75,28 @@ def read_corrections(
                 teaches=not known.isdisjoint(map(label_key, [label, rejected])),
             )
             decisions.append(corrected)
-        elif tag.revision:
+        elif tag.revision and (
+            is_known or sidecar not in answered
+        ):  # else it is another question's
             decisions.append(recorded)
     return decisions, written
+
+
+def _edits_elsewhere(
+    edits: Counter[Edit],
+    bulk: Collection[Edit],
+    visited: set[str],
+    group: str,
+    categories: Collection[str],
+) -> Counter[Edit]:
+    """Return what has become, outside this run, of each keyword that is changed on all of it."""
+    kept = {edit.old for edit in edits if is_same_label(*edit)}
+    labels = {edit.old for edit in edits if edit not in bulk} - kept
+    folders = {folder for label in labels for folder in folders_given(label)}
+    sidecars = (str(path) for folder in folders for path in Path(folder).glob("*.xmp"))
+    tags = _tags_in((path for path in sidecars if path not in visited), group)
+    found = (edit_of(tag, keywords, categories) for _, tag, keywords in tags if tag.label in labels)
+    return Counter(filter(None, found))
 
 
 def _warn_of(edit: BulkEdit) -> None:
@@ -115,7 +138,7 @@ def read_tagged(
         if carried_by(keywords):
             candidates[photo] = keywords, recorded
     progress("Reading keywords", len(photos), len(photos))
-    given = cache(groups_given)
+    given = cache(pictures_given)
 
     def may_be_ours(keywords: list[Keyword]) -> bool:
         return any(given(keyword[1]) for keyword in keywords if len(keyword) == 2)
@@ -129,7 +152,7 @@ def read_tagged(
     for photo, (keywords, recorded) in candidates.items():
         picture = picture_part(ids.get(photo, ""))
         unrecorded = (x for x in keywords if len(x) == 2 and label_key(x[0]) not in recorded)
-        ours = [Tag(x, y) for x, y in unrecorded if label_key(x) in given(y).get(picture, ())]
+        ours = [Tag(x, y) for x, y in unrecorded if (picture, label_key(x)) in given(y)]
         carried = carried_by(without_our_tags(keywords, ours))
         found.update(carried)
         labels = {label_key(paths[x][-1]): paths[x][-1] for x in carried}
@@ -181,7 +204,7 @@ def _own_keywords(photo: str) -> tuple[list[Keyword], set[str]]:
         deleted = map(split_item, record.copied.keys() - items_of(packet).keys())
         excluded |= {entry for name, entry in deleted if entry and name == "dc:subject"}
     for tag in tags:
-        if tag.is_set_aside:  # a renamed guess is still a guess
+        if tag.is_set_aside:  # a merged guess is still a guess
             excluded.update(labels_under(tag.group, sources[-1]))
     if label_key(DEFAULT_GROUP) not in recorded:
         # In both hierarchical lists it is as we write it, and our record may have been dropped.

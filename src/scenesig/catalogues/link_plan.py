@@ -180,7 +180,7 @@ class LinkPlan:
             key = self._key_of_picture(correction)
             if key and self._rows[key[1]].overrules(correction.label, correction.revision):
                 continue
-            if key:
+            if key and self._bars(correction.label, key[1]):
                 self._lacking.pop(key, None)
             standing += [correction] if correction.label else []
         return standing + [
@@ -206,6 +206,12 @@ class LinkPlan:
         else:
             self._outdated.append(entry)
 
+    def _bars(self, correction: str, photo: str) -> bool:
+        """Tell whether a correction keeps a row's label off. That of another question does not."""
+        row = self._rows[photo]
+        has_own_answer = row.revision or photo in self._linked_as_taught
+        return row.knows(correction) or is_none(correction) or not has_own_answer
+
     def _outlasts(self, entry: LinkEntry, row: Row) -> bool:
         """Tell whether an entry has a label that this row of its picture cannot take away."""
         label = self._record.label_of(entry.folder)
@@ -214,7 +220,7 @@ class LinkPlan:
     def _keep(self, entry: LinkEntry, key: tuple[str, str], copy: bool) -> None:
         """Keep an entry's label. Its photo gets a second link only beside an untaught category."""
         label = self._record.label_of(entry.folder)
-        if entry.revision or self._rows[key[1]].knows(label):
+        if self._bars(label, key[1]) if entry.revision else self._rows[key[1]].knows(label):
             self._lacking.pop(key, None)
         else:
             self.tally.untaught[label] += 1
@@ -300,12 +306,19 @@ class LinkPlan:
         roots = {*searched, *map(os.path.realpath, searched)}
         is_populated = cache(has_visible_entries)
         absent_folders = Counter[str]()
+        moved = {x for x in orphans if (x.sample or sample_if_any(x.path(self._root))) in arrivals}
+        moved_folders = {os.path.dirname(entry.source) for entry in moved}
+        endings = {Path(photo).parts[-2:] for _, photo in self._wanted}
         for entry in orphans:
             folder = Path(self._located(entry.source)).parent
             named_folder = Path(entry.source).parent
             above = [folder, *folder.parents, named_folder, *named_folder.parents]
             was_searched = not roots.isdisjoint(map(str, above))
-            has_moved = (entry.sample or sample_if_any(entry.path(self._root))) in arrivals
+            # A photo that was edited as well is known by its name, in a folder that has moved.
+            is_among_moved = (
+                str(named_folder) in moved_folders and Path(entry.source).parts[-2:] in endings
+            )
+            has_moved = entry in moved or is_among_moved
             key = self._key_of_picture(entry)
             is_needed = key is not None and (entry.folder, key[1]) not in linked
             if key and is_needed and self._outlasts(entry, self._rows[key[1]]):
@@ -369,6 +382,16 @@ class LinkPlan:
             name: key
             for key, entry in self._wanted.items()
             for name in filter(None, (key[1], *entry.content_id.split("-"), entry.sample))
+        }
+
+    @cached_property
+    def _linked_as_taught(self) -> set[str]:
+        """The photos that have an entry in a category that their row knows."""
+        labels = (
+            (self._located(x.source), self._record.label_of(x.folder)) for x in self._record.files
+        )
+        return {
+            x for x, label in labels if label and x in self._rows and self._rows[x].knows(label)
         }
 
     @cached_property

@@ -50,6 +50,7 @@ _LATER = "xmp:CreateDate", "xmp:ModifyDate", "exif:DateTimeDigitized", "tiff:Dat
 DATES = frozenset([_CREATED, _ORIGINAL, *map(tag_of, _LATER)])
 """Immich discards all of a photo's dates, and its time zone, if the sidecar has one."""
 
+_DIGITISED_EXACTLY = "OffsetTimeDigitized", "SubsecTimeDigitized"  # which Immich then prefers
 _MIRRORS_OF_EXIF = tuple(map(tag_of, ("exif:", "exifEX:", "aux:", "tiff:")))
 _EXIF_NAMES = {  # where XMP's differ from Pillow's
     "Lens": "LensModel",
@@ -84,10 +85,11 @@ def as_xmp(embedded: Embedded) -> Packet:
         packet.set_text("dc:description", comment, _UNDETERMINED_LANGUAGE)
 
     artist = _text(exif.get(Exif.Artist)) or _windows_text(exif.get(Exif.XPAuthor))
-    named = iptc.get(_IPTC_BYLINE) or iptc.get(_IPTC_WRITER) or iptc.get(_IPTC_CONTACT)
+    # darktable shows the caption's writer, or the contact, for want of an author.
+    others = iptc.get(_IPTC_WRITER) or iptc.get(_IPTC_CONTACT) or [_text(embedded.owner)]
     windows_keywords = _windows_text(exif.get(Exif.XPKeywords)).split(";")
     lists = {name: iptc.get(number, []) for number, name in _IPTC_LISTS.items()}
-    lists["dc:creator"] = named or [artist or _text(embedded.owner)]
+    lists["dc:creator"] = iptc.get(_IPTC_BYLINE) or ([artist] if artist else others)
     lists["dc:subject"] = iptc.get(_IPTC_KEYWORDS, []) + list(map(str.strip, windows_keywords))
     for name, entries in lists.items():
         if any(entries):
@@ -105,6 +107,7 @@ def outranked(tags: Collection[str], embedded: Embedded) -> set[str]:
         stated |= {"DateTimeOriginal", "Orientation"}
     dates = [  # the weightiest first; true if it is not in XMP
         (True, "DateTimeOriginal" in stated),
+        (True, "DateTimeDigitized" in stated and not stated.isdisjoint(_DIGITISED_EXACTLY)),
         (False, _CREATED in tags),
         (True, _IPTC_DATE_CREATED in embedded.iptc),
         (False, _ORIGINAL in tags),

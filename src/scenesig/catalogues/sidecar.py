@@ -31,6 +31,7 @@ from scenesig.catalogues.tags import (
     corrected_label,
     detached,
     edit_of,
+    renamed,
     successor,
     without_our_tags,
 )
@@ -45,8 +46,9 @@ from scenesig.catalogues.xmp_record import (
 from scenesig.files.atomic import replacing
 from scenesig.files.packages import check_outside_packages
 from scenesig.labels.bulk_edits import Edit
-from scenesig.labels.names import DEFAULT_GROUP, USER, is_same_label
+from scenesig.labels.names import DEFAULT_GROUP, USER, is_same_label, label_key
 from scenesig.labels.results import Row
+from scenesig.learning.head import is_none
 
 
 class Sidecar:
@@ -85,6 +87,12 @@ class Sidecar:
 
     def edit_of(self, tag: Tag, categories: Collection[str]) -> Edit | None:
         return edit_of(tag, keywords_in(self._packet) if tag.is_touched else [], categories)
+
+    def rename(self, tag: Tag, name: str) -> None:
+        """Follow a keyword that a person has renamed, so that it stays the guess that it was."""
+        del self._record.tags[tag.key()]
+        new = renamed(tag, name, self._packet)
+        self._record.tags[new.key()] = new
 
     def tag(self, row: Row) -> list[Change]:
         """Give it the row's label, in place of those that the row overrules."""
@@ -163,10 +171,12 @@ class Sidecar:
     def _predecessor(self, row: Row, label: str, keywords: list[Keyword]) -> Tag | None:
         """Return the tag whose place the row would take, and drop any others that it overrules.
 
-        A correction of another picture is detached. A guess at an untaught category is no rival.
+        A correction of another picture is detached. A guess at an untaught category is no rival,
+        and neither is a correction to one, if the photo has an answer to this run's question too.
         """
         tags = self._record.tags
         rivals = []
+        untaught = []
         for tag in self.tags(row.group):
             if tag.is_detached:
                 is_back = not tag.is_theirs and row.is_of(tag.content_id)
@@ -175,8 +185,22 @@ class Sidecar:
             elif earlier := detached(tag, row, keywords):
                 del tags[tag.key()]
                 tags[earlier.key()] = earlier
-            elif tag.revision or row.knows(tag.label):
+            elif label_key(tag.label) in row.basis.dropped:
+                del tags[tag.key()]
+            elif (
+                row.knows(tag.label)
+                or is_none(tag.label)
+                or (tag.rejected and not tag.is_theirs and row.knows(tag.rejected))
+            ):
                 rivals.append(tag)
+            elif tag.revision:
+                untaught.append(tag)
+        has_own_answer = bool(rivals or row.revision)
+        rivals += [
+            x
+            for x in untaught
+            if not has_own_answer or row.overrules(x.label, x.revision) or x.gone
+        ]
         rivals.sort(key=lambda x: (x.revision, x.is_touched, is_same_label(x.label, label)))
         for tag in rivals[:-1]:
             if not tag.is_touched and row.overrules(tag.label, tag.revision):

@@ -10,7 +10,7 @@ from pathlib import Path
 from scenesig.catalogues.changes import Change, Tally, check_no_fallback, check_removals
 from scenesig.catalogues.darktable import Library
 from scenesig.catalogues.hidden import read_sidecar
-from scenesig.catalogues.ledger import note_given
+from scenesig.catalogues.ledger import Given, note_given
 from scenesig.catalogues.sidecar import Sidecar
 from scenesig.catalogues.tags import Tag
 from scenesig.catalogues.xmp_packet import Packet
@@ -24,6 +24,7 @@ from scenesig.labels.bulk_edits import BulkEdit, Edit, bulk_edits
 from scenesig.labels.decisions import supersedes
 from scenesig.labels.names import checked_group, label_key
 from scenesig.labels.results import Row
+from scenesig.learning.head import is_none
 
 _PROBLEMS = ValueError, OSError, ScenesigError
 
@@ -74,7 +75,7 @@ class SidecarUpdate:
         self._planned: dict[int, list[Change]] = {}
         self._changed = set[int]()
         self._carried: list[tuple[str, list[str]]] = []
-        self._given: list[tuple[str, str, str]] = []
+        self._given: list[Given] = []
         self._plan()
 
     @classmethod
@@ -143,7 +144,9 @@ class SidecarUpdate:
         self.tally.added.update(_missing_from(before, after))
         self.tally.removed.update(_missing_from({x.label for x in tags}, before))
         self.tally.untaught.update(label for label in after if row and not row.knows(label))
-        self._given += [(x.content_id, x.group, y) for x in tags for y in x.our_labels()]
+        self._given += [
+            Given(y, x.group, x.content_id, self._folder(at)) for x in tags for y in x.our_labels()
+        ]
         if sidecar.is_changed:
             self._changed.add(at)
         elif sidecar.carried_from:
@@ -153,12 +156,16 @@ class SidecarUpdate:
         row = self._photos[at][1]
         for tag in self._tags(at, sidecar):
             edit = sidecar.edit_of(tag, _categories(tag, row))
-            bulk = self._bulk.get(label_key(tag.group), {}).get(edit) if edit else None
-            if not bulk or (row and supersedes(row.revision, tag.revision + 1)):
-                continue
-            if bulk.is_fresh_start and row and row.knows(tag.label):
+            if not edit or (row and supersedes(row.revision, tag.revision + 1)):
+                continue  # the row has learnt from it
+            bulk = self._bulk.get(label_key(tag.group), {}).get(edit)
+            knows_old, knows_new = (bool(row and row.knows(label)) for label in edit)
+            is_name = not is_none(edit.new) and edit.new != edit.old
+            if is_name and ((bulk and not knows_new) or (knows_new and not knows_old)):
+                sidecar.rename(tag, edit.new)
+            elif bulk and bulk.is_fresh_start and knows_old:
                 tag.gone, tag.is_theirs = [], False  # as if we had yet to write it
-            else:
+            elif bulk:
                 tag.is_set_aside = True
         return sidecar.tag(row) if row else sidecar.untag(self._untagged_group)
 

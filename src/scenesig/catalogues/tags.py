@@ -37,11 +37,12 @@ class Tag:
     is_ours_alone
         The photo had no such keyword before.
     is_theirs
-        A person gave it in their catalogue, in place of the tag that is `rejected`.
+        A person gave it in their catalogue, in place of the tag that is `rejected`. Otherwise
+        `rejected` is the name that its category had before they renamed the keyword.
     is_detached
         It is a person's label for a picture that the file no longer holds.
     is_set_aside
-        It was changed along with its whole category, which says nothing of this photo.
+        Its removal says nothing of this photo, as it went with its whole category.
     former
         Labels that we alone gave before. A catalogue may have copied them into the photo.
     unread_since
@@ -138,8 +139,11 @@ def successor(old: Tag | None, row: Row, label: str, keywords: list[Keyword]) ->
         if shown and is_same_label(shown, new.label):
             new.is_theirs = True
             new.rejected = old.rejected_by(shown)
-    elif (old.revision or row.is_of(old.content_id)) and not row.overrules(old.label, old.revision):
-        return None
+    elif old.revision or row.is_of(old.content_id):
+        # Until the examples follow a renamed keyword, only a correction knows it by its old name.
+        is_renamed = row.revision and old.rejected and not (old.is_theirs or row.knows(old.label))
+        if not row.overrules(old.rejected if is_renamed else old.label, old.revision):
+            return None
     return new
 
 
@@ -159,6 +163,17 @@ def detached(old: Tag, row: Row, keywords: list[Keyword]) -> Tag | None:
         rejected=old.rejected_by(shown),
         is_detached=True,
         former=old.our_labels(),
+    )
+
+
+def renamed(tag: Tag, name: str, packet: Packet) -> Tag:
+    """Return a tag under the new name that its keyword has, whose entries become ours."""
+    entries = {kind: spell((tag.group, name), kind) for kind in LISTS}
+    for kind, entry in entries.items() if not tag.is_theirs else ():
+        packet.remove(kind, entry)
+    added = [] if tag.is_theirs else [keyword_item(*pair) for pair in entries.items()]
+    return replace(
+        tag, label=name, added=added, gone=[], rejected=tag.label, former=tag.our_labels()
     )
 
 
@@ -215,6 +230,10 @@ def take_tags(packet: Packet, tags: list[Tag]) -> None:
             tag.gone = []
             tag.unread_since = 0
         tag.is_set_aside &= tag.is_touched
+    for tag in tags:  # to delete one of a group's two tags is to choose the other, and not none
+        others = (x for x in tags if x.is_shown and is_same_label(x.group, tag.group))
+        if tag.gone and any(others) and not labels_under(tag.group, keywords_in(packet)):
+            tag.is_set_aside = True
 
 
 def _is_dropped_by_darktable(tag: Tag, packet: Packet) -> bool:

@@ -52,6 +52,7 @@ def bulk_edits(
     for edit, count in counts.items():
         totals[edit.old] += count
     known = {NONE, *map(label_key, categories)}
+    kept = {edit.old for edit in counts if is_same_label(*edit)}
     removed = sum(count for edit, count in counts.items() if is_none(edit.new))
 
     def is_bulk(old: str, new: str, count: int) -> bool:
@@ -59,10 +60,10 @@ def bulk_edits(
             return _is_most(count, totals[old]) or _is_most(removed, totals.total())
         if {label_key(old), label_key(new)} <= known:
             # A merger. Short of that, the model took one category for another.
-            return count == totals[old] >= _MANY
+            return old not in kept and _is_most(count, totals[old])
         if old in vanished:
             return 2 * count > totals[old]
-        return _is_most(count, totals[old]) or count == totals[old] >= _ALL_OF_A_FEW
+        return _is_most(count, totals[old], _MANY if old in kept else _ALL_OF_A_FEW)
 
     return {
         edit: BulkEdit(*edit, count, totals[edit.old])
@@ -71,5 +72,5 @@ def bulk_edits(
     }
 
 
-def _is_most(count: int, total: int) -> bool:
-    return count >= _MANY and 2 * count > total
+def _is_most(count: int, total: int, least: int = _MANY) -> bool:
+    return count >= least and 2 * count > total

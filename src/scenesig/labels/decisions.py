@@ -4,7 +4,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Decision(NamedTuple):
     source
         The folder, table or sidecar that holds it.
     rejects
-        The tag that was removed, if that is all that the person did.
+        The tag that was removed, or the label that was withdrawn, if that is all that was done.
     teaches
         False if it only agrees with a sure guess. Examples are taken for a fair sample of their
         category, and many typical ones would make the model reject the others. Also false for a
@@ -84,7 +84,7 @@ class Decisions:
     dropped
         The categories that are no longer taught, on purpose.
     withdrawn
-        The highest revision that was withdrawn, by the `picture` that it was of.
+        The revision that was withdrawn, by its `picture` and the key of its label.
     present_ids
         The id that each picture has now, by those that it had before it was turned or edited.
     """
@@ -94,8 +94,18 @@ class Decisions:
     group: str = DEFAULT_GROUP
     shown: dict[str, set[str]] = field(default_factory=dict)
     dropped: Collection[str] = ()
-    withdrawn: dict[str, int] = field(default_factory=dict)
+    withdrawn: dict[tuple[str, str], int] = field(default_factory=dict)
     present_ids: dict[str, str] = field(default_factory=dict)
+
+    def dropping(self, names: Collection[str]) -> "Decisions":
+        """Return these without the corrections to some categories, unless examples teach those."""
+        taught = {label_key(x.label) for x in self.found if not x.is_correction}
+        dropped = set(map(label_key, [*self.dropped, *names])) - taught
+        found, missing = (
+            [x for x in decisions if label_key(x.label) not in dropped]
+            for decisions in (self.found, self.missing)
+        )
+        return replace(self, found=found, missing=missing, dropped=dropped)
 
     def to_learn(self) -> dict[str, str]:
         """Return labels by path. Neither copies nor moves change what corrections teach."""
@@ -134,6 +144,7 @@ def _standing(rivals: list[Decision]) -> list[Decision]:
         return rivals
     highest = max(x.revision for x in rivals)
     latest = [x for x in rivals if supersedes(x.revision, highest)]
+    latest = [x for x in latest if x.teaches or x.medium is Medium.TABLE] or latest
     if any(x.medium is not Medium.RECORD for x in latest):
         latest = _without_records(latest)
     # To remove a tag does not contradict another label.
@@ -151,12 +162,21 @@ def _standing(rivals: list[Decision]) -> list[Decision]:
 
 def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:
     """What a catalogue or a moved link shows is the person's word for as long as it shows it."""
-    withdrawn = max((x.revision for x in rivals if not x.label), default=0)
-    return [
-        x
-        for x in rivals
-        if not (x.is_correction and x.medium <= Medium.TABLE and supersedes(withdrawn, x.revision))
-    ]
+    withdrawn = {
+        label_key(x.rejects): x.revision for x in sorted(rivals, key=_revision) if not x.label
+    }
+
+    def is_withdrawn(decision: Decision) -> bool:
+        is_in_reach = decision.is_correction and decision.medium <= Medium.TABLE
+        return is_in_reach and supersedes(
+            withdrawn.get(label_key(decision.label), 0), decision.revision
+        )
+
+    return [x for x in rivals if x.label and not is_withdrawn(x)]
+
+
+def _revision(decision: Decision) -> int:
+    return decision.revision
 
 
 def _without_records(latest: list[Decision]) -> list[Decision]:

@@ -9,14 +9,14 @@ from functools import cache
 
 from scenesig.errors import InputError
 from scenesig.files.guard import file_digest
-from scenesig.files.link_record import RECORD_NAME, read_record
+from scenesig.files.link_record import RECORD_NAME, UNSURE, read_record
 from scenesig.files.packages import is_package
 from scenesig.files.paths import Paths, file_identity, path_list
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
 from scenesig.labels.bulk_edits import Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.link_edits import current_record, folder_label, moved_links, written_labels
-from scenesig.labels.mistakes import mistaken_labels
+from scenesig.labels.mistakes import meant_decider, mistaken_labels
 from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.learning.head import NONE, is_none
@@ -152,6 +152,12 @@ def _add_folder(root: str, examples: ExampleList) -> None:
     decisions = [x for x in decisions if x.path not in ours]
     examples.established |= {x.label for x in decisions} | written_labels(record)
     decisions += moved_links(root, record, known)
+    if UNSURE in names and not record.files:
+        log.warning(
+            "%s has a folder called %s. If it is a copy of a folder of links, it lacks the hidden "
+            "record, and scenesig's guesses are learnt as examples; copy the folder as a whole",
+            *(root, UNSURE),
+        )
     if record.group:
         examples.groups[root] = record.group
     if not decisions and ours:
@@ -164,6 +170,7 @@ def _add_folder(root: str, examples: ExampleList) -> None:
 def _add_table(table: LabelTable, examples: ExampleList) -> None:
     decisions = []
     shown = set()
+    meant_by = cache(meant_decider)
     is_example = _example_finder(examples.decisions)
     for row, line in table.entries():
         shown.add(table.cell(row, "predicted"))
@@ -173,10 +180,12 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
             examples.groups[table.path] = group
         if label_key(table.cell(row, "decided_by")) == USER:
             examples.corrected_to.add(tidy_label(table.cell(row, "label_was")) or NONE)
+        place = f"{table.path}, line {line}"
+        if meant := meant_by(decider := table.cell(row, "decided_by")):
+            examples.problems.append(f"{place}: is {decider} under decided_by a typo for {meant}?")
         decision = table.decision(row) or table.withdrawal(row)
         if decision is None or (table.may_repeat_example(row) and is_example(decision)):
             continue
-        place = f"{table.path}, line {line}"
         if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
             advice = f"put quotes around text that holds {table.delimiter!r}"
             examples.problems.append(f"{place}: more cells than the header has; {advice}")

@@ -76,12 +76,19 @@ def moved_links(root: StrPath, record: LinkRecord, categories: Collection[str]) 
     return decisions
 
 
-def recorded_corrections(root: StrPath, record: LinkRecord) -> list[Decision]:
-    """Return the corrections that earlier runs applied to these links."""
-    place = os.path.abspath(root)
+def recorded_corrections(
+    root: StrPath, record: LinkRecord, categories: Collection[str]
+) -> list[Decision]:
+    """Return the corrections that earlier runs applied to these links.
+
+    One to an untaught label, on a photo that has a taught one too, answers another question.
+    """
+    known = set(map(label_key, categories))
+    answered = {x.source for x in record.files if label_key(record.label_of(x.folder)) in known}
     return [
-        Decision(x.source, x.label, Medium.RECORD, x.content_id, x.revision, place)
+        Decision(x.source, x.label, Medium.RECORD, x.content_id, x.revision, os.path.abspath(root))
         for x in record.corrections
+        if is_none(x.label) or label_key(x.label) in known or x.source not in answered
     ]
 
 

@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from scenesig.labels.decisions import Decision, Medium
-from scenesig.labels.names import label_key
+from scenesig.labels.names import USER, WITHDRAWN, label_key
 from scenesig.learning.head import NONE
 
 _BETWEEN_LABELS = re.compile(r"[,;+&/|]| and ")
 _LEAST_SIMILARITY = 0.75  # difflib's ratio for one wrong letter in four
 _MOST_MISTYPED_EXAMPLES = 2
 _RARER = 4
+_STATUSES = "ok", "unsure", "skipped"
 
 
 def mistaken_labels(decisions: Sequence[Decision], established: Collection[str]) -> Iterator[str]:
@@ -37,11 +38,22 @@ def mistaken_labels(decisions: Sequence[Decision], established: Collection[str])
                 f"{places_of(found)}: {names[key]!r} is several labels, but a photo has one in a "
                 "run. Keep one, and ask each further question with `group=`"
             )
+        elif found[0].is_correction and (key in _STATUSES or not any(map(str.isalnum, key))):
+            yield (
+                f"{places_of(found)}: is {names[key]} meant as a category? To leave a photo "
+                f"undecided, put its label back; else say so once with `confirmed={[names[key]]}`"
+            )
         elif meant := _closest(key, _likelier(found, sure, counts)):
             yield (
                 f"{places_of(found)}: is {names[key]} a typo for {names[meant]}? Correct it or, if "
                 f"it is a new category, say so once with `confirmed={[names[key]]}`"
             )
+
+
+def meant_decider(text: str) -> str:
+    """Return the word of which a ``decided_by`` cell is a misspelling, if it is one."""
+    key = label_key(text)
+    return "" if key in (USER, WITHDRAWN) else _closest(key, [USER, WITHDRAWN])
 
 
 def places_of(decisions: Sequence[Decision]) -> str:

@@ -30,14 +30,17 @@ class Basis:
         The `label_key` of each category that it was taught, or told to drop.
     judged
         Those of them that it could rule out for a picture.
+    dropped
+        Those that it was told to drop, with their corrections.
     fallback_reason
         Why a weaker descriptor stood in for the default, if one did.
     """
 
     taught: frozenset[str] | None = None  # none for rows made by hand, which are their maker's word
     judged: frozenset[str] = frozenset()
+    dropped: frozenset[str] = frozenset()
     fallback_reason: str = ""
-    withdrawn: Mapping[str, int] = field(default_factory=dict)
+    withdrawn: Mapping[tuple[str, str], int] = field(default_factory=dict)
     present_ids: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -86,9 +89,13 @@ class Row(_Cells):
 
     def overrules(self, label: str, revision: int) -> bool:
         """Tell whether this row takes the place of a label that an earlier run wrote."""
+        if label_key(label) in self.basis.dropped:
+            return True
         if revision:
-            withdrawn = self.basis.withdrawn.get(file_part(self.content_id), 0)
-            return supersedes(max(self.revision, withdrawn), revision)
+            withdrawn = self.basis.withdrawn.get((file_part(self.content_id), label_key(label)), 0)
+            # The correction of another question has a revision of its own, which may be equal.
+            least = revision if self.knows(label) or is_none(label) else revision + 1
+            return supersedes(self.revision, least) or supersedes(withdrawn, revision)
         if self.basis.taught is None or self.decided_by in (USER, EXAMPLE):
             return self.knows(label)
         is_confirmed = self.status == "ok" and is_same_label(label, self.label)
@@ -106,10 +113,11 @@ def with_decisions(
 
     The model has these `categories`, of which it could rule out those that are `judged`.
     """
-    dropped = frozenset(map(label_key, decisions.dropped))
+    dropped = frozenset(map(label_key, decisions.dropped)) - set(map(label_key, categories))
     basis = Basis(
         dropped.union(map(label_key, categories)),
-        dropped.union(map(label_key, judged)),
+        frozenset(map(label_key, judged)),
+        dropped,
         fallback_reason,
         decisions.withdrawn,
         decisions.present_ids,

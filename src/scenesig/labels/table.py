@@ -97,7 +97,9 @@ class LabelTable:
         revision = self.revision(row)
         if not (revision and is_same_label(self.cell(row, "decided_by"), WITHDRAWN)):
             return None
-        return Decision(self.file_of(row), "", Medium.TABLE, self.id_of(row), revision, self.path)
+        withdrawn = tidy_label(self._written(row)) or NONE
+        place = self.file_of(row)
+        return Decision(place, "", Medium.TABLE, self.id_of(row), revision, self.path, withdrawn)
 
     def edit(self, row: list[str]) -> Edit | None:
         """Return what has become of a label that we wrote, unless it is marked as a person's."""

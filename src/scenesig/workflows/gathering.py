@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
 
 from scenesig.catalogues.corrections import read_corrections, read_tagged
 from scenesig.collection import Extractor
@@ -89,8 +88,11 @@ def gather_decisions(
         listed.add(of_tags)
         listed.established |= written
         listed.check(categories, moved_elsewhere)
+        # Before they are settled, or they could outrank a correction to the category's new name.
+        remaining = Decisions(listed.decisions).dropping(dropped)
+        listed.decisions = remaining.found
         places = locate(listed.decisions, listing.paths, reading, extractor)
-    return replace(_settled(listed, places, group, known), dropped=dropped)
+    return replace(_settled(listed, places, group, known), dropped=remaining.dropped)
 
 
 def _add_links(listed: ExampleList, links: StrPath, known: set[str], group: str) -> list[Decision]:
@@ -101,7 +103,7 @@ def _add_links(listed: ExampleList, links: StrPath, known: set[str], group: str)
     moved = moved_links(links, record, known)
     listed.add([x for x in moved if label_key(x.label) in keys])
     if is_same_label(record.group or DEFAULT_GROUP, group):
-        listed.add(recorded_corrections(links, record))
+        listed.add(recorded_corrections(links, record, known))
     listed.established |= written_labels(record)
     return [x for x in moved if label_key(x.label) not in keys]
 
@@ -115,16 +117,15 @@ def _settled(
     missing = settle(x for x, place in pairs if not place and x.medium is not Medium.RECORD)
     _warn_of_missing(missing)
     located = list(filter(None, places))
-    found = settle(located)
-    taught = {*known, *(x.label for x in found if x.teaches and x.medium is not Medium.RECORD)}
+    taught = {*known, *(x.label for x in located if x.teaches and x.medium is not Medium.RECORD)}
     keys = {NONE, *map(label_key, taught)}
     # The examples of a recorded label may have been left out, and its corrections are too few.
-    found = [
+    found = settle(
         x._replace(teaches=label_key(x.label) in keys)
         if x.medium in (Medium.RECORD, Medium.CATALOGUE)
         else x
-        for x in found
-    ]
+        for x in located
+    )
     if recorded := sum(decision.medium is Medium.RECORD for decision in found):
         log.info(
             "Corrections that only your tags or links hold: %s. They are kept.", f"{recorded:,}"
@@ -134,11 +135,7 @@ def _settled(
         missing,
         group,
         listed.shown,
-        withdrawn={
-            x.picture(): x.revision
-            for x in sorted(located, key=attrgetter("revision"))
-            if not x.label
-        },
+        withdrawn={(x.picture(), label_key(x.rejects)): x.revision for x in located if not x.label},
         present_ids={
             x.content_id: y.content_id
             for x, y in pairs

@@ -51,7 +51,7 @@ def train(
     check_learner(classifier)
     with extractor_or_new(extractor) as extractor:
         decisions = as_decisions(examples, reading, extractor)
-        decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
+        decisions = decisions.dropping(dropped)
         check_none_forgotten(decisions)
         described = describe_decisions(decisions, Describer(descriptor, reading, extractor))
     training = fit_training(described, classifier, decisions)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection as Names
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -55,8 +55,7 @@ def classify_by_words(
     SigLIP sees a tenth of the images, but from 600 to 1,500. Its answers are guesses, which the
     `decisions` from `gather_decisions` outrank. If nothing matches, there is no classifier.
     """
-    decisions = decisions or Decisions()
-    decisions = replace(decisions, dropped={*decisions.dropped, *dropped})
+    decisions = (decisions or Decisions()).dropping(dropped)
     given = set(decisions.to_learn().values())
     spellings = {label_key(name): name for name in given}
     pairs = parse_words(words)
