@@ -17,6 +17,11 @@ FALLBACK = spec._fallback
 FALLS_BACK = re.compile("Using the descriptor scene alone|without the default descriptor's network")
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
+# So that a failed assertion in these shows its values, as one in a test does.
+pytest.register_assert_rewrite(
+    "tests.catalogues.darktable", "tests.tables", "tests.transforms.precision"
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

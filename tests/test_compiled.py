@@ -16,7 +16,7 @@ from scenesig.images import resize
 from scenesig.transforms import arrays, ridgelet, ridgelet_signature
 from tests.fixtures.reference import reference_image
 from tests.transforms import oracles
-from tests.transforms.test_ridgelets import assert_close, each_precision, noise
+from tests.transforms.precision import assert_close, each_precision, noise
 
 llvm = pytest.importorskip("llvmlite.binding", reason="llvmlite has no wheel for this platform")
 

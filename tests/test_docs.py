@@ -1,18 +1,16 @@
 """Every command and Python example in the README and the manual runs as it is written."""
 
-import json
 import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 from scenesig.catalogues.xmp_packet import Packet
-from tests.geo.test_mapping import LEFT, NAMES, TOP, save
+from tests.geo.area import make_area
 from tests.processes import started
 
 ROOT = Path(__file__).parents[1]
@@ -23,23 +21,6 @@ PAGES = [
     page for page in MANUAL if BLOCK.search(page.read_text("utf-8")) and page.stem != "descriptors"
 ]
 INSTALLERS = ("pipx", "make")
-
-
-def make_area(folder):
-    tiles = [[np.asarray(Image.open(x)) for x in folder.glob(f"photos/{name}*")] for name in NAMES]
-    pixels = np.vstack([np.hstack(row[:3]) for row in tiles])
-    save(folder / "area.tif", pixels[..., [2, 1, 0, 0]] * np.uint16(10))
-    for file, depth in [("sites.geojson", 64), ("checks.geojson", 40)]:
-        features = [
-            {
-                "type": "Feature",
-                "geometry": {"type": "Point", "coordinates": [LEFT + x, TOP - 128 * row - depth]},
-                "properties": {"label": name},
-            }
-            for row, name in enumerate(NAMES)
-            for x in (64, 192, 320)
-        ]
-        (folder / file).write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 
 def make_later_years(folder):

@@ -11,10 +11,12 @@ from PIL import Image
 from scenesig import ScenesigError
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.outputs import remove_tags, write_sidecars
-from tests.catalogues.test_links import row
-from tests.catalogues.test_sidecars import FIXTURES, exiftool, lists, needs_exiftool
+from tests.catalogues.exiftool import exiftool, needs_exiftool
+from tests.catalogues.rows import row
+from tests.catalogues.sidecars import lists
 from tests.workflows.archive import add_comment, decided, edit, make_archive, retag, run, tags
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SEA = Path("photos/2020/sea0.jpg")
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from scenesig.outputs import write_sidecars
 from tests.catalogues.darktable import Darktable, needs_darktable
-from tests.catalogues.test_hidden_metadata import EXIF, IPTC, XMP, edit
-from tests.catalogues.test_links import actions, row
-from tests.catalogues.test_sidecars import sidecar
+from tests.catalogues.exiftool import EXIF, IPTC, XMP, edit
+from tests.catalogues.rows import actions, row
+from tests.catalogues.sidecars import sidecar
 from tests.images.forms import PHOTO
 
 pytestmark = [needs_darktable, pytest.mark.slow]

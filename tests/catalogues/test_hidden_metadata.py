@@ -11,21 +11,13 @@ from PIL import Image
 
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
 from scenesig.outputs import remove_tags, write_sidecars
-from tests.catalogues.test_links import actions, row
-from tests.catalogues.test_sidecars import exiftool, field, lists, needs_exiftool, sidecar
+from tests.catalogues.exiftool import EXIF, IPTC, XMP, edit, exiftool, needs_exiftool
+from tests.catalogues.rows import actions, row
+from tests.catalogues.sidecars import field, lists, sidecar
 from tests.images.forms import PHOTO, encode
 from tests.shared import SHARED, needs_shared
 
 pytestmark = needs_exiftool
-
-XMP = ["-XMP:Rating=5", "-XMP:Title=Häfen", "-XMP:Description=東京", "-XMP:Creator=Zoë"]
-EXIF = ["-EXIF:Rating=5", "-XPTitle=Häfen", "-EXIF:ImageDescription=東京", "-EXIF:Artist=Zoë"]
-IPTC = ["-EXIF:Rating=5", "-ObjectName=Häfen", "-Caption-Abstract=東京", "-By-line=Zoë"]
-IPTC += ["-CodedCharacterSet=UTF8"]
-
-
-def edit(path, *tags):
-    exiftool("-overwrite_original", *tags, path)
 
 
 def tag(photo, label="coast"):

@@ -22,8 +22,8 @@ from scenesig.catalogues.xmp_packet import Packet
 from scenesig.files.link_record import read_record
 from scenesig.images.walk import find_images
 from scenesig.outputs import link_into, remove_tags, write_sidecars, write_table
-from tests.catalogues.test_links import row
-from tests.catalogues.test_sidecars import field, lists, sidecar
+from tests.catalogues.rows import row
+from tests.catalogues.sidecars import field, lists, sidecar
 
 pytestmark = pytest.mark.slow
 

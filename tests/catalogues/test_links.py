@@ -11,16 +11,8 @@ from scenesig.catalogues import links
 from scenesig.files.link_record import read_record
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import link_into
-from scenesig.workflows import Row
+from tests.catalogues.rows import actions, row
 from tests.processes import wait_until
-
-
-def row(path, label, status="ok"):
-    return Row(str(path), label, label, 0.9, status, "scene", "")
-
-
-def actions(changes):
-    return [change.action for change in changes]
 
 
 def contents(root):

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
@@ -10,13 +9,12 @@ from PIL import ExifTags, Image
 
 from scenesig import ScenesigError
 from scenesig.catalogues.sidecars import SidecarUpdate
-from scenesig.catalogues.xmp_packet import Packet
 from scenesig.images.walk import find_images
 from scenesig.outputs import remove_tags, write_sidecars
-from tests.catalogues.test_links import actions, row
+from tests.catalogues.exiftool import exiftool, needs_exiftool
+from tests.catalogues.rows import actions, row
+from tests.catalogues.sidecars import field, lists, sidecar
 from tests.images.forms import PHOTO
-
-needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs ExifTool")
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EDITED = """<?xml version='1.0' encoding='UTF-8'?>
@@ -41,23 +39,6 @@ xmlns:darktable="http://darktable.sf.net/" rdf:about="" xmp:Rating="4">
  </rdf:RDF>
 </x:xmpmeta>
 """
-
-
-def sidecar(photo):
-    return Path(f"{photo}.xmp")
-
-
-def lists(photo):
-    packet = Packet(sidecar(photo).read_bytes())
-    return [packet.items(x) for x in ("dc:subject", "lr:hierarchicalSubject", "digiKam:TagsList")]
-
-
-def field(photo, name):
-    return ", ".join(Packet(sidecar(photo).read_bytes()).items(name))
-
-
-def exiftool(*arguments):
-    return subprocess.check_output(["exiftool", "-q", *arguments], text=True)
 
 
 @needs_exiftool

@@ -12,9 +12,9 @@ from scenesig import Extractor, SceneClassifier, ScenesigError
 from scenesig.descriptors import Block, Colour, Descriptor, as_descriptor, registry
 from scenesig.workflows import extract
 from tests import tables
+from tests.geo.area import make_area
 from tests.processes import started
 from tests.tables import assert_same_rows
-from tests.test_docs import make_area
 
 MANUAL = Path(__file__).parents[2] / "docs/descriptors.md"
 

@@ -14,15 +14,10 @@ from sklearn.svm import SVC
 
 from scenesig import ScenesigError, read_image
 from scenesig.descriptors import Gist, Joined, Mobilenet, Ridgelet, Scene, as_descriptor
-from scenesig.descriptors.registry import known_descriptors
+from tests.descriptors.weight_free import NAMES
 from tests.fixtures.reference import reference_image
 from tests.shared import needs_mobilenet
 
-NAMES = [
-    name
-    for name, kind in known_descriptors().items()
-    if name not in ("dinov2", "mobilenet", "siglip") and kind.__module__.startswith("scenesig.")
-]
 each_descriptor = pytest.mark.parametrize(
     "descriptor",
     [*map(as_descriptor, NAMES), pytest.param(Mobilenet(), marks=needs_mobilenet)],

@@ -21,7 +21,7 @@ from scenesig.images.reader import read_picture
 from scenesig.transforms.devices import on_device
 from scenesig.workflows import classify_by_words, extract
 from tests import tables
-from tests.descriptors.test_protocol import NAMES
+from tests.descriptors.weight_free import NAMES
 from tests.workflows.archive import draw
 
 torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 
 import numpy as np
@@ -12,8 +11,7 @@ from scenesig import ScenesigError
 from scenesig.geo.legend import Legend
 from scenesig.geo.map_files import write_map
 from scenesig.workflows import LandUseMap
-
-needs_gdal = pytest.mark.skipif(not shutil.which("gdaladdo"), reason="needs GDAL's programs")
+from tests.geo.rasters import needs_gdal
 
 
 def write(folder, code, **options):

@@ -14,21 +14,10 @@ from scenesig import Reading, SceneClassifier, ScenesigError
 from scenesig.geo.map_files import write_map
 from scenesig.images.resolution import resolution_of
 from scenesig.workflows import classify, evaluate, map_raster, train, train_on_raster
+from tests.geo.rasters import LEFT, NAMES, TOP, UTM, save
 from tests.shared import SHARED, needs_shared
 
-NAMES = ["city", "closed", "indoor", "open"]
-LEFT = 500_000
-TOP = 4_100_000
-UTM = "EPSG:32611"
 EXPECTED = [[1] * 5, [2] * 5, [3] * 5, [4] * 5]
-
-
-def save(path, pixels, metres=0.5, **profile):
-    grid = {"crs": UTM, "transform": from_origin(LEFT, TOP, metres, metres)}
-    size = dict(zip(["height", "width", "count"], pixels.shape, strict=True))
-    with rasterio.open(path, "w", "GTiff", dtype=pixels.dtype, **size, **(grid | profile)) as out:
-        out.write(np.moveaxis(pixels, -1, 0))
-    return path
 
 
 def codes(*arguments, **options):

@@ -24,8 +24,7 @@ from scenesig.learning.pixels import fit_pixels
 from scenesig.learning.spectrum import SCALES, Spectrum
 from scenesig.workflows import map_raster, train_on_pixels
 from tests import tables
-from tests.geo.test_map_companions import needs_gdal
-from tests.geo.test_mapping import LEFT, TOP, UTM, save
+from tests.geo.rasters import LEFT, TOP, UTM, needs_gdal, save
 
 NAMES = ["calm", "grass", "rough"]
 CODES = [0, 211, 311]

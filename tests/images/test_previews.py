@@ -1,25 +1,17 @@
 """A preview stands in for its picture only if it is large enough, and is the same picture."""
 
 import io
-import struct
 
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image
 
 from scenesig.images.reader import read_picture
-from tests.images.forms import PHOTO, encode
+from tests.images.forms import encode
+from tests.images.previews import LARGE, PREVIEWS, multi_picture
 
-_GRAIN = np.random.default_rng(0).normal(0, 12, (1152, 1536, 1))
-LARGE = Image.fromarray((np.asarray(PHOTO.resize((1536, 1152))) + _GRAIN).clip(0, 255).astype("u1"))
 REDUCED = 288, 384  # what the picture itself gives
-PREVIEWS = {
-    "true": LARGE.resize((320, 240), Image.BOX),
-    "small": LARGE.resize((160, 120), Image.BOX),
-    "stale": LARGE.rotate(180).resize((320, 240), Image.BOX),
-    "letterboxed": ImageOps.pad(LARGE, (320, 320)),
-}
 
 
 def shape_read(data, tmp_path, loss=0.03):
@@ -29,15 +21,6 @@ def shape_read(data, tmp_path, loss=0.03):
     expected = np.asarray(LARGE.resize(picture.pixels.shape[1::-1], Image.BOX)) / 255
     assert abs(picture.rgb() - expected).mean() < loss
     return picture.pixels.shape[:2]
-
-
-def multi_picture(preview):
-    main, small = encode(LARGE, "JPEG"), encode(preview, "JPEG", quality=90)
-    directory = struct.pack("<4sIH", b"II*\0", 8, 1) + struct.pack("<HHIII", 0xB002, 7, 32, 26, 0)
-    length = len(main) + 8 + len(directory) + 32
-    entries = struct.pack("<3I4x3I4x", 0x030000, length, 0, 0x010001, len(small), length - 10)
-    segment = struct.pack(">HH4s", 0xFFE2, 6 + len(directory) + 32, b"MPF\0") + directory + entries
-    return main[:2] + segment + main[2:] + small
 
 
 @pytest.mark.parametrize("kind", PREVIEWS)

@@ -8,8 +8,9 @@ from PIL import Image
 
 from scenesig.images.inputs import as_picture
 from scenesig.images.reader import READER_VERSION
-from tests.images import test_borders, test_previews
 from tests.images.forms import FORMS, LOSSY, PHOTO, PIXELS, encode, tiff
+from tests.images.frames import FRAMES
+from tests.images.previews import PREVIEWS, multi_picture
 
 RECORD = Path(__file__).parents[1] / "fixtures" / f"reader-{READER_VERSION}.json"
 
@@ -18,10 +19,10 @@ def files():
     """Yield each name, its bytes, and how far another release of its encoder may move it."""
     for name, (make, loss) in FORMS.items():
         yield name, make(), 0.004 if loss == LOSSY else 0.0005
-    for name, frame in test_borders.FRAMES.items():
+    for name, frame in FRAMES.items():
         yield name, encode(frame(PHOTO), "PNG"), 0.0005
     yield "large", encode(PHOTO.resize((1100, 1030), Image.NEAREST), "PNG"), 0.0005
-    yield "preview", test_previews.multi_picture(test_previews.PREVIEWS["true"]), 0.004
+    yield "preview", multi_picture(PREVIEWS["true"]), 0.004
     holed = np.where(np.indices(PIXELS.shape)[1] < 70, 0, PIXELS).astype("u1")
     yield "hole", tiff(holed, extratags=[(42113, "s", 0, "0")]), 0.0005
 

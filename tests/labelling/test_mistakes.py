@@ -7,9 +7,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from scenesig.labels.examples import read_examples
 from tests import tables
-from tests.labelling.test_page import expect_labelled, kind, look, serving
+from tests.labelling.browsing import expect_labelled, expect_message, look, press
+from tests.labelling.labels import kind, saved
+from tests.labelling.server import serving
 from tests.processes import wait_until
 
 
@@ -33,21 +34,8 @@ def ready(page, collection, table, tmp_path):
         yield page
 
 
-def saved(table):
-    return {os.path.basename(path): x for path, x in read_examples(table).labels.items()}
-
-
 def name_of(page, at):
     return page.locator(".card").nth(at).get_attribute("title")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def expect_message(page, text):
-    expect(page.locator("#message")).to_contain_text(text)
 
 
 def test_undo_returns_to_the_photo_even_after_the_batchs_last(ready, table):

@@ -5,8 +5,7 @@ import json
 import re
 import shutil
 from collections import Counter
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import psutil
@@ -17,38 +16,18 @@ from scenesig.labels.examples import read_examples
 from scenesig.outputs import write_sidecars
 from scenesig.workflows import Row
 from tests import tables
-from tests.processes import forked, wait_until
+from tests.labelling.browsing import expect_labelled, look
+from tests.labelling.labels import kind
+from tests.labelling.server import serving
+from tests.processes import wait_until
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-@contextmanager
-def serving(folder, labels):
-    command = "label", folder, "--labels", labels, "--no-browser", "--descriptor", "scene"
-    with forked(command) as (process, out, err):
-        wait_until(lambda: out.read_text().endswith("\n") or not process.is_alive())
-        assert process.is_alive(), err.read_text()
-        yield out.read_text().strip(), process
-
-
-def kind(name):
-    return Path(name).name.split("-")[0]
 
 
 def label_by_name(page, name):
     page.keyboard.press("l")
     page.keyboard.type(name)
     page.keyboard.press("Enter")
-
-
-def look(page):
-    """The page accepts nothing in the moment after images have appeared unasked."""
-    page.wait_for_timeout(750)
-
-
-def expect_labelled(page, count):
-    expect(page.locator("#progress")).to_contain_text(f" {count} labelled")
-    expect(page.locator("#grid")).to_have_attribute("aria-busy", "false")
 
 
 def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, photos, tmp_path):

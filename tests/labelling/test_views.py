@@ -13,8 +13,8 @@ from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.examples import read_examples
 from scenesig.workflows.survey import Survey
 from tests import tables
-from tests.labelling.test_mistakes import expect_message, press, saved
-from tests.labelling.test_page import expect_labelled, kind, look
+from tests.labelling.browsing import expect_labelled, expect_message, look, press
+from tests.labelling.labels import kind, saved
 from tests.workflows.archive import make_archive
 
 

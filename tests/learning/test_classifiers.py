@@ -12,19 +12,7 @@ from scenesig.learning.ridge import fit_ridge
 from scenesig.learning.solvers import ExactRidge, LowRankRidge, nystrom_features
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.tuning import targets
-
-PLAIN = [Block([""] * 12)]
-
-
-def blobs(sizes, seed=0, gap=1.0, width=12):
-    labels = np.repeat(np.arange(len(sizes)), sizes)
-    centres = gap * np.random.default_rng(99).normal(size=(len(sizes), width))
-    noise = np.random.default_rng(seed).normal(size=(len(labels), width))
-    return (centres[labels] + noise).astype("f4"), labels
-
-
-def training_set(features, labels):
-    return TrainingSet(features, labels, np.arange(len(labels)))
+from tests.learning.blobs import PLAIN, blobs, training_set
 
 
 @pytest.mark.parametrize("count", [2, 5])

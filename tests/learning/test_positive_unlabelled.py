@@ -11,7 +11,7 @@ from scenesig.learning.solvers import ExactRidge
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.validation import Protocol, validate
 from scenesig.learning.verdicts import INDISTINCT, TOO_FEW, Verdict
-from tests.learning.test_classifiers import blobs, training_set
+from tests.learning.blobs import blobs, training_set
 
 WIDTH = 60
 

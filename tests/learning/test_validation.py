@@ -14,7 +14,7 @@ from scenesig.learning.splits import even_sample
 from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.validation import Protocol, validate
 from tests.images.forms import encode
-from tests.learning.test_classifiers import PLAIN, blobs, training_set
+from tests.learning.blobs import PLAIN, blobs, training_set
 
 
 @given(st.integers(0, 999), st.sampled_from([{"train_per_class": 3}, {"folds": 4}]))

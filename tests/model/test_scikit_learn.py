@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from scenesig import SceneClassifier
 from scenesig.descriptors import Colour, Gist, Joined, Patterns, Ridgelet
 from scenesig.model.examples import Examples
-from tests.learning.test_classifiers import blobs
+from tests.learning.blobs import blobs
 
 # Without this, scikit-learn 1.6 cannot import its checks beside array-api-compat.
 with patch.dict(os.environ, SCIPY_ARRAY_API="1"):

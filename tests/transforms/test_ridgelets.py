@@ -8,19 +8,10 @@ from scenesig import transforms
 from scenesig.transforms import line_angles, ridgelet, ridgelet_signature, slant_stack
 from tests.shared import SHARED, needs_shared
 from tests.transforms import oracles
+from tests.transforms.precision import assert_close, each_precision, noise
 
 NAMES = ["pseudo_polar_fft", "slant_stack", "ridgelet", "ridgelet_signature"]
 each_transform = pytest.mark.parametrize("name", NAMES)
-each_precision = pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-10), ("f4", 1e-5)])
-
-
-def noise(*shape):
-    return np.random.default_rng(0).normal(0.3, 1, shape)
-
-
-def assert_close(actual, expected, tolerance=1e-10):
-    assert actual.shape == expected.shape
-    assert abs(actual - expected).max() <= tolerance * abs(expected).max()
 
 
 @each_transform
