@@ -166,11 +166,16 @@ def test_angles_can_be_any_kind_of_integer(integer, uncompiled):
     np.testing.assert_array_equal(result, ridgelet_signature(image, angles=4))
 
 
-def test_threads_share_one_compilation_and_no_working_memory(uncompiled):
+def test_threads_share_one_compilation(uncompiled):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(ridgelet_signature, [*noise(16, 40, 32, 32)] * 2))
+    assert machine._compiled.cache_info().misses == 1
+
+
+def test_threads_share_no_working_memory(uncompiled):
     batches = noise(16, 40, 32, 32)
     with ThreadPoolExecutor(4) as pool:
         cold, warm = (list(pool.map(ridgelet_signature, batches)) for _ in range(2))
-    assert machine._compiled.cache_info().misses == 1
     np.testing.assert_array_equal([cold, warm], [ridgelet_signature(batches)] * 2)
 
 
@@ -227,7 +232,7 @@ HARDEN = "import ctypes; ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0 or sys.exi
     ],
     ids=["as installed", "without llvmlite", "with an old one", "hardened"],
 )
-def test_compiles_where_it_can_and_still_answers_elsewhere(set_up, compiled, tmp_path):
+def test_the_answer_is_right_whether_or_not_it_can_compile(set_up, compiled, tmp_path):
     program = f"""import sys; {set_up}
 import numpy as np
 from scenesig.transforms import ridgelet_signature

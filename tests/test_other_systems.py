@@ -97,7 +97,7 @@ def test_a_scanner_that_holds_a_file_for_a_moment_is_waited_for(tmp_path, monkey
     assert tables.read(tmp_path / "out.csv") == [{"path": "a.jpg"}]
 
 
-def test_files_are_known_again_where_stat_and_fstat_disagree_on_ctime(tmp_path, monkeypatch):
+def test_files_are_known_again_where_stat_disagrees_with_fstat_on_ctime(tmp_path, monkeypatch):
     draw(photo := tmp_path / "a.jpg", "sea")
     os.utime(photo, (1e9, 1e9))
     monkeypatch.setattr(stamps, "_IS_WINDOWS", True)

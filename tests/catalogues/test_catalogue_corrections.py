@@ -45,7 +45,7 @@ def places(name):
     ],
     ids=["digiKam", "darktable", "Immich", "flat"],
 )
-def test_a_changed_tag_is_respected_and_learnt(edited, new):
+def test_a_changed_tag_becomes_a_lasting_decision(edited, new):
     run("examples", xmp=True)
     retag(SEA, "sea", new, lists=edited)
     for _ in range(2):
@@ -150,7 +150,7 @@ def test_a_correction_in_a_sidecar_of_every_format_is_learnt(version):
     assert decided(run("examples", xmp=True)[1]) == {"sea0.jpg": "town"}
 
 
-def test_groups_live_side_by_side_and_may_share_a_word():
+def test_groups_that_share_a_word_stay_independent():
     answers = {"Place": "sea", "Print": "yes", "Share": "yes"}
     for group, label in answers.items():
         write_sidecars([row(SEA, label)._replace(group=group)])
@@ -164,7 +164,7 @@ def test_groups_live_side_by_side_and_may_share_a_word():
 
 
 @needs_exiftool
-def test_a_persons_keywords_are_examples_and_our_tags_never_are():
+def test_only_a_persons_own_keywords_are_examples():
     photos = {path.stem: str(path) for path in Path("photos").rglob("*.jpg")}
     exiftool("-overwrite_original", "-IPTC:Keywords=Sea", photos["sea0"])
     exiftool("-overwrite_original", "-XMP:HierarchicalSubject=Places|sea|Kerry", photos["sea1"])
@@ -203,7 +203,7 @@ def test_iptc_is_read_in_the_character_set_that_it_names(word, escape, name):
 
 @pytest.mark.parametrize("copy", [False, True])
 @pytest.mark.parametrize("examples", [["examples"], ["examples", "sorted"]])
-def test_a_moved_link_is_a_correction_that_lasts_and_has_no_twin(examples, copy):
+def test_a_moved_link_corrects_its_photo_until_a_table_overrules_it(examples, copy):
     options = {"links": "sorted", "copy": copy}
     run("examples", **options)
     os.renames("sorted/sea/sea0.jpg", "sorted/town/best/sea0.jpg")
@@ -222,7 +222,7 @@ def test_a_moved_link_is_a_correction_that_lasts_and_has_no_twin(examples, copy)
 
 @pytest.mark.parametrize("copy", [False, True])
 @pytest.mark.parametrize("name", ["Sea", "ocean", "done/sea"])
-def test_a_renamed_folder_of_links_keeps_its_category_and_teaches_nothing(name, copy):
+def test_a_renamed_folder_of_links_still_stands_for_its_category(name, copy):
     run("examples", links="sorted", copy=copy)
     os.renames("sorted/sea", f"sorted/{name}")
     for _ in range(2):

@@ -52,12 +52,21 @@ def test_a_new_sidecar_carries_the_photos_own_metadata(kind, tags, tmp_path):
     assert (actions(remove_tags(photo)), photo.read_bytes()) == (["remove"], original)
 
 
-def test_structures_and_languages_arrive_whole_but_development_settings_do_not(photo):
+def copied_to_the_sidecar(photo):
+    """Return the XMP of a richly edited photo, and that of the sidecar that tagging gives it."""
     regions = "-RegionInfo={RegionList=[{Name=Ann,Type=Face,Area={X=0.5,Y=0.5}},{Name=Bo}]}"
     edit(photo, regions, "-XMP:Title=Tide", "-XMP:Title-de=Ebbe", "-XMP-crs:Exposure2012=2")
     tag(photo)
-    own, copied = json.loads(exiftool("-j", "-struct", "-XMP:all", photo, sidecar(photo)))
+    return json.loads(exiftool("-j", "-struct", "-XMP:all", photo, sidecar(photo)))
+
+
+def test_nested_values_arrive_whole(photo):
+    own, copied = copied_to_the_sidecar(photo)
     assert [copied[x] == own[x] for x in ("RegionInfo", "Title", "Title-de")] == [True] * 3
+
+
+def test_development_settings_are_not_copied(photo):
+    _, copied = copied_to_the_sidecar(photo)
     assert "Exposure2012" not in copied
 
 

@@ -29,15 +29,25 @@ def originals(tmp_path):
     return paths
 
 
-@pytest.mark.parametrize("copy", [False, True])
-def test_names_never_collide_and_a_rerun_removes_only_its_own(copy, originals, tmp_path):
-    out = tmp_path / "out"
+def link_namesakes(originals, out, copy):
     a, b, c, d = originals
     link_into([row(a, "sea"), row(b, "sea"), row(c, "sea"), row(d, "x", "unsure")], out, copy=copy)
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_names_never_collide(copy, originals, tmp_path):
+    out = tmp_path / "out"
+    link_namesakes(originals, out, copy)
     first = {"sea/a.jpg": "0", "sea/A (2).JPG": "2", "sea/a (3).jpg": "1", "unsure/b.jpg": "3"}
     assert contents(out) == first
     assert (out / "sea/a.jpg").is_symlink() != copy
 
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_rerun_removes_only_its_own(copy, originals, tmp_path):
+    out = tmp_path / "out"
+    a, b, c, d = originals
+    link_namesakes(originals, out, copy)
     (out / "sea/mine.jpg").write_text("mine")
     (out / "sea/a.jpg").unlink()
     (out / "sea/a.jpg").write_text("retouched")
@@ -170,7 +180,9 @@ def test_a_run_on_some_photos_leaves_the_entries_of_all_others(copy, originals, 
 
 @pytest.mark.parametrize("copy", [False, True])
 @pytest.mark.parametrize("mount_point", [None, [], [".DS_Store"]])
-def test_an_absent_drive_keeps_its_entries_and_is_named(mount_point, copy, originals, tmp_path):
+def test_an_absent_drive_is_reported_instead_of_losing_its_entries(
+    mount_point, copy, originals, tmp_path
+):
     out = tmp_path / "out"
     drive = tmp_path / "two"
     originals[1].write_text("0")  # a backup of a photo that is still there
@@ -189,7 +201,7 @@ def test_an_absent_drive_keeps_its_entries_and_is_named(mount_point, copy, origi
 
 
 @pytest.mark.parametrize("copy", [False, True])
-def test_entries_follow_a_moved_folder_and_a_linked_one(copy, originals, tmp_path):
+def test_entries_follow_their_folder_to_each_new_path(copy, originals, tmp_path):
     out = tmp_path / "out"
     link_into([row(originals[0], "sea")], out, copy=copy)
     shutil.copytree(tmp_path / "one", tmp_path / "moved", copy_function=shutil.copyfile)

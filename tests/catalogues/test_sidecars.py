@@ -42,7 +42,7 @@ xmlns:darktable="http://darktable.sf.net/" rdf:about="" xmp:Rating="4">
 
 
 @needs_exiftool
-def test_exiftool_finds_our_tags_and_all_else_intact_after_two_models(photo):
+def test_to_exiftool_two_models_change_nothing_but_our_tag(photo):
     original = photo.read_bytes()
     sidecar(photo).write_text(EDITED)
     write_sidecars([row(photo, "forest")])
@@ -124,11 +124,16 @@ def test_tags_are_taken_out_even_where_the_photo_is_gone(photo):
     assert not sidecar(photo).exists()
 
 
-def test_a_lightroom_sidecar_is_not_hidden_and_not_touched(photo):
+def test_a_lightroom_sidecar_is_not_hidden(photo):
     photo.with_suffix(".xmp").write_text(EDITED)
     write_sidecars([row(photo, "forest")])
     assert lists(photo)[2] == ["holiday", "coast", "Scene/forest"]
     assert field(photo, "xmp:Rating") == "4"
+
+
+def test_untagging_leaves_a_lightroom_sidecar_as_it_was(photo):
+    photo.with_suffix(".xmp").write_text(EDITED)
+    write_sidecars([row(photo, "forest")])
     remove_tags([str(photo)])
     assert (sidecar(photo).exists(), photo.with_suffix(".xmp").read_text()) == (False, EDITED)
 
@@ -136,7 +141,7 @@ def test_a_lightroom_sidecar_is_not_hidden_and_not_touched(photo):
 @pytest.mark.parametrize(
     "text", [EDITED[:300], "<notes/>", EDITED.replace("<x:xmpmeta", "<!DOCTYPE x []><x:xmpmeta")]
 )
-def test_a_sidecar_that_cannot_be_parsed_is_left_alone_and_reported(photo, text):
+def test_a_sidecar_that_cannot_be_parsed_is_skipped(photo, text):
     sidecar(photo).write_text(text)
     assert [change.action for change in write_sidecars([row(photo, "coast")])] == ["skip"]
     assert sidecar(photo).read_text() == text
@@ -219,7 +224,7 @@ def test_an_edit_that_arrives_during_the_run_is_not_overwritten(label, photo, mo
 
 
 @needs_exiftool
-def test_without_our_record_a_scene_tag_is_reported_and_gets_no_rival(photo):
+def test_without_our_record_a_scene_tag_is_kept_as_someone_elses(photo):
     write_sidecars([row(photo, "coast")])
     exiftool("-overwrite_original", "-all=", "-tagsfromfile", "@", "-all:all", sidecar(photo))
     for (change,) in (write_sidecars([row(photo, "beach")]), remove_tags(photo)):

@@ -25,7 +25,7 @@ def by_name(rows):
     return {os.path.basename(row["path"]): row for row in rows}
 
 
-def test_demo_does_the_whole_job_and_ends_with_the_next_step(scenesig, tmp_path):
+def test_demo_walks_a_newcomer_through_the_whole_job(scenesig, tmp_path):
     done = scenesig("demo")
     assert "synthetic" in done.stdout
     assert done.stdout.splitlines()[-1].strip().startswith("scenesig classify PHOTOS --examples")
@@ -34,7 +34,7 @@ def test_demo_does_the_whole_job_and_ends_with_the_next_step(scenesig, tmp_path)
     assert "holds other files" in scenesig("demo", "--out", ".", status=1).stderr
 
 
-def test_classify_skips_what_it_cannot_read_and_sums_up(scenesig, examples, photos, tmp_path):
+def test_classify_accounts_for_every_file_of_an_untidy_folder(scenesig, examples, photos, tmp_path):
     shutil.copytree(photos, tmp_path / "in")
     (tmp_path / "in/cut.jpg").write_bytes((photos / "city-10.jpg").read_bytes()[:3000])
     (tmp_path / "in/clip.mp4").touch()
@@ -65,9 +65,7 @@ def test_a_trained_model_gives_what_the_examples_give(
     assert {line["status"] for line in lines} == {"unsure"}
 
 
-def test_a_corrected_table_trains_the_next_model_and_is_never_overwritten(
-    scenesig, collection, tmp_path
-):
+def test_corrections_in_a_table_reach_the_next_model_unharmed(scenesig, collection, tmp_path):
     examples, photos = collection
     first = "classify", photos, examples, "--examples", examples, "--out", "labels.csv"
     scenesig(*first)
@@ -93,7 +91,7 @@ def test_a_corrected_table_trains_the_next_model_and_is_never_overwritten(
     scenesig(*first, "--force")
 
 
-def test_copies_of_examples_keep_their_label_in_links_and_tags(scenesig, examples, tmp_path):
+def test_copies_of_examples_are_catalogued_as_examples(scenesig, examples, tmp_path):
     shutil.copytree(examples / "open", tmp_path / "in")
     command = "classify", "in", "--examples", examples, "--xmp", "--link-into", "in/sorted"
     messages = scenesig(*command, "--dry-run", "--out", "planned.csv").stderr
@@ -131,7 +129,7 @@ def test_no_command_touches_an_original(scenesig, collection, tmp_path):
     assert list(tmp_path.rglob("*.xmp")) == []
 
 
-def test_train_names_mislabelled_examples_and_conflicts(scenesig, examples, tmp_path):
+def test_train_names_the_examples_that_look_misfiled(scenesig, examples, tmp_path):
     shutil.copytree(examples, tmp_path / "in")
     (tmp_path / "in/open/open-03.jpg").rename(tmp_path / "in/city/open-03.jpg")
     shutil.copy(tmp_path / "in/closed/closed-00.jpg", tmp_path / "in/indoor/twin.jpg")
@@ -190,7 +188,7 @@ def test_extract_writes_plain_arrays(scenesig, photos, tmp_path):
         ("map notes.txt --model model --out map.tif", 1, "cannot read notes.txt"),
     ],
 )
-def test_a_mistake_gets_one_message_and_changes_nothing(
+def test_a_mistake_has_no_effect_but_one_message(
     arguments, status, message, photos, model_file, tmp_path, monkeypatch, capsys
 ):
     (tmp_path / "in").mkdir()
@@ -238,14 +236,19 @@ def test_a_terminal_gets_a_table_in_which_names_stay_text(photos, model_file, tm
     assert b"\x1b]0;" not in shown
 
 
-def test_help_and_prediction_import_nothing_heavy(scenesig, photos, model_file):
-    def imported(*arguments):
-        lines = scenesig(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
-        return {line.rpartition("|")[2].strip() for line in lines}
+def imported_by(scenesig, *arguments):
+    lines = scenesig(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
 
-    assert imported("--help") & {"typer", "numpy", "PIL"} == {"typer"}
+
+def test_help_imports_nothing_heavy(scenesig):
+    assert imported_by(scenesig, "--help") & {"typer", "numpy", "PIL"} == {"typer"}
+
+
+def test_prediction_imports_nothing_heavy(scenesig, photos, model_file):
     heavy = {"sklearn", "scipy", "matplotlib", "torch", "flask", "rasterio"}
-    assert imported("classify", photos, "--model", model_file) & {"numpy", *heavy} == {"numpy"}
+    imported = imported_by(scenesig, "classify", photos, "--model", model_file)
+    assert imported & {"numpy", *heavy} == {"numpy"}
 
 
 @needs_shared
@@ -256,14 +259,14 @@ def test_the_default_reaches_its_accuracy_on_real_aerial_tiles(scenesig):
     assert float(tables.parse(done.stdout)[0]["balanced_accuracy"]) > 0.86
 
 
-def test_the_shell_completes_commands_and_options(scenesig):
-    for line, place, expected in [
-        ("scenesig cla", 1, "classify"),
-        ("scenesig map --ao", 2, "--aoi"),
-    ]:
-        asking = {
-            "_SCENESIG_COMPLETE": "complete_bash",
-            "COMP_WORDS": line,
-            "COMP_CWORD": str(place),
-        }
-        assert scenesig(env=asking).stdout.split() == [expected]
+def completions(scenesig, line, place):
+    asking = {"_SCENESIG_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(place)}
+    return scenesig(env=asking).stdout.split()
+
+
+def test_the_shell_completes_commands(scenesig):
+    assert completions(scenesig, "scenesig cla", 1) == ["classify"]
+
+
+def test_the_shell_completes_options(scenesig):
+    assert completions(scenesig, "scenesig map --ao", 2) == ["--aoi"]

@@ -56,7 +56,7 @@ def stored(path):
             return 0
 
 
-def test_cold_warm_and_no_index_give_the_same_features(library, run):
+def test_the_index_never_changes_the_features(library, run):
     cold, first = run(library, "scene")
     warm, second = run(library, "scene")
     assert (len(first), second) == (20, [])
@@ -66,7 +66,7 @@ def test_cold_warm_and_no_index_give_the_same_features(library, run):
     np.testing.assert_allclose(list(plain.values()), list(cold.values()), atol=1e-4)
 
 
-def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path):
+def test_a_file_under_a_new_path_is_not_described_again(library, run, tmp_path):
     before, _ = run(library)
     moved = shutil.copytree(library, tmp_path / "elsewhere")
     (moved / "city-10.jpg").rename(moved / "renamed.jpg")
@@ -76,7 +76,7 @@ def test_renamed_and_moved_files_are_not_described_again(library, run, tmp_path)
 
 
 @pytest.mark.parametrize("age", [0, pytest.param(2.1, marks=pytest.mark.slow)])
-def test_a_replaced_file_is_described_again_even_with_its_old_size_and_time(age, library, run):
+def test_a_replaced_file_is_described_again_even_if_it_looks_unchanged(age, library, run):
     first, second = ((library / name).read_bytes() for name in ("city-10.jpg", "open-10.jpg"))
     path = library / "city-10.jpg"
     size = 100_000
@@ -112,7 +112,7 @@ def test_all_that_decides_features_is_in_their_key(library, run, monkeypatch):
     assert len(run(library)[1]) == 20
 
 
-def test_pruning_is_explicit_and_spares_an_unmounted_drive(library, run, tmp_path, scenesig):
+def test_the_index_drops_only_what_it_is_told_to(library, run, tmp_path, scenesig):
     drive = tmp_path / "drive"
     drive.mkdir()
     for path in library.glob("open*"):
@@ -133,7 +133,7 @@ def test_pruning_is_explicit_and_spares_an_unmounted_drive(library, run, tmp_pat
     assert (stored(tmp_path / "index"), run(library)[1]) == (14, [])
 
 
-def test_the_index_command_ends_with_what_it_described_and_had(library, scenesig, examples):
+def test_the_index_command_counts_new_images_apart_from_known_ones(library, scenesig, examples):
     options = "--index", "index", "--descriptor", "colour"
     assert scenesig("index", library, *options).stdout == "Described 20 images; already had 0.\n"
     done = scenesig("index", library, examples, *options)
@@ -181,11 +181,16 @@ def test_an_index_that_was_only_just_begun_is_completed(tmp_path):
         assert index.summary().files == 0
 
 
-def test_an_index_works_from_any_thread_and_says_when_it_is_closed(library, tmp_path):
+def test_an_index_works_from_any_thread(library, tmp_path):
     with Extractor(1, index=tmp_path / "index") as extractor, ThreadPoolExecutor() as pool:
         assert (
             len(pool.submit(list, extract(library, "colour", extractor=extractor)).result()) == 20
         )
+
+
+def test_an_index_says_when_it_is_closed(library, tmp_path):
+    with Extractor(1, index=tmp_path / "index") as extractor:
+        list(extract(library, "colour", extractor=extractor))
         late = extract(library, "colour", extractor=extractor)
     with pytest.raises(ScenesigError, match=r"is closed; use it.* inside the with block"):
         next(late)
@@ -325,7 +330,7 @@ def test_killed_runs_lose_no_committed_work(gate, gated_job, many_photos, tmp_pa
     assert_same_rows(scenesig(*command).stdout, expected)
 
 
-def test_a_full_disk_is_an_error_and_the_next_run_goes_on(
+def test_a_run_that_a_full_disk_stopped_can_be_resumed(
     many_photos, model_file, uninterrupted, scenesig, tmp_path
 ):
     arguments = "classify", many_photos, "--model", model_file, "--index", "index"

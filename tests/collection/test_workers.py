@@ -78,7 +78,7 @@ def test_a_crash_or_a_hang_costs_that_file_alone(place, examples, photos, monkey
     assert reasons == ["decoder crashed", "decoder hung"]
 
 
-def test_workers_judge_and_without_an_index_no_features_come_back(photos, model_file, monkeypatch):
+def test_without_an_index_workers_send_back_only_verdicts(photos, model_file, monkeypatch):
     outcomes = []
     wait_for = ProcessExecutor.wait_for
 
@@ -92,7 +92,7 @@ def test_workers_judge_and_without_an_index_no_features_come_back(photos, model_
     assert not any(outcome.packed or outcome.features.size for outcome in outcomes)
 
 
-def test_results_keep_their_order_and_work_in_flight_is_bounded():
+def test_results_stream_in_order_from_a_bounded_queue():
     taken = []
     jobs = (Job(sorted, [taken.append(number) or number], None) for number in range(40))
     with closing(ProcessExecutor(2)) as executor:
@@ -172,7 +172,7 @@ for _ in range(2):
         (16, 3, [1, 1, 1]),
     ],
 )
-def test_every_worker_gets_a_share_and_the_last_batches_shrink(count, total, sizes):
+def test_batches_are_sized_to_keep_every_worker_busy(count, total, sizes):
     batches = list(Executor(count).share_out(range(total), total, 32))
     assert list(map(len, batches)) == sizes
     assert [item for batch in batches for item in batch] == list(range(total))
@@ -202,7 +202,7 @@ def test_each_item_has_the_whole_time_limit_from_few_timers(monkeypatch):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
-def test_stopping_a_run_leaves_no_worker_and_no_partial_output(how, gate, many_photos, tmp_path):
+def test_stopping_a_run_leaves_nothing_behind(how, gate, many_photos, tmp_path):
     arguments = "extract", many_photos, "--out", tmp_path / "out.npz", "--descriptor", gate.spec
     with started(*arguments, "--no-index", "--jobs", "2") as process:
         parent = psutil.Process(process.pid)

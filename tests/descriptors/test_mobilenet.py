@@ -134,7 +134,7 @@ def deciders(done):
 
 
 @needs_mobilenet
-def test_the_weights_are_fetched_once_and_again_if_damaged(
+def test_the_weights_are_fetched_only_when_no_sound_copy_is_cached(
     hub, scenesig, examples, photos, tmp_path
 ):
     hub.content = weights_file().read_bytes()
@@ -166,7 +166,7 @@ def test_a_download_goes_on_from_where_it_was_cut_off(hub, scenesig, photos):
 
 
 @pytest.mark.parametrize(("stalls_at", "reason"), [(None, "wrong digest"), (0, "no answer")])
-def test_without_the_weights_the_default_is_scene_and_says_so_once(
+def test_without_the_weights_the_default_falls_back_with_one_warning(
     stalls_at, reason, hub, scenesig, examples, photos, monkeypatch
 ):
     hub.stalls_at = stalls_at
@@ -179,7 +179,7 @@ def test_without_the_weights_the_default_is_scene_and_says_so_once(
 
 
 @needs_mobilenet
-def test_a_saved_model_and_a_named_descriptor_never_fall_back(
+def test_a_run_that_requires_the_network_never_falls_back(
     hub, scenesig, examples, photos, tmp_path
 ):
     model_file = tmp_path / "default.model"
@@ -194,7 +194,7 @@ def test_a_saved_model_and_a_named_descriptor_never_fall_back(
     assert (deciders(done), hub.requests) == ({"scene+mobilenet"}, [])
 
 
-def test_the_demo_and_the_weight_free_descriptors_ask_for_nothing(hub, scenesig, examples, photos):
+def test_commands_that_need_no_weights_ask_for_nothing(hub, scenesig, examples, photos):
     scenesig("demo")
     scenesig("classify", photos, "--examples", examples, "--descriptor", "scene")
     scenesig("train", examples, "--descriptor", "ridgelet+high-order", "--out", "model")

@@ -46,7 +46,7 @@ def mean_class(version=1):
 
 
 @pytest.mark.slow
-def test_the_manuals_plugin_works_in_every_command_the_index_a_model_and_on_dask(
+def test_the_manuals_plugin_works_wherever_a_descriptor_does(
     scenesig, collection, tmp_path, monkeypatch
 ):
     from distributed import LocalCluster

@@ -57,13 +57,13 @@ def test_every_kind_of_input_gives_the_same_features(descriptor, photos):
 
 
 @each_descriptor
-def test_features_are_finite_for_flat_and_tiny_images(descriptor):
+def test_features_are_finite_for_degenerate_images(descriptor):
     images = [np.zeros((1, 1)), np.ones((300, 200, 3)), np.eye(3), np.full((2, 900), 0.3)]
     assert np.isfinite(descriptor.transform(images)).all()
 
 
 @each_descriptor
-def test_spec_clone_and_pickle_rebuild_it(descriptor):
+def test_every_way_of_copying_it_keeps_its_spec(descriptor):
     for rebuilt in (
         as_descriptor(descriptor.spec()),
         clone(descriptor),
@@ -107,9 +107,13 @@ def test_refuses_images_that_could_be_misread(images, message):
         Ridgelet().transform(images)
 
 
-def test_a_spec_takes_settings_and_joins():
+def test_a_loosely_written_spec_is_read_with_its_settings():
     descriptor = as_descriptor("Ridgelet: size=64, remove-mean=yes + colour")
     assert descriptor.spec() == "ridgelet:size=64,angles=none,squares=1,remove_mean=true+colour"
+
+
+def test_a_joined_spec_describes_with_each_member():
+    descriptor = as_descriptor("Ridgelet: size=64, remove-mean=yes + colour")
     assert (descriptor.title(), descriptor.width()) == ("ridgelet+colour", 640 + 91)
 
 

@@ -34,7 +34,7 @@ def test_the_recipe_has_at_most_3000_values():
 
 
 @pytest.mark.parametrize("descriptor", [Scene(), RidgeletPyramid(), Patterns()], ids=repr)
-def test_every_flip_and_turn_only_reorders_the_features(descriptor):
+def test_each_symmetry_of_the_square_only_reorders_the_features(descriptor):
     images = [reference_image().repeat(2, 0)[:256, :256]]
     for step in range(7):
         images.append(images[-1].swapaxes(0, 1) if step % 2 else images[-1][:, ::-1])
@@ -90,7 +90,7 @@ def test_covariance_equals_its_definition():
     np.testing.assert_allclose(Covariance().transform([GREY])[0], pooled(channels, 64, 16), 0, 1e-3)
 
 
-def test_colour_equals_its_definition_and_marks_grey_images():
+def test_colour_equals_its_definition():
     red, green, blue = np.moveaxis(COLOUR[:32, :32] / 255, -1, 0)
     planes = np.array([(red + green + blue) / 3, 3 * (red - green), 3 * ((red + green) / 2 - blue)])
     a = planes[:, :-1, :-1]
@@ -100,8 +100,11 @@ def test_colour_equals_its_definition_and_marks_grey_images():
     mean = (a + b + c + d) / 4
     change = np.sqrt(abs(a - d) + abs(b - c) + 1e-3)
     expected = [abs(planes[1:]).max() / 3, *pooled([*mean, *abs(mean[1:]), *change], 64, 19)]
+    np.testing.assert_allclose(Colour().transform([COLOUR[:32, :32]])[0], expected, 0, 1e-3)
+
+
+def test_colour_marks_grey_images():
     features = Colour().transform([COLOUR[:32, :32], GREY, np.dstack([GREY] * 3)])
-    np.testing.assert_allclose(features[0], expected, 0, 1e-3)
     assert features[1, 0] == features[2, 0] == 0
 
 

@@ -47,7 +47,7 @@ def test_transforms_answer_on_the_tensors_device_with_numpys_values(name, dtype,
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_reduced_precision_modes_change_nothing_and_are_left_as_they_were(device, request):
+def test_the_callers_reduced_precision_applies_only_to_the_callers_work(device, request):
     images = torch.rand(4, 128, 128, generator=torch.Generator().manual_seed(0)).to(device)
     expected = transforms.ridgelet_signature(images)
     for mode, precision in [(torch.backends.cuda, "tf32"), (torch.backends.mkldnn, "bf16")]:
@@ -101,7 +101,7 @@ def test_inherited_precision_settings_stay_inherited(request):
     assert {mode.fp32_precision for mode in modes} == {"ieee"}
 
 
-@pytest.mark.parametrize(
+each_way_to_be_full = pytest.mark.parametrize(
     "error",
     [
         torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB"),
@@ -110,10 +110,17 @@ def test_inherited_precision_settings_stay_inherited(request):
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     ],
 )
-def test_a_full_gpu_is_explained_at_the_start_and_in_a_run(error, monkeypatch, photos):
+
+
+@each_way_to_be_full
+def test_a_full_gpu_is_explained_in_a_run(error, monkeypatch, photos):
     monkeypatch.setattr(Gist, "compute", Mock(side_effect=error))
     with Extractor(0, device="cpu:0") as extractor, pytest.raises(ScenesigError, match="stop what"):
         list(extract(photos, "gist", extractor=extractor))
+
+
+@each_way_to_be_full
+def test_a_full_gpu_is_explained_at_the_start(error, monkeypatch):
     monkeypatch.setattr(torch, "ones", Mock(side_effect=error))
     with pytest.raises(ScenesigError, match="stop what else runs on it"):
         Extractor(device="cpu:0")
@@ -145,7 +152,7 @@ def weights(tmp_path_factory):
 
 
 @pytest.mark.parametrize("device", ["cpu", *DEVICES[1:]])
-def test_dinov2_is_the_networks_class_token_and_mean_patch(weights, photos, device):
+def test_dinov2_equals_the_pooled_tokens_of_transformers(weights, photos, device):
     from PIL import Image
     from transformers import AutoModel
 
@@ -177,9 +184,7 @@ def test_a_model_of_the_first_release_finds_its_own_dinov2_folder(weights, tmp_p
     assert Dinov2(weights=stored, hidden=384).find_weights() == folder
 
 
-def test_dinov2_is_known_by_its_weights_and_not_by_their_place(
-    weights, examples, tmp_path, monkeypatch
-):
+def test_dinov2_is_known_by_its_weights_wherever_they_lie(weights, examples, tmp_path, monkeypatch):
     assert Dinov2(str(weights)).spec() == Dinov2().spec()
     paths = sorted(examples.glob("[co][ip]*/*-0[0-2].jpg"))
     labels = [path.parent.name for path in paths]

@@ -80,7 +80,7 @@ def test_a_map_behind_a_link_loses_its_pyramids_too(tmp_path):
     assert (tmp_path / "store/map.tif.aux.xml").stat().st_mode & 0o777 == 0o600
 
 
-def test_our_polygons_are_redone_with_the_map_and_other_files_stay(tmp_path, caplog):
+def test_a_new_map_redoes_only_the_companions_that_are_still_ours(tmp_path, caplog):
     polygons = tmp_path / "map.geojson"
     write(tmp_path, 1, geojson=True)
     (tmp_path / "map.aux").write_text("from LaTeX")

@@ -78,9 +78,12 @@ def test_each_tile_gets_classifys_answer_at_its_place(
         assert all(text in info for text in ["UTM zone 11N", "3: indoor", "NoData Value=0"])
 
 
-def test_ragged_edges_and_strides_are_covered(mosaic, georeferenced_model, tmp_path):
+def test_ragged_edges_are_covered(mosaic, georeferenced_model, tmp_path):
     ragged = save(tmp_path / "ragged.tif", mosaic[:1010, :1270])
     assert codes(ragged, georeferenced_model, min_confidence=0) == EXPECTED
+
+
+def test_a_shorter_stride_gives_a_finer_map(mosaic, georeferenced_model, tmp_path):
     fine = map_raster(
         save(tmp_path / "in.tif", mosaic[:512, :512]), georeferenced_model, stride=128
     )
@@ -130,7 +133,9 @@ def test_another_resolution_is_resampled_or_refused(
         map_raster(save(tmp_path / "plain.tif", mosaic, crs=None), georeferenced_model)
 
 
-def test_bands_and_one_stretch_are_honoured(mosaic, georeferenced_model, tmp_path):
+def test_a_raster_of_measurements_is_mapped_once_its_reading_is_given(
+    mosaic, georeferenced_model, tmp_path
+):
     path = save(
         tmp_path / "in.tif", np.dstack([mosaic[..., ::-1], mosaic[..., :2]]) * np.uint16(10)
     )
@@ -144,7 +149,7 @@ def test_bands_and_one_stretch_are_honoured(mosaic, georeferenced_model, tmp_pat
 
 
 @pytest.mark.parametrize("crs", ["degrees", "named", "the raster's own"])
-def test_points_and_polygons_teach_and_a_polygon_is_one_group(crs, mosaic, tmp_path):
+def test_each_site_teaches_as_one_group_whatever_its_shape(crs, mosaic, tmp_path):
     def place(geometry):
         target = {"degrees": "OGC:CRS84", "named": "EPSG:3857"}.get(crs, UTM)
         return dict(transform_geom(UTM, target, geometry))
@@ -197,7 +202,9 @@ def test_real_rasters_are_mapped_or_refused_with_a_reason(name, refusal, model_f
         assert np.any(codes(*arguments, resolution=metres))
 
 
-def test_bands_are_for_the_raster_and_not_for_colour_examples(mosaic, examples, scenesig, tmp_path):
+def test_bands_apply_to_the_raster_rather_than_to_colour_examples(
+    mosaic, examples, scenesig, tmp_path
+):
     save(tmp_path / "rgb.tif", mosaic)
     save(tmp_path / "bgrn.tif", mosaic[..., [2, 1, 0, 0]], photometric="minisblack")
     save(tmp_path / "five.tif", mosaic[..., [2, 1, 0, 0, 0]])
@@ -210,7 +217,7 @@ def test_bands_are_for_the_raster_and_not_for_colour_examples(mosaic, examples, 
     assert "is for 4 bands and five.tif has 5" in refused.stderr
 
 
-def test_overviews_and_an_offset_change_nothing(mosaic, georeferenced_model, tmp_path):
+def test_how_a_raster_is_stored_does_not_change_its_map(mosaic, georeferenced_model, tmp_path):
     def confidences(path):
         rows = map_raster(path, georeferenced_model, reading=Reading(None, (0, 0.255))).rows
         return [row for _, row in rows]

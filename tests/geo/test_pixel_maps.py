@@ -93,7 +93,7 @@ def mapped(model, inline):
     return mapped
 
 
-def test_spectrum_and_texture_both_count_and_uniform_ground_is_a_class(model, raster, mapped):
+def test_every_kind_of_ground_is_mapped_with_doubt_at_its_borders(model, raster, mapped):
     numbers, confidence = mapped(raster)
     assert (numbers - 1 == TRUTH)[IS_INNER].mean() > 0.99
     assert confidence[IS_INNER].mean() > confidence[~IS_INNER].mean() > 1 / 3
@@ -103,7 +103,7 @@ def test_spectrum_and_texture_both_count_and_uniform_ground_is_a_class(model, ra
 
 
 @pytest.mark.parametrize("has_windows", [False, True])
-def test_tiles_leave_no_seams_and_a_saved_model_gives_the_same(
+def test_a_saved_model_gives_the_same_map_in_tiles_of_another_size(
     has_windows, raster, sites, mapped, inline, monkeypatch, tmp_path
 ):
     if has_windows:
@@ -173,7 +173,7 @@ def test_each_form_of_the_raster_gives_the_same_map(form, raster, mapped, tmp_pa
     np.testing.assert_allclose(mapped(forms(form, tmp_path)), mapped(raster), atol=1e-4)
 
 
-def test_a_coarser_band_is_enlarged_and_any_bands_holes_count(mapped, tmp_path):
+def test_bands_of_different_resolutions_are_mapped_where_all_have_data(mapped, tmp_path):
     coarse = GROUND[::2, ::2, 3:].copy()
     coarse[:5, :5] = 7
     fine = named(tmp_path / "fine.tif", GROUND[..., :3], BANDS[:3])
@@ -208,7 +208,7 @@ def test_an_area_of_interest_is_a_cut_of_the_whole_map(raster, mapped, tmp_path)
     np.testing.assert_array_equal(mapped(raster, aoi=area)[0], expected)
 
 
-def test_layers_and_fields_are_listed_when_it_is_unclear(raster, inline, tmp_path):
+def test_an_ambiguous_vector_file_lists_the_choices_until_one_is_made(raster, inline, tmp_path):
     path = write_vector(tmp_path / "a.gpkg", SQUARES, "one", kind=LABELS, id=list(range(12)))
     write_vector(path, SQUARES, "two", label=LABELS)
     for options, message in [({}, "layers one, two"), ({"layer": "one"}, "from kind, id")]:
@@ -245,7 +245,7 @@ def test_points_that_share_their_ground_do_not_vouch_for_each_other(inline, tmp_
     )
 
 
-def test_codes_colours_and_a_reference_reach_the_files(raster, scenesig, tmp_path):
+def test_the_map_commands_options_reach_its_files(raster, scenesig, tmp_path):
     write_vector(tmp_path / "a.shp", SQUARES, name=LABELS, code=[CODES[kind] for kind in KINDS])
     save(tmp_path / "truth.tif", np.array(CODES, "i2")[TRUTH, None], 10)
     command = "map", raster, "--examples", "a.shp", "--label-field", "code", "--out", "map.tif"
@@ -273,7 +273,7 @@ def test_polygons_of_a_map_in_a_local_crs_keep_its_coordinates(sites, inline, tm
     assert shapely.from_geojson((tmp_path / "map.geojson").read_text()).bounds[::3] == (LEFT, TOP)
 
 
-def test_areas_equal_the_worked_example_of_olofsson_and_others():
+def test_areas_equal_olofssons_worked_example():
     counts = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
     found = estimate_areas(counts, 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000]))
     hectares = [[21_158, 11_686, 285_770, 581_386], [6_158, 3_756, 15_510, 16_282]]
@@ -285,7 +285,7 @@ def test_areas_equal_the_worked_example_of_olofsson_and_others():
     np.testing.assert_allclose(found.overall, [0.95, 0.02], atol=0.005)
 
 
-def test_surroundings_equal_literal_means_and_deviations():
+def test_surroundings_equal_their_literal_statistics():
     rng = np.random.default_rng(0)
     values, is_valid = rng.random((2, 100, 90), "f4"), rng.random((100, 90)) > 0.2
     spectrum = Spectrum.fit(values.reshape(2, -1).T)

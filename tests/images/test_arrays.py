@@ -26,7 +26,7 @@ def test_bands_first_are_refused(options):
         SceneClassifier("colour", **options).fit([np.moveaxis(STACK, -1, 0)] * 4, list("aabb"))
 
 
-def test_a_descriptors_bands_and_range_hold_wherever_it_is_used(tmp_path):
+def test_a_descriptors_way_of_reading_holds_wherever_it_is_used(tmp_path):
     descriptor = clone(Scene(**OPTIONS))
     assert descriptor.spec() == Scene().spec()
     (tmp_path / "a.tif").write_bytes(tiff(STACK, photometric="minisblack", planarconfig="contig"))

@@ -9,7 +9,7 @@ from tests.images.frames import FRAMES
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-def test_a_frame_is_cut_off_in_a_file_and_in_memory(frame, tmp_path):
+def test_a_frame_is_cut_off_however_the_image_is_given(frame, tmp_path):
     framed = FRAMES[frame](PHOTO)
     (tmp_path / "a.jpg").write_bytes(encode(framed, "JPEG", quality=85))
     for image in (tmp_path / "a.jpg", framed, np.asarray(framed)):
@@ -35,7 +35,7 @@ def scenes_without_a_frame():
 
 
 @pytest.mark.parametrize("pixels", scenes_without_a_frame())
-def test_a_sky_a_night_a_shape_and_a_vignette_are_not_frames(pixels):
+def test_a_plain_edge_of_the_scene_itself_is_not_a_frame(pixels):
     assert as_picture(pixels).size == PIXELS.shape[:2]
 
 

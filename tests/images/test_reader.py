@@ -60,12 +60,18 @@ def refusal(path, **options):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_each_form_reads_as_the_clean_photo_and_gets_its_label(form, saved, model_file):
+def test_each_form_reads_as_the_clean_photo(form, saved):
     make, loss = FORMS[form]
     path = saved(make())
     pixels = read_image(path)
     assert (pixels.shape, pixels.dtype) == (CLEAN.shape, np.float32)
     assert abs(pixels - CLEAN).mean() < loss
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gets_the_label_of_the_clean_photo(form, saved, model_file):
+    make, _ = FORMS[form]
+    path = saved(make())
     assert SceneClassifier.load(model_file).predict([path, PHOTO]).tolist() == ["city", "city"]
 
 
@@ -97,7 +103,7 @@ def test_transparency_is_shown_on_white_whatever_it_hides(kind, hidden, saved):
 
 @pytest.mark.parametrize("mode", ["1", "P"])
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
-def test_palettes_and_single_bits_are_expanded_before_they_are_reduced(mode, kind, saved):
+def test_packed_pixels_are_expanded_before_they_are_reduced(mode, kind, saved):
     board = Image.fromarray((np.indices((64, 64)).sum(axis=0) % 2 * 255).astype("u1"))
     reduced = read_image(saved(encode(board.convert(mode), kind)), side=16)
     np.testing.assert_allclose(reduced, np.full((16, 16, 3), 0.5), atol=0.01)
@@ -112,7 +118,7 @@ def test_16_bit_grey_reads_as_8_bit(kind, saved):
 
 
 @pytest.mark.parametrize("values", [deep(12), (4095 * CLEAN).astype("f4"), deep(12).astype("i2")])
-def test_measurements_need_one_range_and_are_never_stretched_by_their_own(values, saved):
+def test_measurements_are_stretched_only_by_a_given_range(values, saved):
     path = saved(tiff(values, photometric="rgb"))
     assert "value_range=" in refusal(path).detail
     np.testing.assert_allclose(read_image(path, value_range=(0, 4095)), CLEAN, atol=1e-3)
@@ -140,23 +146,31 @@ def test_a_band_choice_wins_over_a_band_marked_as_alpha(kind, saved):
     np.testing.assert_allclose(read_image(path, bands=(4, 1, 2)), bands[..., [3, 0, 1]] / 255, 1e-6)
 
 
-@pytest.mark.parametrize("marker", ["nan", "nodata", "alpha"])
-def test_holes_are_filled_without_an_edge_and_a_mostly_empty_tile_is_skipped(marker, saved):
-    ramp = np.tile(np.linspace(0.4, 0.8, 128, dtype="f4"), (128, 1))
+RAMP = np.tile(np.linspace(0.4, 0.8, 128, dtype="f4"), (128, 1))
+each_marker = pytest.mark.parametrize("marker", ["nan", "nodata", "alpha"])
 
-    def with_hole(hole):
-        if marker == "alpha":
-            layers = np.dstack([np.where(hole, 0, ramp), ~hole]).astype("f4")
-            options = {"photometric": "minisblack", "extrasamples": ["unassalpha"]}
-            return saved(tiff(layers, extratags=GEOREFERENCED, **options))
-        values = np.where(hole, np.nan if marker == "nan" else -9999, ramp).astype("f4")
-        return saved(tiff(values, extratags=[(42113, "s", 0, "-9999")] * (marker == "nodata")))
 
-    down, along = np.indices(ramp.shape)
-    filled = read_image(with_hole(down + along < 80))[..., 0]
-    np.testing.assert_allclose(filled[down + along >= 80], ramp[down + along >= 80], atol=1e-6)
+def ramp_with_hole(hole, marker):
+    if marker == "alpha":
+        layers = np.dstack([np.where(hole, 0, RAMP), ~hole]).astype("f4")
+        options = {"photometric": "minisblack", "extrasamples": ["unassalpha"]}
+        return tiff(layers, extratags=GEOREFERENCED, **options)
+    values = np.where(hole, np.nan if marker == "nan" else -9999, RAMP).astype("f4")
+    return tiff(values, extratags=[(42113, "s", 0, "-9999")] * (marker == "nodata"))
+
+
+@each_marker
+def test_holes_are_filled_without_an_edge(marker, saved):
+    down, along = np.indices(RAMP.shape)
+    filled = read_image(saved(ramp_with_hole(down + along < 80, marker)))[..., 0]
+    np.testing.assert_allclose(filled[down + along >= 80], RAMP[down + along >= 80], atol=1e-6)
     assert max(abs(np.diff(filled, axis=axis)).max() for axis in (0, 1)) < 0.015
-    assert "75% of it is nodata" in refusal(with_hole(along >= 32)).detail
+
+
+@each_marker
+def test_a_mostly_empty_tile_is_skipped(marker, saved):
+    _, along = np.indices(RAMP.shape)
+    assert "75% of it is nodata" in refusal(saved(ramp_with_hole(along >= 32, marker))).detail
 
 
 def test_a_preview_page_is_passed_over(saved):
@@ -216,7 +230,7 @@ def test_sensor_values_need_a_range_in_every_format(kind, saved):
 
 
 @pytest.mark.parametrize("white", [0.4095, 4095])
-def test_a_scale_and_an_offset_are_applied(white, saved):
+def test_stored_numbers_are_converted_to_their_physical_values(white, saved):
     items = [
         f'<Item name="{name}" sample="{band}">{value}</Item>'
         for name, value in [("SCALE", 1e-4), ("OFFSET", -0.1)]
@@ -234,7 +248,7 @@ def test_nodata_is_read_in_every_spelling(text, saved):
 
 
 @pytest.mark.parametrize("is_internal", [True, False])
-def test_gdals_mask_is_honoured_and_a_hole_keeps_the_texture(is_internal, tmp_path):
+def test_what_gdal_masks_is_filled_with_mirrored_texture(is_internal, tmp_path):
     import rasterio
 
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(1, 0, 5, 0, -1, 5)}
@@ -263,7 +277,7 @@ def test_a_sidecars_orientation_takes_the_place_of_the_files(kind, own, stated, 
     assert abs(read_image(tmp_path / "a.jpg") - CLEAN).mean() < 0.02
 
 
-def test_the_index_notices_a_changed_sidecar_and_keeps_a_copy_apart(tmp_path):
+def test_in_the_index_each_copy_follows_its_own_sidecar(tmp_path):
     for name in ("a.png", "b.png"):
         PHOTO.save(tmp_path / name)
     expected = Scene().transform([PHOTO, PHOTO.rotate(180)])
@@ -313,7 +327,7 @@ def test_a_jpeg_that_really_ends_in_grey_is_read(saved):
     assert abs(pixels - framed / 255).mean() < 0.02
 
 
-def test_empty_and_foreign_files_are_refused(saved, tmp_path):
+def test_what_is_no_image_is_refused_with_its_reason(saved, tmp_path):
     assert refusal(saved(b"")).reason == "empty file"
     assert refusal(saved(b"<html>not found</html>")).reason == "unsupported format"
     assert refusal(tmp_path / "missing.jpg").reason == "cannot be opened"
@@ -335,7 +349,7 @@ def test_a_header_that_claims_an_absurd_size_is_refused(saved):
         assert refusal(saved(bytes(data)), side=256).reason == "too large"
 
 
-def test_a_panorama_is_read_whole_at_a_reduced_scale_and_pillow_is_left_as_it_was(saved):
+def test_a_panorama_is_read_whole_without_changing_pillows_limits(saved):
     before = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, list(warnings.filters)
     path = saved(encode(Image.fromarray(GREY).resize((21_000, 10_500), Image.NEAREST), "JPEG"))
     pixels = read_image(path, side=256)
@@ -359,7 +373,7 @@ def test_the_default_recipe_sees_both_ends_of_a_panorama():
     st.sampled_from(["1", "L", "P", "RGB", "RGBA", "LA", "CMYK"]),
     st.sampled_from([None, 1, 7, 32]),
 )
-def test_any_size_and_mode_reads_as_pillow_shows_it(saved, rows, columns, mode, side):
+def test_any_small_image_reads_as_pillow_shows_it(saved, rows, columns, mode, side):
     image = PHOTO.resize((columns, rows)).convert(mode)
     path = saved(encode(image, "TIFF" if mode == "CMYK" else "PNG"))
     factor = max(f for f in 2 ** np.arange(7) if f == 1 or min(rows, columns) // f >= (side or 99))

@@ -19,7 +19,7 @@ def fill(root, files):
         (root / name).write_bytes(data)
 
 
-def test_litter_videos_sidecars_and_documents_are_left_out_and_counted(tmp_path):
+def test_what_is_not_a_photo_is_left_out_by_kind(tmp_path):
     photos = ["a.JPG", "b", "c.dat", "raw.nef", "z/deeper/d.jpeg"]
     litter = ["._a.jpg", ".DS_Store", "Thumbs.db", "@eaDir/a.jpg", "__MACOSX/a.jpg", ".cache/a.jpg"]
     fill(tmp_path, dict.fromkeys([*photos, *litter, "clip.THM"], JPEG))
@@ -30,7 +30,7 @@ def test_litter_videos_sidecars_and_documents_are_left_out_and_counted(tmp_path)
     assert found.left_out == expected
 
 
-def test_links_are_followed_loops_visited_once_and_pipes_never_opened(tmp_path):
+def test_a_walk_through_special_files_reads_each_real_photo_once(tmp_path):
     fill(tmp_path, {"in/real/a.jpg": JPEG, "out/b.jpg": JPEG, "c.jpg": JPEG})
     links = {"again": "real", "real/loop": "..", "far": "../out", "c.jpg": "../c.jpg"}
     for name, target in (links | {"gone.jpg": "nowhere", "self.jpg": "self.jpg"}).items():
@@ -100,7 +100,7 @@ def test_a_drive_without_inode_numbers_loses_no_folder(tmp_path, monkeypatch):
     assert len(find_images(tmp_path).paths) == 4
 
 
-def test_each_kind_of_skipped_file_gets_one_line_and_the_counts_agree(tmp_path, scenesig, examples):
+def test_skipped_files_are_summed_up_by_kind(tmp_path, scenesig, examples):
     fill(tmp_path, {"in/a.jpg": JPEG, "in/b.mov": b"", "in/cut.jpg": JPEG[:2000]})
     fill(tmp_path, {f"in/empty-{number}.jpg": b"" for number in range(30)})
     done = scenesig("classify", "in", "--examples", examples, "--descriptor", "colour", status=3)

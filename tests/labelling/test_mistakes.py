@@ -90,7 +90,7 @@ def test_accepting_leaves_what_another_tab_has_corrected(ready, table):
     assert saved(table)[name] == "open"
 
 
-def test_a_rename_that_is_undone_stays_undone_and_keys_keep_their_places(ready, table):
+def test_a_rename_can_be_undone_without_trace_after_a_reload(ready, table):
     names = ready.locator("#categories .name span")
     ready.get_by_label("Rename or merge closed").press("Enter")
     press(ready, "Backspace", "Enter")  # an empty box does nothing
@@ -109,7 +109,7 @@ def test_a_rename_that_is_undone_stays_undone_and_keys_keep_their_places(ready, 
     assert set(saved(table).values()) == {"city", "closed", "indoor", "open"}
 
 
-def test_a_key_labels_the_enlarged_photo_and_not_those_behind_it(ready, table):
+def test_a_key_labels_only_the_enlarged_photo(ready, table):
     for at in (0, 1):
         ready.locator(".card").nth(at).click()
     ready.locator(".card").nth(2).dblclick()
@@ -132,7 +132,7 @@ def test_a_category_is_deleted_only_when_that_is_confirmed(ready, table):
     assert len(saved(table)) == 8
 
 
-def test_keys_work_on_a_cyrillic_layout_and_any_word_of_a_name_completes(ready):
+def test_a_chooser_opened_on_a_cyrillic_layout_completes_a_late_category(ready):
     held = []
     ready.route("**/api/create", lambda route: held.append(route))
     press(ready, "c")
@@ -146,7 +146,7 @@ def test_keys_work_on_a_cyrillic_layout_and_any_word_of_a_name_completes(ready):
     expect(ready.locator("#chooser li")).to_have_text(["inside town", re.compile("^New")])
 
 
-def test_skipped_images_stay_away_and_a_missing_file_is_named(ready, table):
+def test_skipped_images_stay_away_when_the_table_gains_a_missing_file(ready, table):
     def shown():
         return set(ready.locator(".card").evaluate_all("cards => cards.map((x) => x.title)"))
 
@@ -161,7 +161,7 @@ def test_skipped_images_stay_away_and_a_missing_file_is_named(ready, table):
     expect(ready.locator("#problems")).to_contain_text("gone.jpg: ")
 
 
-def test_a_checked_label_leaves_the_list_and_views_outlast_reload_and_back(ready):
+def test_a_checked_label_is_off_the_list_on_coming_back_to_it(ready):
     ready.click("[data-view=suspects]")
     expect(ready.locator(".card")).to_have_count(8)
     checked = name_of(ready, 0)
@@ -198,7 +198,7 @@ def test_an_older_copy_that_is_saved_with_the_tab_closed_loses_nothing(ready, ta
     assert len(saved(table)) == 32
 
 
-def test_a_table_that_is_half_saved_is_left_alone_and_the_label_waits(ready, table):
+def test_a_label_waits_until_a_half_saved_table_is_whole(ready, table):
     whole = table.read_bytes()
     table.write_bytes(b"")
     press(ready, "1")
@@ -210,7 +210,7 @@ def test_a_table_that_is_half_saved_is_left_alone_and_the_label_waits(ready, tab
     assert len(saved(table)) == 9
 
 
-def test_a_narrow_window_shows_long_names_whole_and_hides_nothing(page, photos, table):
+def test_a_narrow_window_keeps_everything_legible(page, photos, table):
     names = [f"holiday pictures from the coast of {place}" for place in ("Devon", "Dorset")]
     tables.write(
         table, [{"path": x, "label": y} for x, y in zip(photos.iterdir(), names, strict=False)]
@@ -230,7 +230,7 @@ def test_a_narrow_window_shows_long_names_whole_and_hides_nothing(page, photos, 
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_two_tabs_and_an_editor_never_lose_or_invent_a_label(seed, ready, table):
+def test_interleaved_editors_never_lose_or_invent_a_label(seed, ready, table):
     rng = random.Random(seed)
     tabs = [ready, ready.context.new_page()]
     tabs[1].goto(ready.url)

@@ -114,7 +114,7 @@ def test_the_page_asks_before_it_removes_many_tags(page, large_folder, tmp_path)
     assert sum(b"Scene|city" in path.read_bytes() for path in folder.glob("*.xmp")) <= 60
 
 
-def test_hostile_names_stay_text_through_renaming_and_merging(page, photos, tmp_path):
+def test_hostile_names_stay_text_through_every_edit(page, photos, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "in")
     labels = tmp_path / "labels.csv"
     for path in folder.iterdir():

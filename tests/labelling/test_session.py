@@ -74,7 +74,7 @@ def save(session, output="table", folder="", group="Scene"):
     return preview | session.finisher.write(preview["plan"])
 
 
-def test_it_opens_on_groups_of_alike_images_and_cannot_predict_yet(session):
+def test_it_opens_on_groups_of_alike_images(session):
     opening = session.suggestions()
     assert (opening["opening"], session.state()["canLearn"]) == (True, False)
     assert {kind_of(card["name"]) for card in cards(opening)} == {
@@ -83,6 +83,9 @@ def test_it_opens_on_groups_of_alike_images_and_cannot_predict_yet(session):
         "indoor",
         "open",
     }
+
+
+def test_it_cannot_predict_before_it_is_taught(session):
     with pytest.raises(ScenesigError, match="two images of one category"):
         browse(session, "city")
 
@@ -132,7 +135,7 @@ def test_a_wrong_label_is_suspected(session):
     assert session.suspect_count() == 1
 
 
-def test_saving_gives_trains_model_and_keeps_a_label_too_rare_to_learn(session, photos, tmp_path):
+def test_saving_writes_what_train_would_without_losing_the_users_work(session, photos, tmp_path):
     teach(session)
     expected = train(tmp_path / "labels.csv", session.indexer.descriptor).classifier
     rare = str((photos / "open-10.jpg").resolve())
@@ -166,7 +169,7 @@ def test_a_collection_without_a_readable_image_says_why(start, tmp_path):
     assert not session.suggestions()["waiting"]
 
 
-def test_one_category_is_enough_and_none_is_offered_as_a_guess(session):
+def test_one_category_is_enough_to_guess_it_against_none(session):
     teach(session, "city-0[0-4].*")
     assert {card["guess"] for card in cards(session.suggestions())} == {"city", "none"}
     others = [x for x in session.indexer.paths if kind_of(x) != "city" and "-00" in x]
@@ -175,7 +178,7 @@ def test_one_category_is_enough_and_none_is_offered_as_a_guess(session):
         assert card["guess"] == ("city" if kind_of(card["name"]) == "city" else "none")
 
 
-def test_a_crash_while_judging_is_told_once_and_then_tried_again(session, monkeypatch):
+def test_a_crash_while_judging_fails_only_one_request(session, monkeypatch):
     teach(session)
     with monkeypatch.context() as patch:
         patch.setattr("threading.excepthook", lambda _: None)
@@ -238,7 +241,7 @@ def test_it_says_when_more_labels_no_longer_help(large):
 
 
 @pytest.mark.parametrize("output", ["tags", "links", "copies"])
-def test_finishing_writes_what_it_previewed_and_nothing_before(output, start, photos, tmp_path):
+def test_finishing_writes_only_a_preview_that_is_up_to_date(output, start, photos, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "photos")
     session = start(folder)
     teach(session, "*-1[0-2].jpg")

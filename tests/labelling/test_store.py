@@ -32,7 +32,7 @@ def table(tmp_path):
     return tmp_path / "labels.csv"
 
 
-def test_every_action_is_in_a_plain_table_and_can_be_undone(files, table):
+def test_the_plain_table_follows_every_action_that_undo_can_reverse(files, table):
     a, b, c, d = files
     store = LabelStore(table)
     states = []
@@ -56,7 +56,7 @@ def test_every_action_is_in_a_plain_table_and_can_be_undone(files, table):
         assert store.current() == state
 
 
-def test_the_users_own_rows_and_columns_survive(files, table):
+def test_what_the_user_added_to_the_table_survives(files, table):
     table.write_bytes(
         "My list\r\nwho;Path;label\r\nAndré;a.jpg;sea\r\nme;gone.jpg;wood\r\nto do\r\n".encode(
             "cp1252"
@@ -79,7 +79,7 @@ def test_a_results_table_can_be_the_label_table(files, table):
     assert read_examples(table).labels == {files[0]: "sea"}
 
 
-def test_two_writers_and_an_undo_lose_nothing_of_each_other(files, table):
+def test_an_undo_spares_what_another_writer_did_since(files, table):
     first = LabelStore(table)
     second = LabelStore(table)
     action = first.assign({files[0]: "sea", files[1]: "sea"})
@@ -210,7 +210,7 @@ def test_a_journal_of_format_1_is_read(files, table, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_two_tabs_and_a_spreadsheet_never_lose_or_invent_a_label(seed, table, tmp_path):
+def test_interleaved_writers_never_lose_or_invent_a_label(seed, table, tmp_path):
     rng = random.Random(seed)
     paths = [str(tmp_path / f"{number}.jpg") for number in range(12)]
     store = LabelStore(table)

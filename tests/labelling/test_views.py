@@ -46,7 +46,7 @@ def titles(page):
     return page.locator(".card").evaluate_all("cards => cards.map((x) => x.title)")
 
 
-def test_browse_ends_whole_and_accepting_a_page_skips_nothing(visit, page, table, monkeypatch):
+def test_accepting_page_after_page_reaches_every_image_once(visit, page, table, monkeypatch):
     monkeypatch.setattr(session, "PAGE", 20)
     with visit():
         expect(page.locator(".guess span")).to_have_count(24)
@@ -113,7 +113,7 @@ def test_a_locked_table_fails_no_click(visit, page, table, monkeypatch):
     assert len(saved(table)) == 42
 
 
-def test_yes_and_no_give_a_precision_that_outlasts_a_restart(visit, page, table):
+def test_spot_checks_give_a_precision_that_outlasts_a_restart(visit, page, table):
     with visit():
         expect(page.locator(".guess span")).to_have_count(24)
         press(page, "p")

@@ -53,7 +53,7 @@ def test_a_table_as_spreadsheets_save_it_reads_as_the_clean_one(read, text, enco
     assert read(text, encoding) == ROWS
 
 
-def test_accents_stored_apart_name_the_same_file_and_label(read):
+def test_decomposed_accents_read_as_composed_ones(read):
     assert read(unicodedata.normalize("NFD", CLEAN)) == ROWS
 
 
@@ -105,7 +105,7 @@ def test_a_named_code_page_leaves_unicode_tables_alone(tmp_path):
         read_examples(tmp_path / "table.csv", "polish")
 
 
-def test_a_path_may_mix_composed_and_decomposed_accents(read, tmp_path):
+def test_a_path_may_mix_both_forms_of_accent(read, tmp_path):
     stored = "St\u00e4dte/e\u0301.jpg"
     (tmp_path / stored).parent.mkdir()
     (tmp_path / stored).touch()
@@ -156,14 +156,27 @@ def test_a_table_past_the_limit_is_refused_unread(tmp_path):
         read_examples(tmp_path / "huge.csv")
 
 
-def test_folders_give_categories_and_a_table_corrects_them(tmp_path, caplog):
+@pytest.fixture
+def sorted_folders(tmp_path):
     for name in ["Coast/a.jpg", "Coast/2019/b.jpg", "forest/c.jpg", "@eaDir/d.jpg", "loose.jpg"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    (tmp_path / "fix.csv").write_text("path,label\nforest/c.jpg,coast\n")
+
+
+@pytest.mark.usefixtures("sorted_folders")
+def test_folders_give_categories(tmp_path):
     assert list(read_examples(tmp_path).labels.values()) == ["Coast", "Coast", "forest"]
+
+
+@pytest.mark.usefixtures("sorted_folders")
+def test_a_table_corrects_the_folders(tmp_path, caplog):
+    (tmp_path / "fix.csv").write_text("path,label\nforest/c.jpg,coast\n")
     assert list(read_examples([tmp_path / "fix.csv", tmp_path]).labels.values()) == ["Coast"] * 3
     assert "c.jpg is given as forest and as Coast" in caplog.text
+
+
+@pytest.mark.usefixtures("sorted_folders")
+def test_an_empty_category_folder_is_refused(tmp_path):
     (tmp_path / "desert").mkdir()
     with pytest.raises(ScenesigError, match="desert holds no images"):
         read_examples(tmp_path)
@@ -194,6 +207,10 @@ def test_any_file_name_is_written_so_that_it_is_found_again(tmp_path_factory, na
 
 
 @given(st.text("'=+-@ \t\rx1", max_size=5))
-def test_no_cell_is_a_formula_and_each_reads_back(text):
+def test_no_cell_is_a_formula(text):
     assert not to_cell(text).lstrip(" ").startswith(tuple("=+-@\t\r"))
+
+
+@given(st.text("'=+-@ \t\rx1", max_size=5))
+def test_each_cell_reads_back(text):
     assert from_cell(to_cell(text)) == text

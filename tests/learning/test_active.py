@@ -32,12 +32,27 @@ def test_rough_scores_equal_literal_regressions():
     np.testing.assert_allclose(rough_scores(others, examples, labels), expected, atol=1e-3)
 
 
-def test_questions_go_to_unseen_kinds_and_to_the_smaller_category():
+@pytest.fixture
+def lopsided():
+    """Eight kinds of image, and the questions after many labels of one and few of another."""
     labels = np.repeat([0, 1], [30, 4])
     kinds = np.arange(1600) % 8
     questions = worth_asking(embeddings(kinds, 1), embeddings(labels), labels, 24)
+    return kinds, questions
+
+
+def test_no_question_is_asked_twice(lopsided):
+    _, questions = lopsided
     assert len(set(questions.rows)) == 24
+
+
+def test_the_first_questions_go_to_unseen_kinds(lopsided):
+    kinds, questions = lopsided
     assert (kinds[questions.rows[:6]] > 1).all()
+
+
+def test_later_questions_favour_the_smaller_category(lopsided):
+    _, questions = lopsided
     assert np.count_nonzero(questions.guesses[6:] == 1) > 12
 
 

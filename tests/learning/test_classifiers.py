@@ -81,15 +81,19 @@ def test_five_examples_hold_their_own_against_500(name):
     assert np.mean(recalls, axis=0).min() > 0.8
 
 
-def test_confidence_is_calibrated_and_the_threshold_can_be_moved():
+def test_confidence_is_calibrated():
     tests, truth = blobs([200] * 6, 50, gap=0.6)
     models = [SceneClassifier("precomputed").fit(*blobs([40] * 6, seed, 0.6)) for seed in range(8)]
     verdicts = [verdict for model in models for verdict in model.judge(tests, exhaustive=True)]
     labels, confidence, doubts = map(np.array, zip(*verdicts, strict=True))
     right = labels == np.tile(truth, 8)
-    model = models[0]
     assert abs(confidence.mean() - right.mean()) < 0.05
     assert right[doubts == ""].mean() > max(0.87, right.mean() + 0.1)
+
+
+def test_the_threshold_of_confidence_can_be_moved():
+    tests, _ = blobs([200] * 6, 50, gap=0.6)
+    model = SceneClassifier("precomputed").fit(*blobs([40] * 6, 0, 0.6))
     strict = model.judge(tests, exhaustive=True, min_confidence=0.95)
     assert min(verdict.confidence for verdict in strict if not verdict.doubt) >= 0.95
 

@@ -142,7 +142,7 @@ def test_examples_of_none_rule_out_a_lookalike():
 
 
 @pytest.mark.parametrize("copies", [1, 5])
-def test_with_too_few_different_images_it_is_cautious_and_says_why(copies, caplog):
+def test_too_few_different_images_are_a_stated_reason_for_caution(copies, caplog):
     features, truth = clusters([4] * 10, 1)
     noise = np.random.default_rng(0).normal(0, 1e-3, (40 * copies, WIDTH))
     verdicts = taught(3).judge(np.tile(features, (copies, 1)) + noise)
@@ -152,7 +152,7 @@ def test_with_too_few_different_images_it_is_cautious_and_says_why(copies, caplo
     assert "too few images" in caplog.text
 
 
-def test_copies_and_the_order_of_the_collection_change_nothing():
+def test_verdicts_depend_only_on_the_set_of_distinct_images():
     features, _ = clusters([40] * 8, 1)
     shuffled = np.vstack([features, features[:99]])[::-1]
     assert_same(taught(3).judge(shuffled)[::-1][:320], taught(3).judge(features))

@@ -16,12 +16,19 @@ from scenesig.learning.validation import Protocol, validate
 from tests.images.forms import encode
 from tests.learning.blobs import PLAIN, blobs, training_set
 
+each_protocol = given(st.integers(0, 999), st.sampled_from([{"train_per_class": 3}, {"folds": 4}]))
 
-@given(st.integers(0, 999), st.sampled_from([{"train_per_class": 3}, {"folds": 4}]))
-def test_splits_are_seeded_and_keep_each_group_on_one_side(seed, how):
+
+def grouped_examples(seed):
     categories = np.repeat([0, 1, 2], [12, 20, 30])
     groups = np.arange(62)
     groups[np.random.default_rng(seed).integers(62, size=8)] = [0, 0, 0, 15, 15, 40, 40, 61]
+    return categories, groups
+
+
+@each_protocol
+def test_splits_keep_each_group_on_one_side(seed, how):
+    categories, groups = grouped_examples(seed)
     examples = TrainingSet(None, categories, groups)
     protocol = Protocol(**how, repeats=2, seed=seed)
     splits = protocol.splits(examples, "abc")
@@ -32,6 +39,13 @@ def test_splits_are_seeded_and_keep_each_group_on_one_side(seed, how):
     assert "folds" not in how or sorted(np.concatenate([x for _, x in splits[:4]])) == list(
         range(62)
     )
+
+
+@each_protocol
+def test_splits_are_seeded(seed, how):
+    examples = TrainingSet(None, *grouped_examples(seed))
+    protocol = Protocol(**how, repeats=2, seed=seed)
+    splits = protocol.splits(examples, "abc")
     assert str(splits) == str(protocol.splits(examples, "abc")) != str([splits[0]] * len(splits))
 
 
@@ -89,7 +103,7 @@ def test_an_even_sample_takes_all_of_small_categories():
     assert np.bincount(categories[even_sample(categories, 23)]).tolist() == [10, 3, 10]
 
 
-def test_resized_resaved_toned_and_mirrored_copies_are_one_group(examples):
+def test_edited_copies_are_one_group_with_their_original(examples):
     originals = [Image.open(path) for path in sorted(examples.glob("*/*"))]
     first = originals[0]
     smaller = Image.open(io.BytesIO(encode(first.resize((150, 150)), "JPEG", quality=50)))

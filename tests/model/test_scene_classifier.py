@@ -24,7 +24,7 @@ from tests.tables import assert_same_rows
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def data(examples, photos):
     paths = sorted(examples.glob("*/*"))
     tests = sorted(photos.iterdir())
@@ -45,7 +45,7 @@ def test_works_with_scikit_learn(data):
 
 
 @pytest.mark.parametrize("grey", ["examples", "photos", "one category"])
-def test_grey_and_colour_images_mix(data, grey):
+def test_grey_images_mix_with_colour_ones(data, grey):
     paths, labels, tests, truth = data
 
     def as_grey(path, wanted):
@@ -61,7 +61,7 @@ def test_grey_and_colour_images_mix(data, grey):
     assert sum(not verdict.doubt for verdict in verdicts) >= 17
 
 
-def test_fit_and_train_give_the_same_model(examples, photos, tmp_path):
+def test_fit_gives_the_same_model_as_train(examples, photos, tmp_path):
     folder = shutil.copytree(examples, tmp_path / "examples")
     shutil.copy(folder / "open/open-00.jpg", folder / "open/twin.jpg")
     paths = sorted(folder.glob("*/*"))
@@ -77,7 +77,7 @@ def test_pillow_images_that_need_a_range_say_so():
         SceneClassifier("colour").fit(images, list("aabb"))
 
 
-def test_noise_blank_pages_text_and_specks_are_never_ok(model_file):
+def test_what_is_no_scene_is_never_ok(model_file):
     page = Image.new("L", (600, 800), 255)
     ImageDraw.Draw(page).multiline_text(
         (40, 40), "The quick brown fox jumps over it. " * 3 + "\nand again, " * 45
@@ -89,7 +89,7 @@ def test_noise_blank_pages_text_and_specks_are_never_ok(model_file):
     assert [verdict.doubt for verdict in verdicts] == expected
 
 
-def test_one_stretch_is_fitted_on_the_examples_and_saved(tmp_path):
+def test_a_saved_model_keeps_the_stretch_fitted_on_its_examples(tmp_path):
     paths = [tmp_path / f"{number}.tif" for number in range(8)]
     for number, path in enumerate(paths):
         values = reference_image(3 * number) * np.float32(10 if number % 2 else 1)
@@ -118,18 +118,28 @@ def test_refuses_labels_that_cannot_be_learnt(labels, message):
         SceneClassifier().fit([np.eye(20)] * 4, labels)
 
 
-@pytest.mark.parametrize("name", ["default", "paper", "paper-one-against-all"])
-def test_a_saved_model_gives_the_same_answers_and_holds_no_path(name, data, tmp_path):
-    paths, labels, tests, _ = data
-    model = SceneClassifier(classifier=name).fit(
-        paths, [len(x) + (x == "city") + 9 * (x == "indoor") for x in labels]
-    )
-    model.save(tmp_path / "model")
-    loaded = SceneClassifier.load(tmp_path / "model")
+@pytest.fixture(scope="module", params=["default", "paper", "paper-one-against-all"])
+def saved_model(request, data, tmp_path_factory):
+    """A model whose labels are numbers, and its file."""
+    paths, labels, _, _ = data
+    numbers = [len(x) + (x == "city") + 9 * (x == "indoor") for x in labels]
+    model = SceneClassifier(classifier=request.param).fit(paths, numbers)
+    model.save(path := tmp_path_factory.mktemp("saved") / "model")
+    return model, path
+
+
+def test_a_saved_model_gives_the_same_answers(saved_model, data):
+    model, path = saved_model
+    _, _, tests, _ = data
+    loaded = SceneClassifier.load(path)
     assert_same_rows(loaded.judge(tests), model.judge(tests))
     assert loaded.classes_.tolist() == [4, 5, 6, 15]
     assert loaded.descriptor.startswith("covariance+patterns:scales=1+")
-    assert b".jpg" not in (tmp_path / "model").read_bytes()
+
+
+def test_a_saved_model_holds_no_path(saved_model):
+    _, path = saved_model
+    assert b".jpg" not in path.read_bytes()
 
 
 @pytest.mark.parametrize(("version", "name"), [(1, "default"), (1, "paper"), (2, "paper")])
@@ -190,7 +200,7 @@ def altered(model_file, alter, path, *, signed):
         lambda header, arrays: arrays["points"].put(9, 0.5),
     ],
 )
-def test_the_checksum_covers_the_header_and_the_arrays(alter, model_file, tmp_path):
+def test_the_checksum_covers_every_part_of_the_model(alter, model_file, tmp_path):
     SceneClassifier.load(altered(model_file, alter, tmp_path / "signed", signed=True))
     with pytest.raises(ScenesigError, match=r"damaged .*changed since it was saved"):
         SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=False))
@@ -235,7 +245,7 @@ def test_a_made_up_model_is_refused_even_with_a_right_checksum(
         SceneClassifier.load(altered(model_file, alter, tmp_path / "model", signed=True))
 
 
-def test_truncated_foreign_and_missing_models_are_told_apart(model_file, tmp_path, photos):
+def test_each_kind_of_unusable_model_has_its_own_message(model_file, tmp_path, photos):
     (tmp_path / "cut").write_bytes(model_file.read_bytes()[:-9])
     save_file({"weight": np.eye(3)}, tmp_path / "network")
     cases = {"cut": "damaged", "network": "not a scenesig model", "none": "there is no model"}

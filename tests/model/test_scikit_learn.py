@@ -53,18 +53,21 @@ def data(examples):
     return paths, [path.parent.name for path in paths]
 
 
-def test_a_grid_may_hold_numpy_numbers_and_reach_a_joined_descriptors_members(data):
+def test_a_grid_of_numpy_numbers_reaches_a_joined_descriptors_members(data):
     model = SceneClassifier(Joined([Ridgelet(), Joined([Patterns(), Colour()])]))
     grid = {"descriptor__ridgelet__size": np.array([16, 32])}
     search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(*data)
     best = search.best_estimator_
     assert best.n_features_in_ == best.descriptor.width() < model.descriptor.width()
+
+
+def test_twin_members_of_a_joined_descriptor_are_set_apart():
     twins = Joined([Gist(), Gist()]).set_params(gist_2__size=np.int32(32))
     assert twins.spec() == "gist:size=128+gist:size=32"
 
 
 @pytest.mark.parametrize("dtype", [object, np.dtypes.StringDType(), bytes, float])
-def test_labels_and_features_may_come_in_any_usable_form(dtype):
+def test_training_data_may_come_in_any_usable_form(dtype):
     features, numbers = blobs([6, 6], gap=3)
     table = pd.DataFrame(features, columns=["a", "a", *range(10)])
     model = SceneClassifier("precomputed").fit(table, numbers.astype(dtype))
@@ -92,24 +95,35 @@ def table_of(paths):
     return Colour().set_output(transform="default").transform(paths)
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
-def test_weights_mute_wrong_labels_and_a_weight_of_nothing_leaves_an_example_out(name):
+def partly_mislabelled():
     features, labels = blobs([30, 30], gap=0.8)
     is_wrong = np.arange(60) % 5 < 2
-    noisy = np.where(is_wrong, 1 - labels, labels)
+    return features, np.where(is_wrong, 1 - labels, labels), is_wrong
+
+
+def fitted_on_features(name, *data, **options):
+    return SceneClassifier("precomputed", name).fit(*data, **options)
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_weights_mute_wrong_labels(name):
+    features, noisy, is_wrong = partly_mislabelled()
     tests, truth = blobs([200, 200], 1, gap=0.8)
+    plain = fitted_on_features(name, features, noisy)
+    muted = fitted_on_features(name, features, noisy, sample_weight=np.where(is_wrong, 1e-4, 1))
+    assert muted.score(tests, truth) > plain.score(tests, truth) + 0.15
+    assert muted.score(tests, truth, sample_weight=muted.predict(tests) == truth) == 1
 
-    def fitted(*data, **options):
-        return SceneClassifier("precomputed", name).fit(*data, **options)
 
-    muted = fitted(features, noisy, sample_weight=np.where(is_wrong, 1e-4, 1))
-    assert muted.score(tests, truth) > fitted(features, noisy).score(tests, truth) + 0.15
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_a_weight_of_nothing_leaves_an_example_out(name):
+    features, noisy, is_wrong = partly_mislabelled()
+    tests, _ = blobs([200, 200], 1, gap=0.8)
     np.testing.assert_allclose(
-        fitted(features, noisy, sample_weight=~is_wrong).predict_proba(tests),
-        fitted(features[~is_wrong], noisy[~is_wrong]).predict_proba(tests),
+        fitted_on_features(name, features, noisy, sample_weight=~is_wrong).predict_proba(tests),
+        fitted_on_features(name, features[~is_wrong], noisy[~is_wrong]).predict_proba(tests),
         atol=1e-6,
     )
-    assert muted.score(tests, truth, sample_weight=muted.predict(tests) == truth) == 1
 
 
 def test_groups_keep_near_copies_from_inflating_the_confidence():

@@ -11,7 +11,7 @@ from scenesig.workflows import Row
 from scenesig.workflows.averages import mean_power_spectra, mean_surfaces
 
 
-def test_a_report_of_100_000_rows_shows_a_bounded_sample_and_true_totals(photos, tmp_path):
+def test_a_report_of_100_000_rows_sums_them_up_in_a_bounded_page(photos, tmp_path):
     paths = list(map(str, photos.iterdir()))
     rows = [
         Row(
@@ -39,7 +39,7 @@ def test_a_report_of_100_000_rows_shows_a_bounded_sample_and_true_totals(photos,
     assert not page.xpath("//script | //link | //img[not(starts-with(@src, 'data:image'))]")
 
 
-def test_a_report_shows_a_rare_reason_whole_and_opens_its_photo(page, photos, tmp_path):
+def test_a_photo_with_a_rare_reason_can_be_inspected_in_the_report(page, photos, tmp_path):
     common, rare = map(str, sorted(photos.iterdir())[:2])
     reason = "this category cannot be told from the rest"
     rows = [Row(common, "a", "a", 0.3, "unsure", "", f"close call with {n}") for n in range(500)]
@@ -64,7 +64,7 @@ def luminance(colour):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_a_large_confusion_matrix_keeps_its_headers_and_can_be_read(scheme, page, tmp_path):
+def test_a_large_confusion_matrix_stays_legible(scheme, page, tmp_path):
     names = [f"category {n}" for n in range(60)]
     confusion = np.diag(np.arange(60)) + np.roll(np.diag(59 - np.arange(60)), 1, axis=1)
     figure = Figure(0.5, 0)
@@ -103,7 +103,7 @@ def test_mean_surfaces_average_each_category(examples):
     assert np.corrcoef(mean_surfaces(examples)["city"][0].ravel(), expected.ravel())[0, 1] > 0.999
 
 
-def test_axes_carry_units_and_names_stay_text(photos, tmp_path):
+def test_axes_carry_units_even_under_names_that_look_like_markup(photos, tmp_path):
     path = next(photos.iterdir())
     surfaces = {r"$\x$": np.ones((2, 9, 9)), "_b": np.zeros((2, 9, 9))}
     figures = [

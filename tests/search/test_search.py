@@ -35,9 +35,7 @@ def test_finds_the_picture_itself_then_its_kind(examples, photos):
         assert len(collection.search(query, 999)) == 60
 
 
-def test_results_are_the_same_cold_warm_grown_and_without_an_index(
-    photos, examples, tmp_path, monkeypatch
-):
+def test_the_state_of_the_index_never_changes_the_results(photos, examples, tmp_path, monkeypatch):
     monkeypatch.setattr("scenesig.search.vectors.SAMPLE_SIZE", 12)
     folder = shutil.copytree(photos, tmp_path / "library")
     query = examples / "city/city-00.jpg"
@@ -76,7 +74,9 @@ def test_a_collection_of_one_picture_answers(photos):
         assert [match.rank for match in collection.search(photos / "open-10.jpg")] == [1]
 
 
-def test_the_command_writes_matches_and_a_report(scenesig, examples, photos, model_file, tmp_path):
+def test_the_command_reports_the_top_matches_of_each_query(
+    scenesig, examples, photos, model_file, tmp_path
+):
     queries = photos / "open-10.jpg", photos / "city-10.jpg"
     options = "--top", "3", "--model", model_file, "--report", "matches.html"
     rows = tables.parse(scenesig("search", *queries, "--in", examples, *options).stdout)

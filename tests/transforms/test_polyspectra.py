@@ -25,17 +25,23 @@ def test_trispectrum_is_the_quadruple_product():
         assert abs(result[a, b, c, d, e, g] - expected) < 1e-9
 
 
-def test_chosen_frequencies_broadcast_and_wrap():
+def test_chosen_frequencies_index_the_full_bispectrum():
     images = np.stack([IMAGE, 2 * IMAGE])
     chosen = bispectrum(images, [[1, 2], [-1, 0]], [2, 3])
     np.testing.assert_allclose(chosen, bispectrum(images)[:, [1, 2], [2, 0], 2, 3])
+
+
+def test_chosen_frequencies_index_the_full_trispectrum():
     single = trispectrum(IMAGE, (1, 2), (0, 1), (2, 2))
     np.testing.assert_allclose(single, trispectrum(IMAGE)[1, 2, 0, 1, 2, 2])
 
 
-def test_refuses_a_full_spectrum_that_is_too_large_and_partial_frequencies():
+def test_refuses_a_full_spectrum_that_is_too_large():
     with pytest.raises(ValueError, match="choose frequencies"):
         bispectrum(np.zeros((128, 128)))
+
+
+def test_refuses_partial_frequencies():
     with pytest.raises(ValueError, match="2 integer arrays"):
         bispectrum(IMAGE, [1, 1])
 

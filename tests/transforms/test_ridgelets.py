@@ -29,7 +29,7 @@ def test_equals_the_literal_definition(name, dtype, tolerance, n):
 @pytest.mark.parametrize(
     "case", ["random8", "random16", "delta16", "edge32", "camera32", "camera64", "camera128"]
 )
-def test_equals_sparse2d_and_wavelab(case, dtype, tolerance):
+def test_equals_the_reference_implementations(case, dtype, tolerance):
     golden = dict(np.load(SHARED / "golden" / f"ridgelet_{case}.npz"))
     image = golden.pop("image").astype(dtype)
     assert "ridgelet_signature" in golden
@@ -73,15 +73,21 @@ def test_accepts_leading_axes(name, leading):
 
 
 @each_transform
-def test_accepts_integers_and_lists_as_float64(name):
+def test_accepts_integers_as_float64(name):
     transform = getattr(transforms, name)
     image = np.arange(64, dtype="u1").reshape(8, 8)
     assert_close(transform(image), transform(image.astype(float)))
+
+
+@each_transform
+def test_accepts_lists_as_float64(name):
+    transform = getattr(transforms, name)
+    image = np.arange(64, dtype="u1").reshape(8, 8)
     assert_close(transform(image.tolist()), transform(image.astype(float)))
 
 
 @each_transform
-def test_uses_only_the_array_api_and_stays_on_its_device(name):
+def test_runs_on_any_device_of_the_array_api(name):
     transform = getattr(transforms, name)
     images = noise(3, 16, 16)
     place = array_api_strict.Device("device1")
@@ -98,9 +104,12 @@ def test_refuses_other_shapes(name, shape):
         getattr(transforms, name)(np.zeros(shape))
 
 
-def test_refuses_complex_images_and_odd_angle_counts():
+def test_refuses_complex_images():
     with pytest.raises(TypeError, match="complex"):
         ridgelet(np.zeros((8, 8), complex))
+
+
+def test_refuses_odd_angle_counts():
     with pytest.raises(ValueError, match="from 4 to 16, got 6"):
         ridgelet_signature(np.zeros((8, 8)), angles=6)
 

@@ -20,16 +20,22 @@ def test_equals_the_literal_sum_over_splits(statistic, parts, shape, centred):
 
 
 @both
-def test_printed_formulas_are_as_printed_and_differ_from_the_definition(statistic, parts):
+def test_printed_formulas_are_as_printed(statistic, parts):
     image = noise(8, 10)
     printed = statistic(image, formula="printed")
     np.testing.assert_allclose(printed, oracles.printed_structure(image, parts), 0, 1e-9)
+
+
+@both
+def test_printed_formulas_differ_from_the_definition(statistic, parts):
+    image = noise(8, 10)
+    printed = statistic(image, formula="printed")
     assert abs(printed - statistic(image)).max() > 1
 
 
 @both
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_real_and_empty_bins_have_phases_of_exactly_zero_or_pi(statistic, parts, dtype):
+def test_bins_with_no_imaginary_part_have_phases_of_exactly_zero_or_pi(statistic, parts, dtype):
     image = np.random.default_rng(2).integers(-9, 9, (12, 12)).astype(float)
     symmetric = image + np.roll(image[::-1, ::-1], 1, axis=(0, 1))
     for case in (symmetric, np.tile(image[:3, :4], (4, 3)), np.full((6, 6), 0.1), np.zeros((4, 4))):
@@ -44,7 +50,7 @@ def test_refuses_an_unknown_formula():
 
 
 @pytest.mark.parametrize("shape", [(16, 16), (9, 12)])
-def test_phase_alone_has_the_images_phase_and_unit_magnitude(shape):
+def test_phase_alone_is_the_images_spectrum_at_unit_magnitude(shape):
     spectrum = np.fft.fft2(noise(*shape))
     np.testing.assert_allclose(np.fft.fft2(reconstruct(noise(*shape))), spectrum / abs(spectrum))
 

@@ -19,9 +19,7 @@ def weak(examples):
     return train(examples, "ridgelet:size=16,angles=4")
 
 
-def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
-    weak, many_photos, tmp_path
-):
+def test_refining_improves_the_fast_model_within_its_budget(weak, many_photos, tmp_path):
     with Extractor(index=tmp_path / "index") as extractor:
         plain = list(classify(many_photos, weak, exhaustive=True, extractor=extractor))
         refined = refine(
@@ -44,11 +42,12 @@ def test_the_budget_is_a_cap_and_the_fast_model_learns_from_the_answers(
     assert len(extractor.statistics.described) == 0
 
 
-def test_a_budget_of_nothing_is_plain_classification_and_examples_keep_their_labels(
-    weak, collection
-):
+def test_a_budget_of_nothing_is_plain_classification(weak, collection):
     refined = refine(collection, weak, "colour", budget=0)
     assert [row[:3] for row in refined.rows] == [row[:3] for row in classify(collection, weak)]
+
+
+def test_examples_keep_their_labels_under_a_full_budget(weak, collection):
     everything = refine(collection, weak, "colour", budget=1)
     assert sum(row.decided_by == "example" for row in everything.rows) == 40
     assert everything.sent <= 20

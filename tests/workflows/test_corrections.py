@@ -97,7 +97,7 @@ def test_a_correction_outlasts_the_absence_of_its_photo(mishap, corrected, caplo
     assert decided(run("examples", "3.csv")[1])["back.jpg"] == "town"
 
 
-def test_an_emptied_label_is_none_and_a_new_one_is_kept(corrected):
+def test_a_correction_outside_the_categories_is_carried_to_later_tables(corrected):
     edit(corrected, "sea0.jpg", label="")
     edit(corrected, "wood0.jpg", label="park")
     training, rows = run("examples", corrected, out="2.csv")
@@ -155,11 +155,15 @@ def test_a_table_from_before_groups_joins_only_one_with_its_categories(corrected
         gather_decisions(corrected, group="Season", categories=["summer", "winter"])
 
 
-def test_a_table_brings_its_group_and_teaches_no_other():
+def test_a_table_brings_its_group():
     run("examples", out="1.csv", group="Place")
     training, rows = run("examples", "1.csv")
     training.classifier.save("model")
     assert SceneClassifier.load("model").group == rows["sea0.jpg"].group == "Place"
+
+
+def test_a_table_teaches_no_other_group():
+    run("examples", out="1.csv", group="Place")
     with pytest.raises(ScenesigError, match="is of the group Place"):
         run("examples", "1.csv", group="Season")
 

@@ -49,7 +49,7 @@ def as_rows(text):
     return [Row(**row) for row in tables.parse(text)]
 
 
-def test_only_what_fits_is_tagged_linked_and_shown_under_a_category(mixed, scenesig, tmp_path):
+def test_only_what_fits_a_category_is_filed_under_it(mixed, scenesig, tmp_path):
     photos = shutil.copytree(mixed[1], tmp_path / "photos")
     command = "classify", photos, "--examples", mixed[0], "--xmp", "--link-into", "sorted"
     scenesig(*command, "--exhaustive")
@@ -67,7 +67,7 @@ def test_only_what_fits_is_tagged_linked_and_shown_under_a_category(mixed, scene
     assert len(page.xpath("//*[@id='none']//img")) == 48
 
 
-def test_a_trained_model_is_as_safe_as_examples_and_a_saved_one_keeps_its_rows(mixed, scenesig):
+def test_a_saved_model_rejects_as_its_examples_would(mixed, scenesig):
     examples, photos = mixed
     direct = scenesig("classify", photos, "--examples", examples).stdout
     scenesig("train", examples, "--out", "plain")
@@ -92,7 +92,7 @@ def test_one_category_is_enough(mixed, scenesig, tmp_path):
     assert "at least two categories" in scenesig("evaluate", "one", status=1).stderr
 
 
-def test_examples_of_none_get_no_tag_and_no_link(mixed, scenesig, tmp_path):
+def test_examples_of_none_are_filed_nowhere(mixed, scenesig, tmp_path):
     photos = shutil.copytree(mixed[1], tmp_path / "photos")
     examples = shutil.copytree(mixed[0], tmp_path / "examples")
     (examples / "None").mkdir()
@@ -127,7 +127,7 @@ def test_of_a_table_with_none_rows_only_a_persons_changes_count(tmp_path):
 
 
 @pytest.mark.parametrize("copy", [False, True])
-def test_a_photo_that_becomes_none_loses_its_entry_and_its_tag(copy, photos, tmp_path):
+def test_a_photo_that_becomes_none_leaves_the_catalogue(copy, photos, tmp_path):
     photo = shutil.copy(next(photos.iterdir()), tmp_path)
     row = Row(photo, "city", "city", 0.9, "ok", "scene", "")
     for current, count in [(row, 1), (row._replace(label="", status="none"), 0)]:
@@ -137,7 +137,9 @@ def test_a_photo_that_becomes_none_loses_its_entry_and_its_tag(copy, photos, tmp
         assert sum(b"Scene|city" in x.read_bytes() for x in tmp_path.glob("*.xmp")) == count
 
 
-def test_a_large_collection_is_sampled_by_name_and_described_once(mixed, tmp_path, monkeypatch):
+def test_a_large_collection_is_learnt_from_a_repeatable_sample_of_its_run(
+    mixed, tmp_path, monkeypatch
+):
     monkeypatch.setattr("scenesig.model.unlabelled.SAMPLE_SIZE", 120)
     training = train(mixed[0], "scene")
     moved = shutil.copytree(mixed[1], tmp_path / "elsewhere" / mixed[1].name)
@@ -159,14 +161,14 @@ def test_refining_follows_the_same_rules(mixed):
     assert refined.classifier.head_.open_set
 
 
-def test_a_model_of_the_first_release_is_checked_and_keeps_its_guesses(mixed):
+def test_a_model_of_the_first_release_doubts_its_guesses_on_unlike_photos(mixed):
     model = SceneClassifier.load(FIXTURES / "format-1-default.model")
     rows = list(classify(mixed[1], model))
     assert [row.predicted for row in rows] == list(map(str, model.predict([x.path for x in rows])))
     assert "ok" not in {row.status for row in rows}  # it was taught stripes
 
 
-def test_evaluate_measures_precision_and_recall_with_categories_untaught(scenesig, tmp_path):
+def test_evaluate_measures_tagging_with_categories_untaught(scenesig, tmp_path):
     examples, _ = draw_collection(tmp_path, examples=35, photos=1)
     options = "--untaught", "0.5", "--train-per-class", "10", "--repeats", "2"
     done = scenesig("evaluate", examples, *options, "--json", "--report", "report.html")

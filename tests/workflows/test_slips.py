@@ -60,7 +60,7 @@ def everything():
     return {x: os.readlink(x) if x.is_symlink() else x.read_bytes() for x in Path().rglob("*.*")}
 
 
-def test_a_run_with_other_categories_adds_its_own_and_leaves_the_rest():
+def test_a_run_with_other_categories_leaves_the_earlier_ones():
     make_seasons()
     run("seasons", **BOTH)
     assert (tags(SEA), folders_of(SEA.name)) == (["Scene/sea", "Scene/summer"], ["sea", "summer"])
@@ -111,7 +111,7 @@ def test_a_run_with_too_few_images_still_applies_a_correction():
 @pytest.mark.parametrize(
     ("total", "count", "stops"), [(12, 10, False), (12, 11, True), (55, 11, False)]
 )
-def test_removing_over_ten_and_over_a_fifth_needs_force(write, total, count, stops):
+def test_removing_much_of_a_category_needs_force(write, total, count, stops):
     make_archive(Path(), total)
     rows = list(run("examples", **BOTH)[1].values())
     doubted = [x._replace(status="unsure") for x in rows if x.label == "sea"][:count]
@@ -131,7 +131,7 @@ def test_links_that_follow_a_moved_archive_are_no_removal():
     assert sum(path.exists() for path in Path("sorted").glob("*/*")) == 36
 
 
-def test_the_command_stops_before_it_writes_and_a_dry_run_begins_with_the_summary(scenesig):
+def test_the_command_only_sums_up_a_sweeping_change_until_it_is_forced(scenesig):
     os.rename("examples/sea", "examples/swap")
     os.rename("examples/town", "examples/sea")
     os.rename("examples/swap", "examples/town")
@@ -198,7 +198,7 @@ def test_rows_that_never_saw_a_correction_leave_it_too(label):
 
 
 @pytest.mark.parametrize("label", ["wood", ""])
-def test_a_withdrawn_correction_goes_from_tags_and_links(label):
+def test_a_withdrawn_correction_leaves_the_catalogue(label):
     edit("1.csv", SEA.name, label=label)
     run("examples", "1.csv", out="2.csv", **BOTH)
     edit("2.csv", SEA.name, decided_by="Withdrawn")
@@ -225,7 +225,7 @@ def test_deleting_all_keywords_of_small_categories_teaches_nothing():
 
 
 @pytest.mark.parametrize("new", [None, "ocean"])
-def test_a_keyword_edited_on_most_photos_stays_so_and_never_becomes_a_decision(new, caplog):
+def test_a_keyword_edited_on_most_photos_never_becomes_a_decision(new, caplog):
     for photo in seas()[:11]:
         retag(photo, "sea", new)
     assert decided(run("examples", xmp=True)[1]) == {}
@@ -282,7 +282,7 @@ def test_links_that_were_all_moved_at_once_stay_there_as_guesses(folder, caplog)
 
 
 @pytest.mark.parametrize("change", [None, "edited", "renamed"])
-def test_links_that_were_made_real_stay_guesses_and_get_no_twins(change):
+def test_links_that_were_made_real_still_count_as_links(change):
     shutil.copytree("sorted", "real", symlinks=False)
     shutil.rmtree("sorted")
     os.rename("real", "sorted")
@@ -340,7 +340,7 @@ def test_a_photo_that_is_turned_by_its_tag_keeps_its_correction(medium, orientat
     assert len(take_record(Packet(Path(f"{SEA}.xmp").read_bytes())).tags) == 1
 
 
-def test_a_moved_link_follows_a_photo_that_was_edited_and_renamed_at_once():
+def test_a_moved_link_follows_a_photo_that_was_edited_under_a_new_name():
     os.rename("sorted/sea/sea0.jpg", "sorted/town/sea0.jpg")
     add_comment(SEA)
     SEA.rename("photos/2020/new.jpg")
@@ -510,7 +510,7 @@ def test_a_dropped_category_takes_its_corrections_with_it():
     assert (all_tags()["Scene/sea"], all_links()["sea"]) == (0, 0)
 
 
-def test_no_link_dangles_after_a_photo_was_turned_and_its_archive_moved():
+def test_no_link_dangles_after_an_archive_moved_with_a_turned_photo():
     turn(SEA, 6)
     os.rename("photos", "elsewhere")
     run("examples", photos="elsewhere", links="sorted")

@@ -42,9 +42,7 @@ def test_rounds_find_a_kind_of_one_in_five_hundred():
     assert np.isfinite(scores[kinds == 0]).all()
 
 
-def test_the_teacher_sees_a_part_and_the_fast_model_labels_the_rest(
-    tiny_siglip, folder, monkeypatch
-):
+def test_the_fast_model_labels_what_the_teacher_did_not_see(tiny_siglip, folder, monkeypatch):
     monkeypatch.setattr(words, "_LEAST_SEEN", 60)
     with Extractor(jobs=0) as extractor:
         result = classify_by_words(folder, ["water=sea", "wood"], "colour", extractor=extractor)
@@ -55,9 +53,7 @@ def test_the_teacher_sees_a_part_and_the_fast_model_labels_the_rest(
     assert len(tags) >= 40
 
 
-def test_a_person_outranks_the_teacher_and_its_answers_stay_guesses(
-    tiny_siglip, folder, scenesig, tmp_path
-):
+def test_only_a_persons_answers_outrank_the_teacher(tiny_siglip, folder, scenesig, tmp_path):
     command = "classify", folder, "--words", "sea", "--words", "wood", "--descriptor", "colour"
     scenesig(*command, "--out", "first.csv")
     edit(tmp_path / "first.csv", "sea0.jpg", label="")
@@ -105,7 +101,7 @@ def test_the_search_command_takes_words(tiny_siglip, folder, scenesig, tmp_path)
 
 @needs_shared
 @pytest.mark.slow
-def test_the_real_network_gives_the_logits_of_transformers_and_knows_scenes():
+def test_the_real_network_scores_scenes_as_transformers_does():
     transformers = pytest.importorskip("transformers", reason="needs the deep extra")
     import torch
 
