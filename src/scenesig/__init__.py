@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from scenesig.errors import ScenesigError, UnreadableImage
     from scenesig.geo.classifier import LandCoverClassifier
     from scenesig.images.options import Reading
+    from scenesig.images.picture import Picture
     from scenesig.images.reader import read_image
     from scenesig.learning.verdicts import Verdict
     from scenesig.model.classifier import SceneClassifier
@@ -17,11 +18,13 @@ __version__ = "0.3.0"
 __all__ = [
     "Extractor",
     "LandCoverClassifier",
+    "Picture",
     "Reading",
     "SceneClassifier",
     "ScenesigError",
     "UnreadableImage",
     "Verdict",
+    "__version__",
     "read_image",
 ]
 
@@ -29,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Extractor": "collection",
     "LandCoverClassifier": "geo.classifier",
+    "Picture": "images.picture",
     "Reading": "images.options",
     "SceneClassifier": "model.classifier",
     "ScenesigError": "errors",
@@ -45,4 +49,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return __all__

@@ -66,7 +66,7 @@ def follow(packet: Packet, record: XmpRecord, sources: dict[Origin, Hidden], gro
 
 
 def _keep_if_stripped(record: XmpRecord) -> None:
-    """Editors and optimisers drop all of a photo's metadata unasked, which is no edit of it."""
+    """Keep the copies if an editor or an optimiser has stripped all of the photo's metadata."""
     items = [item for item, copy in record.copied.items() if copy.origin is Origin.PHOTO]
     # All keywords share one digest, as do the two properties that hold EXIF's caption.
     values = {record.copied[item].digest for item in items}

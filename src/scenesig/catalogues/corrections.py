@@ -1,4 +1,4 @@
-"""What a person has said in their catalogue: changes to our tags, and keywords of their own."""
+"""Reading decisions from sidecars: a person's changes to our tags, and their own keywords."""
 
 import logging
 from collections import Counter
@@ -64,7 +64,7 @@ def read_corrections(
         is_renamed = label and not is_known and not is_none(label) and label_key(label) in known
         if label and Edit(tag.label, label) in bulk and not is_renamed:
             label = None
-        # A guess at a category that is gone was changed along with the category.
+        # A tag whose category is gone was renamed or deleted in bulk, and is no correction.
         if label and (tag.revision or is_known):
             rejected = tag.rejected_by(label)
             corrected = recorded._replace(
@@ -75,9 +75,7 @@ def read_corrections(
                 teaches=not known.isdisjoint(map(label_key, [label, rejected])),
             )
             decisions.append(corrected)
-        elif tag.revision and (
-            is_known or sidecar not in answered
-        ):  # else it is another question's
+        elif tag.revision and (is_known or sidecar not in answered):  # not another question's
             decisions.append(recorded)
     return decisions, written
 
@@ -204,7 +202,7 @@ def _own_keywords(photo: str) -> tuple[list[Keyword], set[str]]:
         deleted = map(split_item, record.copied.keys() - items_of(packet).keys())
         excluded |= {entry for name, entry in deleted if entry and name == "dc:subject"}
     for tag in tags:
-        if tag.is_set_aside:  # a merged guess is still a guess
+        if tag.is_set_aside:  # a bulk edit does not make it an example
             excluded.update(labels_under(tag.group, sources[-1]))
     if label_key(DEFAULT_GROUP) not in recorded:
         # In both hierarchical lists it is as we write it, and our record may have been dropped.

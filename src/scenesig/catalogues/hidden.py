@@ -1,4 +1,7 @@
-"""The metadata that ``photo.jpg.xmp`` hides: the photo's own, and that of ``photo.xmp``."""
+"""The metadata that ``photo.jpg.xmp`` shadows: the photo's own, and that of ``photo.xmp``.
+
+A catalogue that finds our sidecar reads it in their place, so we copy their values into it.
+"""
 
 import os
 from dataclasses import dataclass, field

@@ -207,7 +207,7 @@ class LinkPlan:
             self._outdated.append(entry)
 
     def _bars(self, correction: str, photo: str) -> bool:
-        """Tell whether a correction keeps a row's label off. That of another question does not."""
+        """Tell whether a correction forbids a row's label. That of another question does not."""
         row = self._rows[photo]
         has_own_answer = row.revision or photo in self._linked_as_taught
         return row.knows(correction) or is_none(correction) or not has_own_answer
@@ -338,7 +338,7 @@ class LinkPlan:
             self.notes.append(Change("keep", absent, note))
 
     def _remake_dependants(self) -> None:
-        """A copy that a de-duplicator has linked to an outdated one would keep that for ever."""
+        """Relink the copies that a de-duplicator has pointed at one that is to be removed."""
         real_root = os.path.realpath(self._root)
         outdated = {entry.path(real_root) for entry in self._outdated if entry.digest}
         current = []

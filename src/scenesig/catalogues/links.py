@@ -28,7 +28,7 @@ _LOCK_NAME = ".scenesig-links.lock"
 
 
 class _Overtaken(Exception):
-    """Another program changed a file between the plan and the deed."""
+    """Another program changed a file between the check and its use."""
 
 
 def link_into(

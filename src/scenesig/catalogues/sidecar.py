@@ -1,4 +1,4 @@
-"""One photo's ``photo.jpg.xmp``, which hides nothing and loses nothing."""
+"""Reading and editing one photo's ``photo.jpg.xmp``, with all of its other metadata kept."""
 
 import os
 import stat
@@ -208,7 +208,7 @@ class Sidecar:
         return rivals[-1] if rivals else None
 
     def _was_rejected(self, group: str, label: str) -> bool:
-        """The other picture may be the same photo before a crop, so its removed tag stays out."""
+        """Tell whether a person removed this label from an earlier picture, as before a crop."""
         return any(
             tag.is_detached
             and is_same_label(tag.group, group)

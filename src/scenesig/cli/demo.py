@@ -15,10 +15,7 @@ def command(
     """Draw a small synthetic collection, and run the whole job on it."""
     from scenesig.cli import run
     from scenesig.cli.terminal import log, printable
-    from scenesig.files.kinds import Kind
-    from scenesig.outputs import ClassificationReport, write_table
     from scenesig.workflows import Teaching, classify
-    from scenesig.workflows.checks import check_outputs
     from scenesig.workflows.demo import draw_collection
 
     table = out / "labels.csv"
@@ -26,17 +23,12 @@ def command(
     with run.running(common) as extractor:
         log.info("Drawing synthetic open, closed, city and indoor scenes in %s", out)
         examples, photos = draw_collection(out)
-        check_outputs([(table, Kind.RESULTS), (report, Kind.REPORT)], common.force)
         teaching = Teaching(examples=examples, descriptor="scene")
-        rows = list(classify(photos, teaching, exhaustive=True, extractor=extractor))
-        page = ClassificationReport()
-        write_table(page.watch(rows), table, force=common.force)
-        page.write(
-            report, title="Demo on synthetic scenes", extractor=extractor, force=common.force
-        )
-    right = sum(Path(row.path).name.startswith(f"{row.label}-") for row in rows)
+        job = classify(photos, teaching, exhaustive=True, extractor=extractor)
+        job.write(table, report=report, title="Demo on synthetic scenes", force=common.force)
+        right = [Path(path).name.startswith(f"{x.label}-") for path, x in job.verdicts()]
     print(
-        f"\n{right} of {len(rows)} other synthetic pictures got the right label. "
+        f"\n{sum(right)} of {len(right)} other synthetic pictures got the right label. "
         "Real photos are harder.\n"
         f"  Results: {printable(str(table))}\n"
         f"  Report:  {printable(str(report))}  (open it in a browser)\n\n"

@@ -58,7 +58,7 @@ def command(
     from scenesig.files.kinds import Kind
     from scenesig.outputs import write_evaluation_report
     from scenesig.workflows import evaluate
-    from scenesig.workflows.checks import check_default, check_outputs
+    from scenesig.workflows.checks import check_outputs
 
     try:
         sizes = None if train_per_class is None else list(map(int, train_per_class.split(",")))
@@ -71,12 +71,14 @@ def command(
         if sizes is None:
             raise UsageError("--plot needs the sizes to try, such as --train-per-class 2,5,10,20")
     with run.running(common) as extractor:
+        specs = descriptors or [DEFAULT]
         outputs = [(report, Kind.REPORT), (plot, Kind.FIGURE)]
-        check_outputs(outputs, common.force, examples=examples, encoding=encoding)
-        check_default(descriptors or [DEFAULT], outputs)
+        check_outputs(
+            outputs, common.force, examples=examples, encoding=encoding, descriptors=specs
+        )
         evaluations = evaluate(
             run.gather(examples, common, extractor, encoding=encoding),
-            descriptors or DEFAULT,
+            specs,
             classifier=classifier or "default",
             train_per_class=sizes,
             folds=folds,

@@ -20,11 +20,11 @@ def command(
     from scenesig.images.walk import find_images
     from scenesig.outputs import write_features
     from scenesig.workflows import extract
-    from scenesig.workflows.checks import check_default, check_outputs
+    from scenesig.workflows.checks import check_outputs
 
     reading = common.reading()
     with run.running(common) as extractor:
-        check_default([descriptor], [(out, Kind.FEATURES)])
+        check_outputs([(out, Kind.FEATURES)], common.force, descriptors=[descriptor])
         describer = as_descriptor(descriptor or DEFAULT)
         found = find_images(paths)
         size = 8 * len(found.paths) * describer.width()

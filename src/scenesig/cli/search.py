@@ -45,7 +45,7 @@ def command(
     from scenesig.outputs import SearchReport
     from scenesig.search.collection import check_category
     from scenesig.workflows import Collection, Match
-    from scenesig.workflows.checks import check_default, check_outputs
+    from scenesig.workflows.checks import check_outputs
 
     if bool(queries) == bool(phrases) or (phrases and model):
         raise UsageError("give images to search by, or else --text, which takes no --model")
@@ -63,9 +63,9 @@ def command(
         asked = find_images(queries or ())
         found = find_images(folders)
         outputs = [(out, Kind.TABLE), (report, Kind.REPORT)]
-        check_outputs(outputs, common.force, inputs=[model], images=[*asked.paths, *found.paths])
-        if not model:
-            check_default([descriptor], outputs)
+        read = [*asked.paths, *found.paths]
+        used = [] if model else [descriptor]
+        check_outputs(outputs, common.force, inputs=[model], images=read, descriptors=used)
         images = Collection(
             found, descriptor, model=classifier, reading=reading, extractor=extractor
         )

@@ -28,11 +28,16 @@ def command(
     from scenesig.descriptors.spec import DEFAULT
     from scenesig.files.kinds import Kind
     from scenesig.workflows import train
-    from scenesig.workflows.checks import check_default, check_outputs
+    from scenesig.workflows.checks import check_outputs
 
     with run.running(common) as extractor:
-        check_outputs([(out, Kind.MODEL)], common.force, examples=examples, encoding=encoding)
-        check_default([descriptor], [(out, Kind.MODEL)])
+        check_outputs(
+            [(out, Kind.MODEL)],
+            common.force,
+            examples=examples,
+            encoding=encoding,
+            descriptors=[descriptor],
+        )
         decisions = run.gather(
             examples,
             common,

@@ -1,4 +1,4 @@
-"""What every descriptor is: a picture made ready, then a batch turned into features."""
+"""The descriptor protocol: `prepare` preprocesses one picture, and `compute` takes a batch."""
 
 import importlib
 import sys
@@ -101,7 +101,7 @@ class Descriptor(Parameters):
         return [self]
 
     def in_grey(self) -> "Descriptor":
-        """Return what to use where the examples are grey, so that colour does not set them apart.
+        """Return the variant for grey examples, in which colour cannot be a shortcut feature.
 
         It must give a grey picture the same features as this one.
         """

@@ -82,7 +82,7 @@ class Batch:
 def regrouped(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     """Yield the same rows in batches of `size`; the last may be shorter.
 
-    How the rows were batched then no longer depends on the number of workers.
+    So batch shapes, and with them rounding, do not depend on the number of workers.
     """
     waiting: list[Batch] = []
     for batch in batches:

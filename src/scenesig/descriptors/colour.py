@@ -1,4 +1,4 @@
-"""Which colours an image has, and how they vary together."""
+"""A region covariance descriptor (Tuzel, Porikli and Meer 2006) of opponent colours."""
 
 from dataclasses import dataclass
 from functools import cache

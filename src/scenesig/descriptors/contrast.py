@@ -1,4 +1,4 @@
-"""The local contrast normalisation of Oliva and Torralba."""
+"""Local contrast normalisation, as in the prefilter of GIST (Oliva and Torralba 2001)."""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Which edges and ridges occur side by side, and where: the strongest block of `scene`."""
+"""A region covariance descriptor (Tuzel, Porikli and Meer 2006) of edge and ridge responses.
+
+It is the strongest block of `scene`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -204,12 +207,12 @@ def _on_arrays(batch: Array) -> Array:
 
 
 def _edges(batch: Array, pool: Array) -> Array:
-    """Split the gradient of each 2 x 2 block between the two nearest of the 8 directions."""
+    """Soft-bin the gradient of each 2 x 2 block into the two nearest of 8 orientations."""
     xp = array_namespace(batch)
     moved = shifter(batch)
     falling = moved(1, 1) - moved(0, 0)
     rising = moved(0, 1) - moved(1, 0)
-    # How steeply brightness rises towards each side, or 0 where it falls.
+    # The half-wave rectified derivative towards each side.
     zero = xp.zeros_like(falling)
     towards = {}
     for (down, right), slope in [((1, 0), falling - rising), ((0, 1), falling + rising)]:
@@ -226,13 +229,13 @@ def _edges(batch: Array, pool: Array) -> Array:
 
 
 def _ridges_and_grey(batch: Array, pool: Array, around: Array) -> tuple[Array, Array]:
-    """Pool by how much each pixel is above, then below, its two neighbours along each line."""
+    """Pool the half-wave rectified second derivatives in each direction, of either sign."""
     xp = array_namespace(batch)
     moved = shifter(batch)
     twice = 2 * moved(0, 0)
     sizes = []
     bends = []
-    # The signed bends are linear, so they come from the image pooled at three offsets.
+    # Unrectified, they are linear, so they come from the image pooled at three offsets.
     across = {right: batch @ around[1 + right].T for right in (-1, 0, 1)}
     grey = pool @ across[0]
     for down, right in _LINES:

@@ -1,4 +1,4 @@
-"""Features of DINOv2 (Oquab and others), a pretrained vision transformer."""
+"""Features of DINOv2 (Oquab and others 2023), a self-supervised vision transformer."""
 
 import hashlib
 import json

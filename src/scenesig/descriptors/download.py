@@ -20,7 +20,7 @@ def _keep_waiting() -> None:
 
 
 def _fetch_pinned(name: str, file: str, revision: str) -> None:
-    """Go on from what a killed run has left, which the Hub's client does not. It is public."""
+    """Resume a partial download by an HTTP range request, which the Hub's client does not."""
     from filelock import FileLock
     from huggingface_hub import constants, get_session, hf_hub_url
 

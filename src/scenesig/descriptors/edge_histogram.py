@@ -1,4 +1,4 @@
-"""The edge histogram of MPEG-7."""
+"""MPEG-7's edge histogram descriptor (Manjunath and others 2001)."""
 
 import math
 from dataclasses import dataclass

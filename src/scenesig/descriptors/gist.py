@@ -1,4 +1,4 @@
-"""The GIST descriptor of Oliva and Torralba."""
+"""The GIST descriptor (Oliva and Torralba 2001)."""
 
 from dataclasses import dataclass
 from typing import Any

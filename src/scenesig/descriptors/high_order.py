@@ -1,4 +1,4 @@
-"""The descriptor of Zhu, Lu, Xu and Zhao."""
+"""The descriptor of Zhu, Lu, Xu and Zhao (2014)."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""The homogeneous texture descriptor of MPEG-7."""
+"""MPEG-7's homogeneous texture descriptor (Manjunath and others 2001): Gabor energies."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Second-order pooling: how local measurements vary together over an image."""
+"""Second-order pooling with a log-Euclidean mapping (Carreira and others 2012)."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Features of MobileNetV4 (Qin and others), a small pretrained convolutional network."""
+"""Features of MobileNetV4 (Qin and others 2024), a small pretrained convolutional network."""
 
 import os
 from dataclasses import dataclass, replace

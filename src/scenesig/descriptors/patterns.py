@@ -1,4 +1,4 @@
-"""Histograms of local ternary patterns (Tan and Triggs)."""
+"""Histograms of uniform local ternary patterns (Tan and Triggs 2010)."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -34,7 +34,7 @@ _ARCS = [
     for length in range(9)
     for first in range(8 if 0 < length < 8 else 1)
 ]
-_BINS = len(_ARCS) + 1  # the last is for every pattern that is not one unbroken arc
+_BINS = len(_ARCS) + 1  # the last is for every non-uniform pattern
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""High-order phase statistics that do not depend on where things are in a tile."""
+"""Shift-invariant phase statistics: the phase-only bicoherence and tricoherence of tiles."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The descriptor of Le Borgne and O'Connor."""
+"""The descriptor of Le Borgne and O'Connor (2005)."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Ridgelet signatures of tiles: the local analysis that the ridgelet paper leaves open."""
+"""A spatial pyramid of ridgelet signatures: the local analysis that the paper leaves open."""
 
 from dataclasses import dataclass
 from functools import cache, reduce

@@ -1,4 +1,4 @@
-"""Features of SigLIP (Zhai and others), a network that puts pictures and words in one space."""
+"""Features of SigLIP (Zhai and others 2023), a joint embedding of images and text."""
 
 import json
 import os
@@ -40,7 +40,7 @@ _TOKENS, _PADDING = 64, 1  # it was trained on texts of exactly this length
 
 
 class Phrases(NamedTuple):
-    """Phrases as SigLIP sees them."""
+    """Text embeddings, scaled by SigLIP's temperature, and its logit bias."""
 
     vectors: Floats
     bias: float

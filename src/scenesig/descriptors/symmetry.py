@@ -1,4 +1,4 @@
-"""How features change places when an image is flipped."""
+"""Equivariance: the permutation of features that a flip of the image causes."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar

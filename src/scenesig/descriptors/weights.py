@@ -1,4 +1,4 @@
-"""A pretrained network's files: fetched once from the Hugging Face Hub, and known by value."""
+"""A pretrained network's files: fetched once from the Hugging Face Hub, and checked by digest."""
 
 import hashlib
 import json

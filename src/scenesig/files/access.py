@@ -62,7 +62,7 @@ def restrict(path: StrPath, sources: Iterable[StrPath]) -> None:
 
 
 def _barriers(target: Path, sources: Iterable[StrPath]) -> Iterator[tuple[Path, int]]:
-    """Yield what guards the sources: each file, and the folders that do not guard `target` too."""
+    """Yield the files and folders whose permissions protect the sources, but not `target` too."""
     passed = set(target.parents)
     for source in sources:
         real = Path(os.path.realpath(source))

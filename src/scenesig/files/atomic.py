@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and leave nothing behind for good."""
+"""Atomic writes by temporary file and rename, and the cleaning up after killed runs."""
 
 import os
 import re

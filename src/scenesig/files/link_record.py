@@ -1,4 +1,4 @@
-"""The record, in a folder of links, of what scenesig itself put there."""
+"""The manifest, in a folder of links, of what scenesig itself put there."""
 
 import hashlib
 import json

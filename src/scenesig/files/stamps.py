@@ -1,4 +1,4 @@
-"""Telling that a file is unchanged, without reading it."""
+"""Change detection by a file's `stat`, as in Git's index, so that it need not be read."""
 
 import os
 import time
@@ -30,5 +30,5 @@ def current_stamp(path: StrPath) -> str:
 
 
 def settled_stamp(status: os.stat_result) -> str:
-    """Return the stamp if any later change is sure to alter it, and else nothing."""
+    """Return the stamp, or nothing if it is racy: so recent that a change might not alter it."""
     return stamp_of(status) if time.time_ns() - _last_change(status) > SETTLING_NS else ""

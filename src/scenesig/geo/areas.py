@@ -1,4 +1,4 @@
-"""Accuracy and areas from an error matrix, with mapped classes as strata (Olofsson and others)."""
+"""Stratified estimators of accuracy and area from an error matrix (Olofsson and others 2014)."""
 
 from typing import NamedTuple
 

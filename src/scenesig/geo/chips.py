@@ -1,4 +1,4 @@
-"""Georeferenced examples that overlap, and so must be held out together."""
+"""Grouping georeferenced examples that overlap, so that none leaks into its own test."""
 
 import importlib.util
 import logging

@@ -26,6 +26,8 @@ from scenesig.geo.map_companions import (
 )
 from scenesig.images.gdal import CACHE_BYTES
 
+__all__ = ["WrittenMap", "write_map"]
+
 log = logging.getLogger(__name__)
 
 _PREVIEW_SIDE = 1024

@@ -1,4 +1,4 @@
-"""Testing on places that lie apart from all that was learnt, since neighbours look alike."""
+"""Buffered spatial cross-validation (Roberts and others 2017), against spatial autocorrelation."""
 
 from typing import NamedTuple
 

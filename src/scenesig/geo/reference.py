@@ -1,4 +1,4 @@
-"""A written map beside what is really there."""
+"""A map's error matrix, against a reference raster or reference sites."""
 
 from collections import defaultdict
 from collections.abc import Iterator

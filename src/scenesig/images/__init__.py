@@ -1,1 +1,1 @@
-"""Finding image files, decoding them, and reading lists of examples."""
+"""Finding image files, and decoding them to upright sRGB pixels."""

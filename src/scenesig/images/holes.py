@@ -1,4 +1,4 @@
-"""Filling the pixels that hold no data."""
+"""Inpainting nodata pixels by reflection."""
 
 import numpy as np
 from numpy.typing import NDArray

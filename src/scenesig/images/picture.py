@@ -102,7 +102,7 @@ class Picture:
         return "only noise" if self._continuity() < _LEAST_CONTINUITY else ""
 
     def _continuity(self) -> float:
-        """Return how strongly neighbouring pixels go together, down or along: 0 for noise."""
+        """Return the lag-1 autocorrelation, down or along: 0 for noise."""
         down, along = (max(1, length // _CONTINUITY_SAMPLES) for length in self.pixels.shape[:2])
         here = self.grey_at(np.s_[:-1:down, :-1:along])
         below = self.grey_at(np.s_[1::down, :-1:along])

@@ -1,4 +1,4 @@
-"""Measurements rather than display values: bands, a stretch, and holes."""
+"""Sensor data rather than display values: band selection, contrast stretch and nodata."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Ending a worker whose decoder hangs."""
+"""A watchdog that ends a worker whose decoder hangs."""
 
 import faulthandler
 import math

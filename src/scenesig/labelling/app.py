@@ -49,7 +49,7 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
     @app.before_request
     def guard() -> ResponseReturnValue | None:
         port = request.environ["SERVER_PORT"]
-        # A page elsewhere can send requests here, and can point a name of its own at this machine.
+        # Against cross-site request forgery and DNS rebinding.
         host = request.headers.get("Host")
         if host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
             abort(403, "this server answers only to its own address")

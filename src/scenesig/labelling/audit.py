@@ -1,4 +1,4 @@
-"""A random sample of each category's tags, drawn before anyone has answered, and what it shows."""
+"""Estimating precision from a stratified random sample of tags, drawn before any answer."""
 
 import hashlib
 import json
@@ -86,7 +86,7 @@ class Audit:
         return self.basis == _digest(others, settings)
 
     def tallies(self, labels: dict[str, str]) -> dict[str, Tally]:
-        """Count each category's whole pages, since people answer for the wrong photos first."""
+        """Count only whole pages: people answer for the wrong photos first, which biases a part."""
         answers = self._answers(labels)
         tallies = {}
         # A category that has been renamed since would seem to be all wrong.

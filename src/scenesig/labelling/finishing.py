@@ -42,7 +42,7 @@ class _Plan(NamedTuple):
 
 
 class Finisher:
-    """It writes only the rows that it last previewed."""
+    """Previews a run of `classify`, and then writes exactly the rows of that preview."""
 
     def __init__(self, learner: Learner, store: LabelStore) -> None:
         self._learner = learner

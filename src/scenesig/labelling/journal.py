@@ -1,4 +1,4 @@
-"""What the page has done to a label table, kept apart from it in the user's state folder.
+"""A write-ahead journal of the page's changes to a label table, in the user's state folder.
 
 A spreadsheet can replace the table with an older copy at any time, or hold it locked.
 """

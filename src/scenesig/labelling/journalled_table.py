@@ -1,4 +1,4 @@
-"""The user's labels. The table on disk is the truth, except for what the journal shows it lacks."""
+"""The label table on disk, into which the journal replays any changes that it lacks."""
 
 import os
 import threading

@@ -270,7 +270,7 @@ class LabellingSession:
         labels: Labels,
         guesses: Guesses,
     ) -> Json:
-        """A page goes by the images before it, since labelling shifts every position."""
+        """Paginate by the images already shown, and not by offset, which labelling would shift."""
         before = set(passed)
         rest = [number for number in numbers if number not in before]
         group = self._group(title, rest[:PAGE], labels, guesses)

@@ -161,7 +161,7 @@ def _standing(rivals: list[Decision]) -> list[Decision]:
 
 
 def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:
-    """What a catalogue or a moved link shows is the person's word for as long as it shows it."""
+    """Drop withdrawn corrections, unless a catalogue or a moved link still shows them."""
     withdrawn = {
         label_key(x.rejects): x.revision for x in sorted(rivals, key=_revision) if not x.label
     }
@@ -180,7 +180,7 @@ def _revision(decision: Decision) -> int:
 
 
 def _without_records(latest: list[Decision]) -> list[Decision]:
-    """A record only repeats a correction, so it yields to one that a person has in hand."""
+    """Drop our recorded copies of corrections, where an original source gives one."""
     in_hand = [x for x in latest if x.medium is not Medium.RECORD]
     labels = {x.label for x in in_hand}
     for record in latest:

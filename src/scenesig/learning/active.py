@@ -29,7 +29,7 @@ class Questions(NamedTuple):
 
 
 def varied_groups(embeddings: Floats, groups: int, each: int) -> list[Integers]:
-    """Cluster some of the images; return the most typical few of each cluster, largest first."""
+    """Run k-means on a subsample; return the nearest few to each centroid, largest first."""
     rows = np.random.default_rng(0).permutation(len(embeddings))[:_MOST_CLUSTERED]
     clusters, distances = _nearest(embeddings[rows], _centres(embeddings[rows], groups))
     members = [np.flatnonzero(clusters == cluster) for cluster in np.unique(clusters)]

@@ -1,4 +1,4 @@
-"""The head of a model: all that is learnt, from features to the chance of each category."""
+"""The head of a model: all that is learnt, from features to each category's probability."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The share of right labels in a population, from a random sample of each of its parts."""
+"""A proportion and its confidence interval, from a stratified random sample."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ _TAIL = 0.025
 
 
 class Tally(NamedTuple):
-    """The sample of one part."""
+    """The sample of one stratum."""
 
     population: int
     drawn: int
@@ -26,9 +26,9 @@ class Estimate(NamedTuple):
 
 
 def estimate_share(tallies: Sequence[Tally]) -> Estimate:
-    """Weight each part by its population.
+    """Weight each stratum by its population.
 
-    The interval is Clopper and Pearson's, at the size of a simple sample that would be as exact.
+    The interval is Clopper and Pearson's at the effective sample size (Korn and Graubard 1998).
     """
     from scipy.special import betaincinv
 

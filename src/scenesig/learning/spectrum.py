@@ -1,4 +1,4 @@
-"""What is measured at a pixel: its spectrum, and the mean and texture of its surroundings."""
+"""Spectral-spatial features: principal components, and their local means and deviations."""
 
 from dataclasses import dataclass
 from itertools import pairwise

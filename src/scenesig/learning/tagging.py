@@ -1,4 +1,4 @@
-"""How right the tags are, in a collection where some images are in no taught category."""
+"""Open-set metrics: the precision, recall and calibration of the tags in a collection."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -39,7 +39,7 @@ class Tagging(NamedTuple):
 
 
 def calibration_error(confidence: Doubles, is_right: NDArray[np.bool_]) -> float:
-    """Return the mean gap between confidence and accuracy, over equal bins of confidence."""
+    """Return the expected calibration error, over equal bins of confidence."""
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
     return float(abs(np.bincount(bins, confidence - is_right)).sum() / len(bins))
 

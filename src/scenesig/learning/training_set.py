@@ -29,7 +29,7 @@ class TrainingSet(NamedTuple):
         return np.split(order, np.cumsum(sizes[sizes > 1]))[:-1]
 
     def fair_weights(self) -> Doubles:
-        """Return weights with a mean of 1. But for `weights`, all categories get the same total."""
+        """Return class-balanced weights with a mean of 1, multiplied by `weights`."""
         counts = np.bincount(self.categories)
         fair: Doubles = len(self.categories) / np.count_nonzero(counts) / counts[self.categories]
         if self.weights is not None:

@@ -1,4 +1,4 @@
-"""From a head's chances to an answer for each image: ok, unsure, or none of these."""
+"""Classification with a reject option: from a head's probabilities to ok, unsure or none."""
 
 from collections.abc import Sequence
 from enum import Enum, auto

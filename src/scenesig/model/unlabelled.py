@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def draw_sample(files: Sequence[str]) -> list[str]:
-    """Return at most `SAMPLE_SIZE` files in their order, drawn by a hash of their names.
+    """Return a bottom-k sample of the files in their order, by a hash of their names.
 
     So the draw needs no file to be read, stays when the collection is moved, and changes little
     when it grows.

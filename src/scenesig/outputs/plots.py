@@ -13,11 +13,22 @@ from numpy.typing import NDArray
 from scenesig.descriptors import Ridgelet
 from scenesig.descriptors.tiles import without_mean
 from scenesig.errors import UsageError
-from scenesig.files.figures import write_figure as write_figure  # for this module's users
+from scenesig.files.figures import write_figure
 from scenesig.files.text import readable
 from scenesig.images.inputs import ImageLike, as_picture
 from scenesig.learning.validation import Evaluation
 from scenesig.transforms import line_angles, reconstruct, ridgelet, ridgelet_signature, slant_stack
+
+__all__ = [
+    "plot_learning_curves",
+    "plot_reconstructions",
+    "plot_signature",
+    "plot_slices",
+    "plot_spectra",
+    "plot_surfaces",
+    "plot_transforms",
+    "write_figure",
+]
 
 MOST_CATEGORIES = 48
 

@@ -25,6 +25,7 @@ from scenesig.learning.validation import Evaluation
 from scenesig.learning.verdicts import CLOSE_CALL, certainty
 from scenesig.search.collection import Match
 
+TITLE = "Scene categories"
 MOST_PER_CATEGORY = 24
 MOST_IN_CATEGORIES = 960
 MOST_DOUBTFUL = 72
@@ -82,7 +83,7 @@ class ClassificationReport:
         path: StrPath,
         reading: Reading = AS_STORED,
         *,
-        title: str = "Scene categories",
+        title: str = TITLE,
         next_step: str = "",
         next_command: str = "",
         extractor: Extractor | None = None,

@@ -1,4 +1,4 @@
-"""Ctrl-C, a polite kill and a closed terminal: all clean up, and none prints a traceback."""
+"""SIGINT, SIGTERM and SIGHUP: all clean up, and none prints a traceback."""
 
 import _thread
 import signal
@@ -50,7 +50,7 @@ def quiet_on_interrupt() -> Iterator[None]:
 
 
 def accept_interrupt() -> None:
-    """Say that the program has caught an interrupt, and is stopping in its own way."""
+    """Mark the interrupt as handled, so that it is not raised again."""
     _accepted.set()
 
 

@@ -1,4 +1,4 @@
-"""The distance that search uses: a short unit vector for each image, fitted on the collection."""
+"""Search embeddings: half-whitened PCA of the features, fitted on the collection."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

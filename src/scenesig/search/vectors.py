@@ -116,7 +116,7 @@ class _VectorTable:
 
 
 def _sample(paths: list[str], digests: list[bytes], describer: Describer) -> Batch:
-    """Describe the images with the lowest digests: a fair sample, which renaming leaves alone."""
+    """Describe a bottom-k sample by digest, which is uniform and survives renaming."""
     by_digest = {digest: path for digest, path in zip(digests, paths, strict=True) if digest}
     candidates = (by_digest[digest] for digest in sorted(by_digest))
     batches: list[Batch] = []

@@ -1,4 +1,4 @@
-"""What SigLIP makes of some phrases, on as few of a collection's images as will do."""
+"""Zero-shot scores of some phrases by SigLIP, on a budget of images that GP-UCB chooses."""
 
 from collections.abc import Sequence
 

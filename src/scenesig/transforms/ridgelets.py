@@ -1,4 +1,4 @@
-"""The ridgelet transform, and the signature of Le Borgne and O'Connor."""
+"""The ridgelet transform, and the signature of Le Borgne and O'Connor (2005)."""
 
 import operator
 

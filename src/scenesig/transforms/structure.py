@@ -1,4 +1,4 @@
-"""The third- and fourth-order structure statistics of Zhu, Lu, Xu and Zhao."""
+"""The third- and fourth-order structure statistics of Zhu, Lu, Xu and Zhao (2014)."""
 
 from collections.abc import Callable
 from functools import partial

@@ -4,10 +4,10 @@ from scenesig.geo.land_use import LandUseMap
 from scenesig.labels.decisions import Decisions
 from scenesig.labels.results import Row
 from scenesig.learning.validation import Evaluation
-from scenesig.model.training import Training
+from scenesig.model.training import Suspect, Training
 from scenesig.search.collection import Collection, Match
 from scenesig.workflows.cascade import refine
-from scenesig.workflows.classification import Classification, classify, learn_collection
+from scenesig.workflows.classification import Classification, Written, classify, learn_collection
 from scenesig.workflows.distillation import Refinement
 from scenesig.workflows.evaluation import evaluate
 from scenesig.workflows.features import extract
@@ -33,8 +33,10 @@ __all__ = [
     "Match",
     "Refinement",
     "Row",
+    "Suspect",
     "Teaching",
     "Training",
+    "Written",
     "classify",
     "classify_by_words",
     "evaluate",

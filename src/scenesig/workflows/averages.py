@@ -21,6 +21,8 @@ from scenesig.images.walk import find_images, is_litter
 from scenesig.transforms import foss, log_polar, toss
 from scenesig.workflows.gathering import gather_decisions
 
+__all__ = ["mean_power_spectra", "mean_surfaces"]
+
 Means = dict[str, NDArray[np.float64]]
 
 

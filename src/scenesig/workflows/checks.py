@@ -25,8 +25,14 @@ def check_outputs(
     images: Iterable[str] = (),
     encoding: str | None = None,
     size: int = 1,
+    descriptors: Iterable[str | Descriptor | None] = (),
+    tags: bool = False,
 ) -> None:
-    """Refuse outputs that are inputs too, hold someone's work, or need more than the disk has."""
+    """Refuse outputs that are inputs too, hold someone's work, or need more than the disk has.
+
+    Also stop if one of the run's `descriptors` is the default and would fall back, where the run
+    writes `tags` or replaces a result.
+    """
     targets = [(path, kind) for path, kind in outputs if path]
     named = [*filter(None, inputs), *path_list(examples)]
     if len({os.path.realpath(path) for path, _ in targets}) < len(targets):
@@ -42,13 +48,7 @@ def check_outputs(
         check_writable(target, inputs=chain(named, originals()), size=size)
         if not force:
             check_replaceable(target, kind)
-
-
-def check_default(
-    specs: Iterable[str | Descriptor | None], outputs: Outputs, *, tags: bool = False
-) -> None:
-    """Stop if the default would fall back in a run that `tags`, or that replaces a result."""
     deeds = ["write tags or links"] if tags else []
-    deeds += [f"replace {path}" for path, _ in outputs if path and holds_data(path)]
-    if deeds and DEFAULT in (spec or DEFAULT for spec in specs) and why_no_default():
+    deeds += [f"replace {path}" for path, _ in targets if holds_data(path)]
+    if deeds and DEFAULT in (spec or DEFAULT for spec in descriptors) and why_no_default():
         raise FallbackRefused(deeds[0], why_no_default())

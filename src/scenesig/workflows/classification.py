@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -24,9 +25,10 @@ from scenesig.model.classifier import SceneClassifier
 from scenesig.model.training import Training, classifier_of, decisions_of
 from scenesig.model.unlabelled import warn_of_limits
 from scenesig.outputs import ClassificationReport, write_table
+from scenesig.outputs.report import TITLE
 from scenesig.search.words import parse_words
 from scenesig.workflows.cascade import DEFAULT_BUDGET, refine
-from scenesig.workflows.checks import Outputs, check_default, check_outputs
+from scenesig.workflows.checks import Outputs, check_outputs
 from scenesig.workflows.distillation import Refinement
 from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.survey import Survey
@@ -49,10 +51,9 @@ def classify(
 ) -> "Classification":
     """Return an iterator of a row for each image under `paths`, in a stable order.
 
+    Then come `skipped` rows for any corrections of other photos, so that a table keeps them all.
     The command and the labelling page call this too. It does its work as the rows are asked for, in
     bounded memory.
-
-    Then come `skipped` rows for any corrections of other photos, so that a table keeps them all.
 
     Parameters
     ----------
@@ -80,9 +81,9 @@ def classify(
     >>> row.label, row.status
     ('open', 'ok')
     """
-    judging = {"exhaustive": exhaustive, "min_confidence": min_confidence}
+    searched = paths if isinstance(paths, FileListing) else path_list(paths)
     return Classification(
-        paths, model, decisions=decisions, judging=judging, reading=reading, extractor=extractor
+        searched, model, decisions, exhaustive, min_confidence, reading or AS_STORED, extractor
     )
 
 
@@ -93,27 +94,22 @@ class Written(NamedTuple):
     publication: Publication
 
 
+@dataclass(eq=False, repr=False)
 class Classification(Iterator[Row]):
-    """One run of `classify`. Each step is taken once, when it is first needed."""
+    """One run, as `classify` returns it. Each step is taken once, when it is first needed."""
 
-    def __init__(
-        self,
-        paths: Paths,
-        model: Teaching | Training | SceneClassifier,
-        *,
-        decisions: Decisions | None,
-        judging: dict[str, Any],
-        reading: Reading | None,
-        extractor: Extractor | None,
-    ) -> None:
-        self._paths = paths if isinstance(paths, FileListing) else path_list(paths)
-        self._model = model
-        self._teaching = model if isinstance(model, Teaching) else None
-        self._given_decisions = decisions
-        self._judging = judging
-        self._chosen_reading = reading or AS_STORED
-        self._extractor = extractor or Extractor()
-        self._owns_workers = extractor is None
+    _paths: Paths
+    _model: Teaching | Training | SceneClassifier
+    _given_decisions: Decisions | None
+    _exhaustive: bool
+    _min_confidence: float | None
+    _chosen_reading: Reading
+    _given_extractor: Extractor | None
+
+    def __post_init__(self) -> None:
+        self._teaching = self._model if isinstance(self._model, Teaching) else None
+        self._extractor = self._given_extractor or Extractor()
+        self._owns_workers = self._given_extractor is None
         self._rows = self._generate_rows()
 
     def __next__(self) -> Row:
@@ -157,7 +153,7 @@ class Classification(Iterator[Row]):
         """Yield the path and the model's own verdict of each image that can be read."""
         if not isinstance(survey := self._learnt, Survey):
             raise UsageError("a teacher's answers are only in the rows")
-        with self._working(), closing(survey.judged(self._judging["min_confidence"])) as judged:
+        with self._working(), closing(survey.judged(self._min_confidence)) as judged:
             yield from ((image.key, verdict) for image, verdict in judged if verdict)
 
     def write(
@@ -165,6 +161,7 @@ class Classification(Iterator[Row]):
         out: StrPath | Callable[[Iterable[Row]], None],
         *,
         report: StrPath | None = None,
+        title: str = TITLE,
         save_model: StrPath | None = None,
         links: StrPath | None = None,
         copy: bool = False,
@@ -182,6 +179,8 @@ class Classification(Iterator[Row]):
         ----------
         out
             The results table, or a function that takes all the rows instead.
+        title
+            The report's.
         next_step
             Gives the report's advice, and the command that follows it, once the table is written.
         """
@@ -212,9 +211,10 @@ class Classification(Iterator[Row]):
             log.warning("Too few images match to learn from, so no model is saved")
         if report:
             advice, command = next_step()
-            shown: dict[str, Any] = {"next_step": advice, "next_command": command, "force": force}
+            shown: dict[str, Any] = {"title": title, "next_step": advice, "next_command": command}
+            reading = self._reading(classifier)
             with self._working():
-                page.write(report, self._reading(classifier), **shown, extractor=self._extractor)
+                page.write(report, reading, **shown, extractor=self._extractor, force=force)
         if not dry_run:
             publication.apply(force=force)
         return Written(page.totals(), publication)
@@ -230,9 +230,9 @@ class Classification(Iterator[Row]):
             images=images,
             encoding=teaching.encoding if teaching else None,
             size=sum(map(len, images)),
+            descriptors=[teaching.descriptor] if teaching and not teaching.model else [],
+            tags=tags,
         )
-        if teaching and not teaching.model:
-            check_default([teaching.descriptor], outputs, tags=tags)
 
     @cached_property
     def _listing(self) -> FileListing:
@@ -254,47 +254,40 @@ class Classification(Iterator[Row]):
             if self._teaching:
                 learnt.group = self.decisions.group
             files = self._extractor.files_in(self._listing)
-            settings: dict[str, Any] = {
-                "exhaustive": self._judging["exhaustive"],
-                "reading": self._reading(learnt),
-            }
-            return Survey.of(files, learnt, self._extractor, **settings)
+            reading = self._reading(learnt)
+            return Survey.of(
+                files, learnt, self._extractor, exhaustive=self._exhaustive, reading=reading
+            )
 
     def _learn(self) -> SceneClassifier | Refinement:
         teaching = self._teaching
         assert teaching
         descriptor = teaching.descriptor or DEFAULT
         teacher = as_descriptor(teaching.refine) if teaching.refine else None
-        learning: dict[str, Any] = {
-            "classifier": teaching.classifier or "default",
-            "reading": self._chosen_reading,
-        }
-        common: dict[str, Any] = {"extractor": self._extractor, **self._judging}
+        learning: dict[str, Any] = {"classifier": teaching.classifier or "default"}
+        learning |= {"reading": self._chosen_reading, "extractor": self._extractor}
+        judging: dict[str, Any] = {"exhaustive": self._exhaustive}
+        judging["min_confidence"] = self._min_confidence
         if teaching.words:
-            refined = classify_by_words(
+            return classify_by_words(
                 self._listing,
                 teaching.words,
                 descriptor,
                 decisions=self.decisions,
                 **learning,
-                **common,
+                **judging,
             )
-        else:
-            training = train(self.decisions, descriptor, **learning, extractor=self._extractor)
-            if not teacher:
-                return training.classifier
-            budget = DEFAULT_BUDGET if teaching.budget is None else teaching.budget
-            refined = refine(self._listing, training, teacher, budget=budget, **common)
-        log.info(
-            "Sent %s images to %s.", f"{refined.sent:,}", teacher.title() if teacher else "siglip"
-        )
-        return refined
+        training = train(self.decisions, descriptor, **learning)
+        if not teacher:
+            return training.classifier
+        judging["budget"] = DEFAULT_BUDGET if teaching.budget is None else teaching.budget
+        return refine(self._listing, training, teacher, **judging, extractor=self._extractor)
 
     def _generate_rows(self) -> Generator[Row, None, None]:
         with self._working():
             learnt = self._learnt
             if isinstance(learnt, Survey):
-                yield from learnt.rows(self.decisions, self._judging["min_confidence"])
+                yield from learnt.rows(self.decisions, self._min_confidence)
             else:
                 yield from learnt.rows
 

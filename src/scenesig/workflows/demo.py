@@ -10,6 +10,8 @@ from scenesig.errors import OutputError
 from scenesig.files.atomic import clear_leftovers, replacing
 from scenesig.files.paths import StrPath
 
+__all__ = ["draw_collection"]
+
 _SIDE = 256
 _NOTICE = "These pictures are synthetic: scenesig demo drew them. The folder can be deleted.\n"
 

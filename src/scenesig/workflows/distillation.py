@@ -4,6 +4,7 @@ Each round, the teacher answers for the images that it chooses, and the fast mod
 the person's examples and those pseudo-labels. In the end the teacher's answers overlay the model's.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -17,6 +18,8 @@ from scenesig.model.classifier import SceneClassifier
 from scenesig.model.training import fit_training
 from scenesig.workflows.survey import Survey, guessed_row
 from scenesig.workflows.training import describe_decisions
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -71,6 +74,7 @@ def distil(
             examples = describe_decisions(decisions, describer, lesson.pseudo_labels)
             student = fit_training(examples, learner, decisions).classifier
             survey = Survey.of(files, student, extractor, exhaustive=exhaustive)
+    log.info("Sent %s images to %s.", f"{teacher.sent:,}", teacher.title)
     if survey:
         rows = survey.rows(decisions, min_confidence, answers, teacher.title)
         return Refinement(list(rows), survey.classifier, teacher.sent)

@@ -16,8 +16,6 @@ from scenesig.learning.head import check_choice, check_learner
 from scenesig.learning.validation import Evaluation, Protocol, validate
 from scenesig.workflows.training import as_decisions, describe_decisions
 
-__all__ = ["Evaluation", "evaluate"]
-
 
 def evaluate(
     examples: Paths | Decisions,

@@ -28,7 +28,7 @@ from scenesig.images.gdal import files_of
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.model.classifier import SceneClassifier
 from scenesig.model.training import Training, classifier_of
-from scenesig.workflows.checks import check_default, check_outputs
+from scenesig.workflows.checks import check_outputs
 from scenesig.workflows.gathering import gather_decisions
 from scenesig.workflows.training import train
 
@@ -149,9 +149,11 @@ def make_map(
         (report, Kind.REPORT),
     ]
     inputs = [model, aoi, reference, *sources]
-    check_outputs(outputs, force, inputs=inputs, examples=examples, encoding=encoding)
-    if examples and (tile or stride or classifier or not has_sites):
-        check_default([descriptor], outputs)
+    learns_windows = examples and (tile or stride or classifier or not has_sites)
+    used = [descriptor] if learns_windows else []
+    check_outputs(
+        outputs, force, inputs=inputs, examples=examples, encoding=encoding, descriptors=used
+    )
     if not force:
         files.check_companions()
     of_reference: dict[str, Any] = {"layer": reference_layer or layer, "label_field": label_field}

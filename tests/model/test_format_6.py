@@ -1,0 +1,35 @@
+"""Model format 6 holds the models of the earlier fixtures, so it must give their answers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+
+from scenesig import SceneClassifier
+from scenesig.model.model_file import load_model
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.mark.parametrize("name", ["format-6.model", "format-6-pixels.model"])
+def test_the_fixture_is_of_format_6(name):
+    with safe_open(FIXTURES / name, "numpy") as file:
+        assert json.loads(file.metadata()["scenesig"])["format"] == 6
+
+
+def test_a_model_of_images_gives_its_verdicts():
+    expected = json.loads((FIXTURES / "format-3-answers.json").read_text())
+    verdicts = SceneClassifier.load(FIXTURES / "format-6.model").judge(expected["features"])
+    assert [[x.label, x.status] for x in verdicts] == expected["verdicts"]
+    assert [x.confidence for x in verdicts] == pytest.approx(expected["confidence"], abs=2e-3)
+
+
+def test_a_model_of_pixels_is_that_of_format_5():
+    old, new = (load_model(FIXTURES / x) for x in ("format-5.model", "format-6-pixels.model"))
+    assert repr(new.measurement) == repr(old.measurement)
+    assert new.pixel_head.categories == old.pixel_head.categories
+    assert new.pixel_head.inverse_temperature == old.pixel_head.inverse_temperature
+    for part in ("spectrum", "by_spectrum", "by_context"):
+        np.testing.assert_equal(*(vars(getattr(x.pixel_head, part)) for x in (old, new)))
