@@ -89,3 +89,18 @@ def test_the_estimator_draws_the_same_sample(archive, from_python, extraction, t
     ]
     expected = [float(row["confidence"]) for _, row in pairs]
     assert [x.confidence for x, _ in pairs] == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_run_learns_from_the_folder_of_links_that_it_writes(examples, photos, tmp_path):
+    def run(table):
+        with Extractor(0) as extractor:
+            teaching = Teaching(examples=examples, descriptor=DESCRIPTOR)
+            job = classify(photos, teaching, exhaustive=True, min_confidence=0, extractor=extractor)
+            job.write(tmp_path / table, links=tmp_path / "sorted")
+        return tables.read(tmp_path / table)
+
+    run("first.csv")
+    link = min((tmp_path / "sorted/city").iterdir())
+    link.rename(tmp_path / "sorted/open" / link.name)
+    corrected = [(x["path"], x["label"]) for x in run("second.csv") if x["decided_by"] == "user"]
+    assert corrected == [(str(photos / link.name), "open")]

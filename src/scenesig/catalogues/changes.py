@@ -69,7 +69,8 @@ def check_removals(tallies: list[Tally]) -> None:
         ).with_details([line for tally in tallies for line in tally.lines()])
 
 
-def check_no_fallback(rows: Iterable[Row]) -> None:
+def check_may_tag(rows: Iterable[Row]) -> None:
+    """Refuse the rows of a run whose default descriptor fell back."""
     for row in rows:
         if row.basis.fallback_reason:
             raise FallbackRefused("write tags or links", row.basis.fallback_reason)

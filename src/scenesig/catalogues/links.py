@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from scenesig.catalogues.changes import Change, check_no_fallback, check_removals
+from scenesig.catalogues.changes import Change, check_may_tag, check_removals
 from scenesig.catalogues.link_plan import LinkPlan
 from scenesig.errors import OutputError
 from scenesig.files.access import restrict
@@ -73,7 +73,7 @@ class LinkUpdate:
         photos = [row.path for row in self._rows]
         folders = set(map(os.path.dirname, photos)) if searched is None else path_list(searched)
         self._searched = list(map(os.path.abspath, folders))
-        check_no_fallback(self._rows)
+        check_may_tag(self._rows)
         check_link_folder(self._root, photos, copy=copy, group=self._group)
         with self._explained():
             self._make_plan(current_record(self._root))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 
-from scenesig.catalogues.changes import Change, Tally, check_no_fallback, check_removals
+from scenesig.catalogues.changes import Change, Tally, check_may_tag, check_removals
 from scenesig.catalogues.darktable import Library
 from scenesig.catalogues.hidden import read_sidecar
 from scenesig.catalogues.ledger import Given, note_given
@@ -81,7 +81,7 @@ class SidecarUpdate:
     @classmethod
     def of_rows(cls, rows: Iterable[Row]) -> "SidecarUpdate":
         labelled = [row for row in rows if row.status != "skipped"]
-        check_no_fallback(labelled)
+        check_may_tag(labelled)
         return cls([(row.path, row) for row in labelled])
 
     def apply(self, *, force: bool) -> list[Change]:

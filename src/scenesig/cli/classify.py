@@ -75,7 +75,6 @@ def command(
         tagged=[word.strip() for text in tagged or () for word in text.split(",") if word.strip()],
         words=words or (),
         model=model,
-        links=link_folder,
         group=group,
         descriptor=descriptor,
         classifier=classifier,

@@ -76,7 +76,7 @@ def describe_inline(sources: Sequence[Source], descriptor: Descriptor, reading: 
 class _Describing(Job[Source, Batch]):
     """The job of filling in what the index lacks of a batch: the parts `specs` of these `rows`."""
 
-    work: Work
+    task: Work
     are_files: bool
     batch: Batch  # empty if the index has nothing of it
     rows: list[int]
@@ -121,14 +121,13 @@ class _Extraction:
         if rows:
             for part in plan.parts:
                 part.descriptor.find_weights()
-        left = [at for at, part in enumerate(plan.parts) if self._stays_here(part.descriptor)]
-        judge = self._share_judge() if self._share_judge and not (batch or left) else None
-        work = Work(plan, left, is_for_index=bool(index), judge=judge)
+        deferred = [at for at, part in enumerate(plan.parts) if self._stays_here(part.descriptor)]
+        judge = self._share_judge() if self._share_judge and not (batch or deferred) else None
+        work = Work(plan, deferred, is_for_index=bool(index), judge=judge)
         return _Describing(
             task=work,
             items=[sources[row] for row in rows],
             lost=partial(self._lost, work),
-            work=work,
             are_files=isinstance(sources[0], FileSource),
             batch=batch,
             rows=rows,
@@ -139,9 +138,9 @@ class _Extraction:
         """There are several results after a crash, one for each source."""
         extractor = self._extractor
         if results:
-            if job.work.left:
+            if job.task.deferred:
                 results = [
-                    job.work.conclude(finish(x, job.work.plan, extractor.device)) for x in results
+                    job.task.conclude(finish(x, job.task.plan, extractor.device)) for x in results
                 ]
             fresh = Batch.joined(results, results[0].features.shape[1])
             if extractor.index:
@@ -161,7 +160,7 @@ class _Extraction:
         return is_on_gpu or not (descriptor.runs_in_workers or self._extractor.executor.is_remote)
 
     def _merge(self, job: _Describing, fresh: Batch) -> None:
-        for part in job.work.plan.parts:
+        for part in job.task.plan.parts:
             part.fill(job.batch, job.rows, fresh.features[:, part.columns[0]])
         is_partly_stored = len(job.specs) < len(self._parts)
         for row, image in zip(job.rows, fresh.images, strict=True):

@@ -1,4 +1,4 @@
-"""Verdicts for described images. Their batches change a confidence only by rounding."""
+"""Verdicts for described images. Batch size affects a confidence only by rounding."""
 
 from collections.abc import Generator
 from typing import NamedTuple, TypeAlias

@@ -19,20 +19,20 @@ class Work:
 
     Attributes
     ----------
-    left
+    deferred
         The parts that are only prepared, for the main process to compute before it concludes.
     judge
         Gives the judge, of which each worker has a copy.
     """
 
     plan: Plan
-    left: list[int]
+    deferred: list[int]
     is_for_index: bool
     judge: Callable[[], Judge] | None
 
     def __call__(self, sources: list[Source]) -> Batch:
-        if self.left:
-            return describe_batch(sources, self.plan, self.left)
+        if self.deferred:
+            return describe_batch(sources, self.plan, self.deferred)
         groups = batched(sources, sources[0].batch_size) if sources else ()
         batches = (describe_batch(group, self.plan) for group in groups)
         return self.conclude(Batch.joined(batches, self.plan.width))

@@ -81,23 +81,19 @@ class Plan:
         return cls(list(parts.values()), width, **options)
 
 
-def finish(batch: Batch, plan: Plan, device: str = "cpu") -> Batch:
-    """Compute a batch's pending parts, on this device."""
-    rows = [row for row, image in enumerate(batch.images) if not image.problem]
+def finish(batch: Batch, plan: Plan, device: str) -> Batch:
+    """Compute a batch's deferred parts, on this device."""
     while batch.pending:
         position, prepared = batch.pending.popitem()
-        part = plan.parts[position]
-        values = part.descriptor.compute_on(prepared, device)
-        _check_values(part, values, [batch.images[row].key for row in rows])
-        part.fill(batch, rows, values)
+        _compute(plan.parts[position], prepared, batch, device)
     return batch
 
 
-def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] = ()) -> Batch:
+def describe_batch(sources: Sequence[Source], plan: Plan, deferred: Container[int] = ()) -> Batch:
     """Load each source once, holding one picture at a time, and compute the plan's parts.
 
-    Those at the positions `left` are only prepared, for the caller to `finish`: it has the GPU, or
-    the network.
+    Those at the positions `deferred` are only prepared, for the process that has the GPU or the
+    network to `finish`.
     """
     images = []
     prepared = []
@@ -118,15 +114,19 @@ def describe_batch(sources: Sequence[Source], plan: Plan, left: Container[int] =
                 image = ImageInfo(source.key, out_of_memory())
             images.append(image)
     batch = Batch.blank(images, plan.width)
-    pending = {}
     for position, arrays in enumerate(zip(*prepared, strict=True)):
-        if position in left:
-            pending[position] = np.stack(arrays)
+        if position in deferred:
+            batch.pending[position] = np.stack(arrays)
         else:
-            batch.pending = {position: np.stack(arrays)}
-            finish(batch, plan)
-    batch.pending = pending
+            _compute(plan.parts[position], np.stack(arrays), batch, "cpu")
     return batch
+
+
+def _compute(part: Part, prepared: NDArray[Any], batch: Batch, device: str) -> None:
+    rows = [row for row, image in enumerate(batch.images) if not image.problem]
+    values = part.descriptor.compute_on(prepared, device)
+    _check_values(part, values, [batch.images[row].key for row in rows])
+    part.fill(batch, rows, values)
 
 
 def _identity(descriptor: Computable) -> str:

@@ -155,8 +155,8 @@ class LandCoverClassifier(Parameters):
     def __str__(self) -> str:
         if not hasattr(self, "_model"):
             return repr(self)
-        measurement, head, pixel_head, _ = self._model
-        windows = f"{measurement.title} on windows" if head else ""
+        measurement, pixel_head = self._model.measurement, self._model.pixel_head
+        windows = f"{measurement.title} on windows" if self._model.head else ""
         count = len(measurement.band_layout.names) if measurement.band_layout else 0
         pixels = f"{count} band{'s' * (count != 1)} and their surroundings" if pixel_head else ""
         sources = ", and ".join(filter(None, [pixels, windows]))
@@ -182,10 +182,10 @@ class LandCoverClassifier(Parameters):
         return self
 
 
-def adapted(
+def with_raster_settings(
     model: LandCoverClassifier, rasters: Paths, reading: Reading, resolution: float | None
 ) -> LandCoverClassifier:
-    """Return a model of windows with what it was told of a raster, to be saved for the next one."""
+    """Return a model of windows that stores this run's `resolution` and choice of bands."""
     stored = model._fitted()
     if stored.pixel_head:
         return model

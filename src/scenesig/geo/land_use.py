@@ -16,6 +16,8 @@ from scenesig.runtime.batching import batched
 
 NODATA = 0
 
+_STRIP_ROWS = 256
+
 Rows = Iterator[tuple[Integers, Floats]]  # each row's numbers in the legend, and confidence or NaN
 
 
@@ -62,9 +64,9 @@ class LandUseMap:
         from rasterio.features import geometry_mask
 
         def rows() -> Rows:
-            for number, strip in enumerate(batched(self.rows, 256)):
+            for number, strip in enumerate(batched(self.rows, _STRIP_ROWS)):
                 size = len(strip), self.shape[1]
-                outside = geometry_mask([area], size, Affine.translation(0, 256 * number))
+                outside = geometry_mask([area], size, Affine.translation(0, _STRIP_ROWS * number))
                 for is_outside, (numbers, chances) in zip(outside, strip, strict=True):
                     self.empty["outside the area"] += int(np.count_nonzero(numbers[is_outside]))
                     yield (

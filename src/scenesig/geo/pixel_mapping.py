@@ -36,7 +36,7 @@ def map_pixels(
     extractor: Extractor | None,
 ) -> LandUseMap:
     """Classify every pixel, or those in the polygons of `aoi`, in bounded memory."""
-    measurement, _, head, _ = model
+    measurement, head = model.measurement, model.pixel_head
     layout = measurement.band_layout
     assert head
     assert layout

@@ -41,7 +41,7 @@ def classify_tile(
 
     It adds the scores of the spectrum, of that with its context, and of any head on windows.
     """
-    measurement, window_head, head, _ = model
+    measurement, window_head, head = model.measurement, model.head, model.pixel_head
     assert head
     margin = MARGIN if window_head else max(SCALES) // 2
     values, is_valid = stack.read(tile.padded(margin))

@@ -120,7 +120,7 @@ def map_windows(
     extractor: Extractor | None,
 ) -> LandUseMap:
     """Classify the window around each cell of a grid, in bounded memory."""
-    measurement, head, _, _ = model
+    measurement, head = model.measurement, model.head
     assert head
     check_choice(head.categories, "a map")
     path = _single(rasters)

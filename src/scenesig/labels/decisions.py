@@ -138,7 +138,7 @@ def settle(decisions: Iterable[Decision]) -> list[Decision]:
 
 
 def _standing(rivals: list[Decision]) -> list[Decision]:
-    """Keep the highest revision. Copies of a picture can differ in it, but one file cannot."""
+    """Keep the highest revision. Copies of a picture may keep different labels; a file has one."""
     rivals = _without_withdrawn(rivals)
     if len(rivals) <= 1:
         return rivals

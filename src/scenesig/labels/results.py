@@ -36,7 +36,7 @@ class Basis:
         Why a weaker descriptor stood in for the default, if one did.
     """
 
-    taught: frozenset[str] | None = None  # none for rows made by hand, which are their maker's word
+    taught: frozenset[str] | None = None  # None for a hand-made row, which overrules any label
     judged: frozenset[str] = frozenset()
     dropped: frozenset[str] = frozenset()
     fallback_reason: str = ""
@@ -93,7 +93,7 @@ class Row(_Cells):
             return True
         if revision:
             withdrawn = self.basis.withdrawn.get((file_part(self.content_id), label_key(label)), 0)
-            # The correction of another question has a revision of its own, which may be equal.
+            # An untaught label's revisions are counted apart, so an equal one is not enough.
             least = revision if self.knows(label) or is_none(label) else revision + 1
             return supersedes(self.revision, least) or supersedes(withdrawn, revision)
         if self.basis.taught is None or self.decided_by in (USER, EXAMPLE):

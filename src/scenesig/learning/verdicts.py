@@ -38,8 +38,8 @@ class Scope(Enum):
     """What the images are taken to be."""
 
     COLLECTION = auto()  # anything; many may be in no category
-    EXHAUSTIVE = auto()  # each is in a category, unless it resembles the examples of none
-    CLASSES = auto()  # each is in one of the head's categories, of which none is just another
+    EXHAUSTIVE = auto()  # each is in a category, unless it resembles the category `none`
+    CLASSES = auto()  # each is in a category, and `none` is an ordinary one
 
 
 class Verdict(NamedTuple):
@@ -100,16 +100,16 @@ def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -
     scores = head.scorer.score_points(points)
     chances = head.calibration.probabilities(scores.values)
     remoteness = scores.distance / max(head.calibration.max_distance, 1e-12)
-    is_choice = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
-    best = np.where(is_choice, chances, -1).argmax(axis=1)
+    selectable = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
+    best = np.where(selectable, chances, -1).argmax(axis=1)
     fits, is_none = _fits(head, points[0], remoteness, scope)
     if head.open_set and np.exp(head.open_set.outside) < _FEW_OUTSIDE:
         # Where most images fit, a sure match may only be of a kind that the examples lack.
         is_none &= (chances.max(axis=1) < _SURE_MATCH) | (remoteness > 1)
-    is_none |= chances @ is_choice < _NO_FIT_CHANCE
+    is_none |= chances @ selectable < _NO_FIT_CHANCE
     if scope is Scope.COLLECTION and head.open_set:
-        # The open-set model has learnt from the examples of none, which must not count twice.
-        chances = softmax(np.where(is_choice, np.log(chances + 1e-300), -np.inf))
+        # The open-set model has learnt from the category `none`, which must not count twice.
+        chances = softmax(np.where(selectable, np.log(chances + 1e-300), -np.inf))
     indistinct = head.indistinct() if scope is Scope.COLLECTION else []
     doubt_of_fit = MAY_BE_NONE if head.open_set else TOO_FEW
 

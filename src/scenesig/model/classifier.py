@@ -185,11 +185,12 @@ class SceneClassifier(Parameters):
     @classmethod
     def load(cls, path: StrPath) -> Self:
         """Read a model file. It holds only numbers and text, so nothing in it is ever run."""
-        measurement, head, pixel_head, group = load_model(path)
-        if pixel_head or not head:
+        stored = load_model(path)
+        if stored.pixel_head or not stored.head:
             raise InputError(f"{path} classifies a raster's pixels, and so only a map can use it")
-        spec = measurement.descriptor.spec() if measurement.descriptor else PRECOMPUTED
-        return assembled(cls(spec, group=group), measurement, head)
+        descriptor = stored.measurement.descriptor
+        spec = descriptor.spec() if descriptor else PRECOMPUTED
+        return assembled(cls(spec, group=stored.group), stored.measurement, stored.head)
 
     def check_fitted(self) -> Self:
         """Return this model, or raise scikit-learn's `NotFittedError`."""

@@ -99,7 +99,7 @@ class Examples:
     def fit(self, learner: str) -> tuple[Measurement, Head, Doubles]:
         """Return a model's two halves, and each example's leave-one-out probabilities.
 
-        This is the one way to a model: `fit`, `train`, maps and the labelling page all end here.
+        `fit`, `train`, maps of windows and the labelling page all end here.
         """
         check_example_count(self.labels)
         head, held_out = fit_head(self.training_set(), self.categories, self.blocks(), learner)

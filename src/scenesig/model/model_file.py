@@ -56,11 +56,11 @@ class _Unknown(Exception):
 
 def save_model(model: StoredModel, path: StrPath, *, force: bool = False) -> None:
     """Write a model. Without `force`, it replaces only an unedited model of ours."""
-    measurement, head, pixel_head, group = model
+    measurement, head, pixel_head = model.measurement, model.head, model.pixel_head
     check_no_fallback(path, measurement.fallback_reason)
     header = {
         "format": FORMAT_VERSION,
-        "group": group,
+        "group": model.group,
         "descriptor": measurement.descriptor and measurement.descriptor.spec(),
         "title": measurement.title,
         "reading": asdict(measurement.reading),

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from scenesig.catalogues.links import check_link_folder
 from scenesig.catalogues.publication import Publication
@@ -63,7 +63,7 @@ def classify(
         How to get one; or a fitted classifier; or the result of `train`, whose examples keep their
         labels.
     decisions
-        From `gather_decisions`; labels that outrank the model's, in place of those.
+        From `gather_decisions`; they outrank the model, and replace any that `model` carries.
     exhaustive
         Every image is in a category. Otherwise a model that has seen no collection first learns
         from a sample of this one what is in none.
@@ -109,7 +109,7 @@ class Classification(Iterator[Row]):
     def __post_init__(self) -> None:
         self._teaching = self._model if isinstance(self._model, Teaching) else None
         self._extractor = self._given_extractor or Extractor()
-        self._owns_workers = self._given_extractor is None
+        self._depth = 0  # of `_working` blocks
         self._rows = self._generate_rows()
 
     def __next__(self) -> Row:
@@ -188,6 +188,8 @@ class Classification(Iterator[Row]):
             raise UsageError("`copy=True` goes with `links=`")
         if dry_run and not (links or xmp):
             raise UsageError("`dry_run=True` goes with `links=` or `xmp=True`")
+        if links and self._teaching and not self._teaching.links:  # learn from the moved ones
+            self._model = self._teaching = replace(self._teaching, links=links)
         table = None if callable(out) else out
         outputs = [(table, Kind.RESULTS), (report, Kind.REPORT), (save_model, Kind.MODEL)]
         self._check(outputs, force, tags=bool(links or xmp))
@@ -211,10 +213,16 @@ class Classification(Iterator[Row]):
             log.warning("Too few images match to learn from, so no model is saved")
         if report:
             advice, command = next_step()
-            shown: dict[str, Any] = {"title": title, "next_step": advice, "next_command": command}
-            reading = self._reading(classifier)
             with self._working():
-                page.write(report, reading, **shown, extractor=self._extractor, force=force)
+                page.write(
+                    report,
+                    self._reading(classifier),
+                    title=title,
+                    next_step=advice,
+                    next_command=command,
+                    extractor=self._extractor,
+                    force=force,
+                )
         if not dry_run:
             publication.apply(force=force)
         return Written(page.totals(), publication)
@@ -264,24 +272,34 @@ class Classification(Iterator[Row]):
         assert teaching
         descriptor = teaching.descriptor or DEFAULT
         teacher = as_descriptor(teaching.refine) if teaching.refine else None
-        learning: dict[str, Any] = {"classifier": teaching.classifier or "default"}
-        learning |= {"reading": self._chosen_reading, "extractor": self._extractor}
-        judging: dict[str, Any] = {"exhaustive": self._exhaustive}
-        judging["min_confidence"] = self._min_confidence
+        learner = teaching.classifier or "default"
+        reading, extractor = self._chosen_reading, self._extractor
         if teaching.words:
             return classify_by_words(
                 self._listing,
                 teaching.words,
                 descriptor,
                 decisions=self.decisions,
-                **learning,
-                **judging,
+                classifier=learner,
+                exhaustive=self._exhaustive,
+                min_confidence=self._min_confidence,
+                reading=reading,
+                extractor=extractor,
             )
-        training = train(self.decisions, descriptor, **learning)
+        training = train(
+            self.decisions, descriptor, classifier=learner, reading=reading, extractor=extractor
+        )
         if not teacher:
             return training.classifier
-        judging["budget"] = DEFAULT_BUDGET if teaching.budget is None else teaching.budget
-        return refine(self._listing, training, teacher, **judging, extractor=self._extractor)
+        return refine(
+            self._listing,
+            training,
+            teacher,
+            budget=DEFAULT_BUDGET if teaching.budget is None else teaching.budget,
+            exhaustive=self._exhaustive,
+            min_confidence=self._min_confidence,
+            extractor=extractor,
+        )
 
     def _generate_rows(self) -> Generator[Row, None, None]:
         with self._working():
@@ -296,13 +314,13 @@ class Classification(Iterator[Row]):
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        """Our own workers end with the outermost step, and start again if they are needed."""
-        is_outermost, self._owns_workers = self._owns_workers, False
+        """Close an executor that we created when the outermost block ends. It restarts if used."""
+        self._depth += 1
         try:
             yield
         finally:
-            self._owns_workers = is_outermost
-            if is_outermost:
+            self._depth -= 1
+            if not (self._depth or self._given_extractor):
                 self._extractor.executor.close()
 
 

@@ -88,7 +88,7 @@ def gather_decisions(
         listed.add(of_tags)
         listed.established |= written
         listed.check(categories, moved_elsewhere)
-        # Before they are settled, or they could outrank a correction to the category's new name.
+        # Drop before `settle`, or a dropped label could outrank a correction to its new name.
         remaining = Decisions(listed.decisions).dropping(dropped)
         listed.decisions = remaining.found
         places = locate(listed.decisions, listing.paths, reading, extractor)
@@ -113,13 +113,13 @@ def _settled(
 ) -> Decisions:
     """Return what stands of the decisions, each of which was found at its place or not at all."""
     pairs = list(zip(listed.decisions, places, strict=True))
-    # A record stays where it is until its picture is back.
+    # Our own records are not reported as missing: they stay with their tags or links.
     missing = settle(x for x, place in pairs if not place and x.medium is not Medium.RECORD)
     _warn_of_missing(missing)
     located = list(filter(None, places))
     taught = {*known, *(x.label for x in located if x.teaches and x.medium is not Medium.RECORD)}
     keys = {NONE, *map(label_key, taught)}
-    # The examples of a recorded label may have been left out, and its corrections are too few.
+    # A correction in a tag or a record teaches only a category that is otherwise taught.
     found = settle(
         x._replace(teaches=label_key(x.label) in keys)
         if x.medium in (Medium.RECORD, Medium.CATALOGUE)
@@ -153,7 +153,7 @@ def _sidecars_of(listing: FileListing) -> Iterator[str]:
 
 
 def _group_of(listed: ExampleList, wanted: str | None, categories: Collection[str]) -> str:
-    """Labels from before there was a named group may be taken into one with their categories."""
+    """Return the run's group. A table of the default group may join it if its categories fit."""
     named = (x for x in listed.groups.values() if not is_same_label(x, DEFAULT_GROUP))
     group = checked_group(next(named, DEFAULT_GROUP) if wanted is None else wanted)
     taught = [x.label for x in listed.decisions if not x.is_correction]

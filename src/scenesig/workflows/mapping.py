@@ -16,7 +16,7 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import UsageError
 from scenesig.files.kinds import Kind
 from scenesig.files.paths import Paths, StrPath, path_list
-from scenesig.geo.classifier import LandCoverClassifier, adapted
+from scenesig.geo.classifier import LandCoverClassifier, with_raster_settings
 from scenesig.geo.land_use import LandUseMap
 from scenesig.geo.map_files import MapFiles, write_map
 from scenesig.geo.map_report import Assessment, write_accuracy_table, write_map_report
@@ -173,8 +173,10 @@ def make_map(
         else:
             decisions = gather_decisions(examples, encoding=encoding, extractor=extractor)
             of_tiles = tiles_reading(rasters, list(decisions.to_learn()), reading)
-            settings: dict[str, Any] = {"classifier": classifier or "default", "reading": of_tiles}
-            training = train(decisions, descriptor or DEFAULT, **settings, extractor=extractor)
+            spec, learner = descriptor or DEFAULT, classifier or "default"
+            training = train(
+                decisions, spec, classifier=learner, reading=of_tiles, extractor=extractor
+            )
             fitted = LandCoverClassifier.of(training.classifier)
         land_use = map_raster(
             rasters,
@@ -190,7 +192,7 @@ def make_map(
         land_use.legend.colours = colours or {}
         written = write_map(land_use, out, geojson=geojson, force=force)
     if save_model:
-        adapted(fitted, rasters, reading, resolution).save(save_model, force=force)
+        with_raster_settings(fitted, rasters, reading, resolution).save(save_model, force=force)
 
     assessment = None
     if reference and table:
