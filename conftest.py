@@ -10,7 +10,7 @@ from PIL import Image
 from scenesig.collection.processes import ProcessExecutor
 from scenesig.descriptors import spec
 from scenesig.workflows.demo import draw_collection
-from tests.processes import finished
+from tests.processes import started
 from tests.shared import skip_without_weights
 
 FALLBACK = spec._fallback
@@ -128,7 +128,8 @@ def scenesig(tmp_path, request):
     """Run the real command in the test's folder, and require an exit status."""
 
     def run(*arguments, status=0, **conditions):
-        done = finished(arguments, tmp_path, **conditions)
+        with started(*arguments, folder=tmp_path, **conditions) as process:
+            done = process.wait()
         assert "Traceback" not in done.stderr
         if FALLS_BACK.search(done.stderr) and "hub" not in request.fixturenames:
             assert spec.why_no_default(), done.stderr

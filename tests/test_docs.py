@@ -57,7 +57,7 @@ def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch, reques
                 subprocess.run([program, *arguments], check=True)
             elif arguments[0] == "label":
                 with started(*arguments, "--no-browser") as process:
-                    assert process.stdout.readline().startswith("http://127.0.0.1:")
+                    assert process.first_line().startswith("http://127.0.0.1:")
             else:
                 scenesig(*arguments)
 

@@ -3,8 +3,7 @@ import os
 import pty
 import resource
 import shutil
-import subprocess
-import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from scenesig.cli import run_command
 from scenesig.descriptors import Ridgelet
 from scenesig.files.stamps import stamp_of
 from tests import tables
+from tests.processes import started
 from tests.shared import SHARED, needs_shared
 from tests.tables import assert_same_rows
 
@@ -211,7 +211,7 @@ def test_a_disk_that_fills_up_leaves_the_earlier_output(scenesig, photos, tmp_pa
     done = scenesig(
         *command,
         status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (99_999,) * 2),
+        preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (99_999,) * 2),
     )
     assert "cannot write features.npz" in done.stderr
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
@@ -221,14 +221,13 @@ def test_a_terminal_gets_a_table_in_which_names_stay_text(photos, model_file, tm
     shutil.copy(photos / "city-10.jpg", tmp_path / "[red]\x1b[31m.jpg")
     (tmp_path / "[bold]\x1b]0;title\x07.jpg").touch()
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "scenesig", "classify", tmp_path, "--model", model_file]
-    with subprocess.Popen(
-        command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm"}
-    ):
+    command = "classify", tmp_path, "--model", model_file
+    with started(*command, terminal=os.ttyname(theirs), env={"TERM": "xterm"}) as process:
         os.close(theirs)
         shown = b""
         while b"Read 1" not in shown:
             shown += os.read(ours, 4096)
+        process.wait()
     os.close(ours)
     assert rb"[red]\x1b[31m.jpg" in shown
     assert b"  city   city   " in shown

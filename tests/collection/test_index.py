@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -301,7 +302,7 @@ def test_an_older_index_forgets_only_its_jpeg_xl_files(tmp_path, run):
 @pytest.fixture(scope="module")
 def uninterrupted(many_photos, model_file):
     with started("classify", many_photos, "--model", model_file, "--no-index") as process:
-        return process.communicate()[0]
+        return process.wait().stdout
 
 
 @pytest.fixture
@@ -337,7 +338,7 @@ def test_a_run_that_a_full_disk_stopped_can_be_resumed(
     done = scenesig(
         *arguments,
         status=1,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 20,) * 2),
+        preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (3 << 20,) * 2),
     )
     assert "its disk may be full" in done.stderr
     assert 0 < stored(tmp_path / "index") < 600
@@ -352,7 +353,7 @@ def test_two_runs_share_an_index(gate, gated_job, tmp_path):
     ):
         wait_until(lambda: len(gate.waiting()) == 2)
         gate.open()
-        assert (first.wait(), second.wait()) == (0, 0)
+        assert (first.wait().returncode, second.wait().returncode) == (0, 0)
     assert [(tmp_path / name).read_text("utf-8-sig") for name in "ab"] == [expected] * 2
     assert stored(tmp_path / "index") == 600
 
@@ -367,5 +368,6 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_output(gate, gated_job, tm
         with started(*command, *options) as process:
             os.kill(wait_until(gate.waiting)[0], signal.SIGKILL)
             gate.open()
-            assert process.wait(120) == 0, process.stderr.read()
+            done = process.wait(120)
+            assert done.returncode == 0, done.stderr
     assert_same_rows((tmp_path / "out.csv").read_text("utf-8-sig"), expected)

@@ -204,17 +204,18 @@ def test_each_item_has_the_whole_time_limit_from_few_timers(monkeypatch):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_stopping_a_run_leaves_nothing_behind(how, gate, many_photos, tmp_path):
     arguments = "extract", many_photos, "--out", tmp_path / "out.npz", "--descriptor", gate.spec
-    with started(*arguments, "--no-index", "--jobs", "2") as process:
+    # A fork would skip the interpreter's shutdown, which must be quiet too.
+    with started(*arguments, "--no-index", "--jobs", "2", fresh=True) as process:
         parent = psutil.Process(process.pid)
         wait_until(lambda: len(gate.waiting()) == 2)
         children = parent.children()
-        for target in [*children, parent] if how == signal.SIGINT else [parent]:  # as Ctrl-C does
+        for target in [*children, process] if how == signal.SIGINT else [process]:  # as Ctrl-C does
             target.send_signal(how)
-        _, errors = process.communicate(timeout=60)
+        done = process.wait(60)
         wait_until(lambda: all_gone(children), 20)
     assert not (tmp_path / "out.npz").exists()
     if how != signal.SIGKILL:
-        assert (process.returncode, errors.strip(), list(tmp_path.iterdir())) == (130, "", [])
+        assert (done.returncode, done.stderr.strip(), list(tmp_path.iterdir())) == (130, "", [])
 
 
 def test_a_step_that_must_not_be_cut_short_finishes_before_ctrl_c_acts():
@@ -259,15 +260,16 @@ with quiet_on_interrupt():
 @pytest.mark.parametrize("delay", [0, 0.003, 0.01, 0.05])
 def test_ctrl_c_as_the_workers_start_prints_nothing(delay, gate, many_photos, tmp_path):
     arguments = "extract", many_photos, "--out", tmp_path / "out", "--descriptor", gate.spec
-    with started(*arguments, "--no-index") as process:
+    # A fork would find the resource tracker running, whose start is one of the moments to hit.
+    with started(*arguments, "--no-index", fresh=True) as process:
         parent = psutil.Process(process.pid)
         while not parent.children():
             pass
         time.sleep(delay)
         os.killpg(process.pid, signal.SIGINT)
-        _, errors = process.communicate(timeout=60)
-    assert process.returncode in (130, -signal.SIGINT)  # a shell shows both as 130
-    assert (errors.strip(), list(tmp_path.iterdir())) == ("", [])
+        done = process.wait(60)
+    assert done.returncode in (130, -signal.SIGINT)  # a shell shows both as 130
+    assert (done.stderr.strip(), list(tmp_path.iterdir())) == ("", [])
 
 
 @pytest.mark.slow

@@ -209,9 +209,8 @@ def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path
     (home := tmp_path / "home").mkdir()
     env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "TMPDIR"], str(home))
     env["SCENESIG_MOBILENET"] = str(weights_file().parent)
-    scenesig(
-        "extract", photos, "--descriptor", "mobilenet", "--no-index", "--out", "x.npz", env=env
-    )
+    command = "extract", photos, "--descriptor", "mobilenet", "--no-index", "--out", "x.npz"
+    scenesig(*command, env=env, fresh=True)  # libraries find their folders as they are imported
     assert [path for path in home.rglob("*") if path.is_file()] == []
 
 

@@ -46,9 +46,7 @@ def mean_class(version=1):
 
 
 @pytest.mark.slow
-def test_the_manuals_plugin_works_wherever_a_descriptor_does(
-    scenesig, collection, tmp_path, monkeypatch
-):
+def test_the_manuals_plugin_works_wherever_a_descriptor_does(scenesig, collection, tmp_path):
     from distributed import LocalCluster
 
     for folder in collection:
@@ -79,11 +77,9 @@ def test_the_manuals_plugin_works_wherever_a_descriptor_does(
     assert ",layout," in run(
         "classify photos --examples examples --descriptor high-order --refine layout"
     )
-    with monkeypatch.context() as patch:
-        patch.setenv(*next(iter(plugin.items())))
-        label = "label", tmp_path / "photos", "--labels", tmp_path / "labels.csv", "--no-browser"
-        with started(*label, *spec.split()) as process:
-            assert process.stdout.readline().startswith("http://")
+    label = "label", tmp_path / "photos", "--labels", tmp_path / "labels.csv", "--no-browser"
+    with started(*label, *spec.split(), env=plugin) as process:
+        assert process.first_line().startswith("http://")
 
     # These workers are not told of the file.
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
@@ -159,7 +155,7 @@ def test_a_plugins_error_is_not_blamed_on_the_photos(photos, tmp_path, monkeypat
     (tmp_path / "weighted.py").write_text(WEIGHTED)
     monkeypatch.setenv("SCENESIG_PLUGINS", str(tmp_path / "weighted.py"))
     with started("index", photos, "--descriptor", "in-workers:fails=true") as process:
-        assert "Refusal: compute: told to" in process.communicate()[1].splitlines()[-1]
+        assert "Refusal: compute: told to" in process.wait().stderr.splitlines()[-1]
 
 
 def test_a_name_is_neither_reused_nor_inherited(photos, tmp_path):

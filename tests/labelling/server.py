@@ -2,13 +2,11 @@
 
 from contextlib import contextmanager
 
-from tests.processes import forked, wait_until
+from tests.processes import started
 
 
 @contextmanager
 def serving(folder, labels):
     command = "label", folder, "--labels", labels, "--no-browser", "--descriptor", "scene"
-    with forked(command) as (process, out, err):
-        wait_until(lambda: out.read_text().endswith("\n") or not process.is_alive())
-        assert process.is_alive(), err.read_text()
-        yield out.read_text().strip(), process
+    with started(*command) as process:
+        yield process.first_line(), process

@@ -42,7 +42,6 @@ def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, phot
             expect_labelled(page, 3 * done + 3)
         before = read_examples(labels).labels
         process.kill()
-        process.join()
         page.keyboard.press("1")
         expect(page.locator("#message")).to_contain_text("has stopped")
         expect(page.locator(".given")).to_have_count(12 + page.locator(".given:empty").count())
