@@ -58,6 +58,7 @@ def _private_home(tmp_path_factory):
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         patch.setenv("SCENESIG_INDEX", str(home / "index.sqlite"))
+        patch.setenv("SCENESIG_GRAPHS", str(home / "graphs"))
         if spec.why_no_default():
             patch.setenv("HF_HUB_OFFLINE", "1")  # so that no command waits for the network again
             # A test of the default must not pass on what stands in for it.
@@ -111,7 +112,7 @@ def model_file(examples, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _tiny_siglip_folder(tmp_path_factory):
-    pytest.importorskip("transformers", reason="needs the deep extra")
+    pytest.importorskip("transformers", reason="needs transformers, to train a tiny network")
     from tests.workflows.tiny_siglip import make_tiny_siglip
 
     return make_tiny_siglip(tmp_path_factory.mktemp("siglip"))

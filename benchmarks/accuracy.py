@@ -70,7 +70,7 @@ def descriptors() -> None:
     names = [
         name
         for name in known_descriptors()
-        if name not in ("dinov2", "mobilenet", "siglip", "timm")
+        if name not in ("dinov2", "mobilenet", "onnx", "siglip", "timm")
     ]
     for name in SETS:
         described(name, "+".join(names))  # one decoding for all

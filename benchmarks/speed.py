@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
@@ -31,6 +32,7 @@ from benchmarks.timm_peer import Timm, timm_network
 from scenesig import read_image
 from scenesig.descriptors import Gist, Mobilenet, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
+from scenesig.descriptors.vision_transformer import VisionTransformer
 from scenesig.images.reader import read_picture
 from scenesig.transforms import pseudo_polar_fft, ridgelet_signature
 
@@ -45,7 +47,12 @@ def one_thread(jobs: dict[str, Any], rounds: int = 9) -> dict[str, float]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1), torch.inference_mode():
+        # ONNX Runtime's sessions go by the variable.
+        with (
+            threadpool_limits(1),
+            torch.inference_mode(),
+            patch.dict(os.environ, OMP_NUM_THREADS="1"),
+        ):
             return side_by_side(jobs, rounds)
     finally:
         torch.set_num_threads(before)
@@ -112,7 +119,7 @@ def descriptor_times(
     jobs = {}
     for title, spec in specs.items():
         descriptor = as_descriptor(spec)
-        paths = small_photos()[: 4 if not descriptor.parts()[0].runs_in_workers else None]
+        paths = small_photos()[: 4 if isinstance(descriptor, VisionTransformer) else None]
         jobs[title] = partial(descriptor.transform, paths), len(paths)
     return one_thread((others or {}) | jobs, 7)
 
@@ -154,7 +161,8 @@ def descriptors() -> None:
     for size in (1, 4, 8, 16):
         in_timm = partial(_pillow_and_timm, paths[:16], size)
         others[f"Peer: Pillow, then the network alone in timm, {size} at a time"] = in_timm, 16
-    names = [name for name in known_descriptors() if name not in (Resnet18.name, Timm.name)]
+    names = [name for name in known_descriptors() if name not in (Resnet18.name, Timm.name, "onnx")]
+    names += ["dinov2:bits=8", "dinov2:size=154,bits=8", "siglip:bits=8"]
     specs = {f"`{name}`": name for name in [BOTH, *names]}
     print_ratios(descriptor_times(specs, others), unit)
 

@@ -5,11 +5,11 @@ import numpy as np
 from benchmarks.common import BOTH, DATA, indexed, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
 from scenesig.collection.describer import Describer
-from scenesig.descriptors import Siglip
+from scenesig.descriptors import Siglip, as_descriptor
 from scenesig.files.path_collections import PathList
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
-from scenesig.search.words import MATCH, SEARCH_BUDGET, ask_about, best_rows
+from scenesig.search.words import MATCH, SEARCH_BUDGET, TEACHER, ask_about, best_rows
 from scenesig.workflows import Collection, classify_by_words
 
 # These were fixed before anything was measured.
@@ -54,7 +54,7 @@ def by_words(paths: list[str], truth: dict[str, str], taught: list[str]) -> list
 
 def all_logits(paths: list[str], phrases: list[str]) -> np.ndarray:
     with indexed() as extractor:
-        batches = Describer(Siglip(), AS_STORED, extractor).files(paths)
+        batches = Describer(as_descriptor(TEACHER), AS_STORED, extractor).files(paths)
         return Siglip().embed(phrases).logits(np.concatenate([x.features for x in batches]))
 
 

@@ -106,16 +106,11 @@ class UnreadableImage(InputError):
         return f"{self.reason}: {self.detail}" if self.detail else self.reason
 
 
-def require_extra(modules: list[str], extra: str, purpose: str) -> None:
-    """Say which extra provides optional modules that are missing, without importing them."""
-    if not all(map(importlib.util.find_spec, modules)):
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which extra provides it."""
+    if not importlib.util.find_spec(module):
         raise ScenesigError(
             f'{purpose} needs the {extra} extra: run pip install ".[{extra}]" in scenesig\'s folder'
             ", or the same with pipx or uv tool if you installed it so"
         )
-
-
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say which extra provides it."""
-    require_extra([module], extra, purpose)
     return importlib.import_module(module)

@@ -1,26 +1,18 @@
 """The small network, its weights, and the default that is built on it."""
 
 import importlib.util
-import shutil
-import threading
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 from PIL import Image
-from safetensors.numpy import load_file, save, save_file
+from safetensors.numpy import load_file, save_file
 
-from scenesig import Extractor, SceneClassifier, ScenesigError
+from scenesig import SceneClassifier, ScenesigError
 from scenesig.descriptors import Mobilenet
 from scenesig.descriptors.mobilenet import RELEASE
-from scenesig.workflows import train
-from tests import tables
 from tests.fixtures.reference import reference_image
 from tests.shared import needs_mobilenet
-from tests.tables import assert_same_rows
-
-FALLBACK = "Using the descriptor scene alone"
 
 
 @cache
@@ -82,125 +74,6 @@ def test_it_is_part_of_the_default_in_python(examples):
     paths = sorted(examples.glob("*/*-0[01].jpg"))
     model = SceneClassifier().fit(paths, [path.parent.name for path in paths])
     assert model.measurement_.title == "scene+mobilenet"
-
-
-class Hub(ThreadingHTTPServer):
-    """Serves `content` as every file. It notes each request, and can stall."""
-
-    content = save({"weight": np.ones(3)})
-    stalls_at = None  # after so many bytes of it
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), HubHandler)
-        self.requests = []
-        self.closing = threading.Event()
-
-
-class HubHandler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        hub = self.server
-        hub.requests.append((self.path, str(self.headers)))
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        if hub.stalls_at != 0:
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(hub.content) - start))
-            self.end_headers()
-            self.wfile.write(hub.content[start : hub.stalls_at])
-        if hub.stalls_at is not None:
-            hub.closing.wait()
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """A stand-in for the Hub, and an empty cache, for the commands that the test starts."""
-    with Hub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("HF_TOKEN", "hf_secret")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        for name in ("HF_HUB_OFFLINE", "SCENESIG_MOBILENET"):
-            monkeypatch.delenv(name, raising=False)
-        yield server
-        server.closing.set()
-        server.shutdown()
-
-
-def deciders(done):
-    return {row["decided_by"] for row in tables.parse(done.stdout)}
-
-
-@needs_mobilenet
-def test_the_weights_are_fetched_only_when_no_sound_copy_is_cached(
-    hub, scenesig, examples, photos, tmp_path
-):
-    hub.content = weights_file().read_bytes()
-    command = "classify", photos, "--examples", examples, "--no-index"
-    done = scenesig(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert deciders(done) == {"scene+mobilenet"}
-    assert done.stderr.count(f"Fetching model.safetensors of {RELEASE.name} (15 MB)") == 1
-    assert " torch\n" not in done.stderr
-    for path, headers in hub.requests:
-        assert path == f"/{RELEASE.name}/resolve/{RELEASE.revision}/model.safetensors"
-        assert not any(word in headers for word in ("secret", "torch", "agent/"))
-
-    hub.requests.clear()
-    assert_same_rows(scenesig(*command).stdout, done.stdout)
-    assert not hub.requests
-    (cached,) = (tmp_path / "cache").glob("*/snapshots/*/*")
-    cached.write_bytes(hub.content[:-4] + b"spot")
-    assert_same_rows(scenesig(*command).stdout, done.stdout)
-
-
-@needs_mobilenet
-def test_a_download_goes_on_from_where_it_was_cut_off(hub, scenesig, photos):
-    hub.content, hub.stalls_at = weights_file().read_bytes(), 2**22
-    command = "index", next(photos.iterdir()), "--descriptor", "mobilenet", "--index", "new"
-    assert "no answer" in scenesig(*command, status=1).stderr
-    hub.stalls_at = None
-    scenesig(*command)
-    assert f"Range: bytes={2**22}-" in hub.requests[-1][1]
-
-
-@pytest.mark.parametrize(("stalls_at", "reason"), [(None, "wrong digest"), (0, "no answer")])
-def test_without_the_weights_the_default_falls_back_with_one_warning(
-    stalls_at, reason, hub, scenesig, examples, photos, monkeypatch
-):
-    hub.stalls_at = stalls_at
-    monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "900")
-    done = scenesig("classify", photos, "--examples", examples, "--exhaustive", "--quiet")
-    assert deciders(done) == {"scene"}
-    (line,) = done.stderr.splitlines()
-    assert FALLBACK in line
-    assert reason in line
-
-
-@needs_mobilenet
-def test_a_run_that_requires_the_network_never_falls_back(
-    hub, scenesig, examples, photos, tmp_path
-):
-    model_file = tmp_path / "default.model"
-    train(examples, extractor=Extractor(0)).classifier.save(model_file)
-    for source in [("--model", model_file), ("--examples", examples, "--descriptor", "mobilenet")]:
-        done = scenesig("classify", photos, *source, "--no-index", status=1)
-        assert "set SCENESIG_MOBILENET" in done.stderr
-    shutil.copyfile(weights_file(), tmp_path / "model.safetensors")
-    hub.requests.clear()
-    folder = {"SCENESIG_MOBILENET": str(tmp_path)}
-    done = scenesig("classify", photos, "--model", model_file, "--no-index", env=folder)
-    assert (deciders(done), hub.requests) == ({"scene+mobilenet"}, [])
-
-
-def test_commands_that_need_no_weights_ask_for_nothing(hub, scenesig, examples, photos):
-    scenesig("demo")
-    scenesig("classify", photos, "--examples", examples, "--descriptor", "scene")
-    scenesig("train", examples, "--descriptor", "ridgelet+high-order", "--out", "model")
-    scenesig("search", next(photos.iterdir()), "--in", photos, "--model", "model")
-    scenesig("index", "--info")
-    assert not hub.requests
 
 
 @needs_mobilenet

@@ -1,30 +1,25 @@
-"""The portable path and the deep descriptor, which need PyTorch."""
+"""The path for a GPU, which needs PyTorch."""
 
-import json
-import shutil
 from collections import Counter
 from functools import partial
-from hashlib import sha256
 from itertools import product
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
 
-from scenesig import Extractor, SceneClassifier, ScenesigError, transforms
-from scenesig.descriptors import Dinov2, Gist, as_descriptor
+from scenesig import Extractor, ScenesigError, transforms
+from scenesig.descriptors import Dinov2, Gist, Siglip, as_descriptor
 from scenesig.descriptors.spec import why_no_default
 from scenesig.errors import MissingWeights
 from scenesig.images.reader import read_picture
 from scenesig.transforms.devices import on_device
 from scenesig.workflows import classify_by_words, extract
-from tests import tables
 from tests.descriptors.weight_free import NAMES
 from tests.workflows.archive import draw
 
-torch = pytest.importorskip("torch", reason="needs PyTorch, from the deep extra")
+torch = pytest.importorskip("torch", reason="needs PyTorch, from the gpu extra")
 
 # "cpu:0" takes the tensor path on the processor.
 DEVICES = ["cpu:0", *["cuda"] * torch.cuda.is_available()]
@@ -138,86 +133,22 @@ def test_a_gpu_that_is_not_there_is_an_error(scenesig, photos):
     assert "there is no GPU cuda:99" in done.stderr
 
 
-@pytest.fixture(scope="module")
-def weights(tmp_path_factory):
-    pytest.importorskip("transformers", reason="needs the deep extra")
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("bits", "least_cosine"), [(32, 0.99999), (8, 0.98)])
+@pytest.mark.parametrize("kind", [Dinov2, Siglip])
+def test_a_transformer_on_a_device_gives_onnx_runtimes_values(
+    kind, bits, least_cosine, device, tiny_siglip, photos
+):
+    """In 8 bits, a value that rounds the other way grows through the layers."""
+    descriptor = kind(size=112 if kind is Dinov2 else 224, bits=bits)
     try:
-        cached = Dinov2().find_weights()
+        descriptor.find_weights()
     except MissingWeights as error:
         pytest.skip(str(error))
-    folder = tmp_path_factory.mktemp("weights")
-    for name in ("config.json", "model.safetensors"):
-        shutil.copyfile(cached / name, folder / name)
-    return folder
-
-
-@pytest.mark.parametrize("device", ["cpu", *DEVICES[1:]])
-def test_dinov2_equals_the_pooled_tokens_of_transformers(weights, photos, device):
-    from PIL import Image
-    from transformers import AutoModel
-
-    path = next(photos.iterdir())
-    pixels = np.asarray(Image.open(path).resize((224, 224))) / 255
-    pixels = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    with torch.no_grad():
-        output = AutoModel.from_pretrained(weights)(
-            torch.tensor(pixels).float().permute(2, 0, 1)[None]
-        )
-    expected = torch.cat([output.pooler_output, output.last_hidden_state[:, 1:].mean(dim=1)], dim=1)
-    with Extractor(jobs=0, device=device) as extractor:
-        [(_, features)] = extract(path, "dinov2", extractor=extractor)
-    np.testing.assert_allclose(features, expected[0], atol=1e-3)
-
-
-def copy_of(weights, folder, **settings):
-    shutil.copytree(weights, folder)
-    config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | settings))
-    return folder
-
-
-def test_a_model_of_the_first_release_finds_its_own_dinov2_folder(weights, tmp_path, monkeypatch):
-    folder = copy_of(weights, tmp_path / "own", layer_norm_eps=1e-5)
-    files = [(folder / name).read_bytes() for name in ("config.json", "model.safetensors")]
-    stored = sha256(b"".join(sha256(file).digest() for file in files)).hexdigest()[:16]
-    monkeypatch.setenv("SCENESIG_DINOV2", str(folder))
-    assert Dinov2(weights=stored, hidden=384).find_weights() == folder
-
-
-def test_dinov2_is_known_by_its_weights_wherever_they_lie(weights, examples, tmp_path, monkeypatch):
-    assert Dinov2(str(weights)).spec() == Dinov2().spec()
-    paths = sorted(examples.glob("[co][ip]*/*-0[0-2].jpg"))
-    labels = [path.parent.name for path in paths]
-    SceneClassifier(Dinov2(str(weights))).fit(paths, labels).save(tmp_path / "model")
-    assert str(weights).encode() not in (tmp_path / "model").read_bytes()
-    assert SceneClassifier.load(tmp_path / "model").predict(paths).tolist() == labels
-
-    resaved = copy_of(weights, tmp_path / "resaved", transformers_version="9")
-    save_file(load_file(weights / "model.safetensors"), resaved / "model.safetensors", {"a": "b"})
-    as_first_released = "dinov2:weights=841979360ebc5a28,hidden=384"
-    assert Dinov2(str(resaved)).spec() == as_first_released
-
-    other = copy_of(weights, tmp_path / "other", hidden_act="relu")
-    monkeypatch.setenv("SCENESIG_DINOV2", str(other))
-    with pytest.raises(ScenesigError, match="that the model was trained with"):
-        SceneClassifier.load(tmp_path / "model").predict(paths)
-
-
-def test_dinov2_without_a_network_or_a_folder_says_what_to_do(weights, scenesig, photos, tmp_path):
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
-    done = scenesig("index", photos, "--descriptor", "dinov2", status=1, env=offline)
-    assert "cannot fetch facebook/dinov2-small" in done.stderr
-    with pytest.raises(ScenesigError, match="is not a DINOv2 folder"):
-        Dinov2(str(tmp_path)).fit()
-
-
-def test_refining_with_dinov2_saves_a_model_that_needs_no_pytorch(weights, scenesig, collection):
-    examples, photos = collection
-    options = "--refine", "dinov2", "--budget", "0.25", "--descriptor", "high-order", "--exhaustive"
-    done = scenesig("classify", photos, "--examples", examples, *options, "--save-model", "fast")
-    deep = [row for row in tables.parse(done.stdout) if row["decided_by"] == "dinov2"]
-    assert len(deep) == 5
-    assert all(row["path"].rpartition("/")[2].startswith(row["label"]) for row in deep)
-    done = scenesig("classify", photos, "--model", "fast", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert " numpy\n" in done.stderr
-    assert " torch\n" not in done.stderr
+    prepared = np.stack(
+        [descriptor.prepare(read_picture(x)) for x in sorted(photos.iterdir())[::7]]
+    )
+    found, expected = (descriptor.compute_on(prepared, x) for x in (device, "cpu"))
+    lengths = [np.linalg.norm(x, axis=1) for x in (found, expected)]
+    assert (np.vecdot(found, expected) / np.prod(lengths, axis=0)).min() > least_cosine
+    np.testing.assert_allclose(*lengths, rtol=0.05)

@@ -5,5 +5,6 @@ from scenesig.descriptors.registry import known_descriptors
 NAMES = [
     name
     for name, kind in known_descriptors().items()
-    if name not in ("dinov2", "mobilenet", "siglip") and kind.__module__.startswith("scenesig.")
+    if name not in ("dinov2", "mobilenet", "onnx", "siglip")
+    and kind.__module__.startswith("scenesig.")
 ]

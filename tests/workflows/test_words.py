@@ -81,14 +81,30 @@ def test_a_phrase_that_matches_nothing_tags_nothing(others, tiny_siglip, folder,
 def test_what_a_search_has_seen_stays_until_it_is_exact(tiny_siglip, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(collection, "SEARCH_BUDGET", 50)
     paths = sorted(map(str, folder.iterdir()))
-    logits = Siglip().embed(["wood"]).logits(Siglip().transform(paths))[:, 0]
+    logits = Siglip().embed(["wood"]).logits(Siglip(bits=8).transform(paths))[:, 0]
     with Extractor(jobs=0, index=tmp_path / "index") as extractor:
         images = Collection(folder, "colour", extractor=extractor)
         for seen in (50, 100, 144, 144):
             matches = images.search_text("wood", 8)
             assert {kind(match.path) for match in matches[:4]} == {"wood"}
-            assert extractor.index.summary().parts[Siglip().spec()] == seen
+            assert extractor.index.summary().parts[Siglip(bits=8).spec()] == seen
     assert [match.path for match in matches] == [paths[row] for row in np.argsort(-logits)[:8]]
+
+
+def test_a_search_uses_the_full_precision_features_of_an_index(tiny_siglip, folder, tmp_path):
+    with Extractor(jobs=0, index=tmp_path / "index") as extractor:
+        Collection(folder, "siglip", extractor=extractor)
+        matches = Collection(folder, "colour", extractor=extractor).search_text("wood", 4)
+        assert Siglip(bits=8).spec() not in extractor.index.summary().parts
+    assert {kind(match.path) for match in matches} == {"wood"}
+
+
+def test_words_run_in_the_workers_without_pytorch(tiny_siglip, folder, scenesig):
+    command = "classify", folder, "--words", "sea", "--descriptor", "colour", "--no-index"
+    scenesig(*command)  # which builds the graphs
+    done = scenesig(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert " tokenizers\n" in done.stderr
+    assert not any(f" {name}\n" in done.stderr for name in ("onnx", "torch", "transformers"))
 
 
 def test_the_search_command_takes_words(tiny_siglip, folder, scenesig, tmp_path):
@@ -102,7 +118,7 @@ def test_the_search_command_takes_words(tiny_siglip, folder, scenesig, tmp_path)
 @needs_shared
 @pytest.mark.slow
 def test_the_real_network_scores_scenes_as_transformers_does():
-    transformers = pytest.importorskip("transformers", reason="needs the deep extra")
+    transformers = pytest.importorskip("transformers", reason="needs transformers, as the oracle")
     import torch
 
     try:
@@ -125,3 +141,7 @@ def test_the_real_network_scores_scenes_as_transformers_does():
             torch.tensor(ids["input_ids"]), torch.tensor(pixels).float().permute(0, 3, 1, 2)
         )
     np.testing.assert_allclose(logits, expected.logits_per_image, atol=0.02)
+
+    exact, quick = (Siglip(bits=bits).transform(paths) for bits in (32, 8))
+    np.testing.assert_allclose(exact, expected.image_embeds, atol=1e-3)
+    assert np.vecdot(exact, quick).mean() > 0.98

@@ -9,6 +9,7 @@ from scenesig.descriptors.gist import Gist
 from scenesig.descriptors.high_order import HighOrder
 from scenesig.descriptors.homogeneous_texture import HomogeneousTexture
 from scenesig.descriptors.mobilenet import Mobilenet
+from scenesig.descriptors.own_onnx import Onnx
 from scenesig.descriptors.patterns import Patterns
 from scenesig.descriptors.phase_coupling import PhaseCoupling
 from scenesig.descriptors.ridgelet import Ridgelet
@@ -30,6 +31,7 @@ __all__ = [
     "HomogeneousTexture",
     "Joined",
     "Mobilenet",
+    "Onnx",
     "Patterns",
     "PhaseCoupling",
     "Ridgelet",

@@ -4,17 +4,14 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from scenesig.descriptors.large_networks import (
+from scenesig.descriptors.encoder import Weights, normalised
+from scenesig.descriptors.networks.network import Network
+from scenesig.descriptors.networks.transformer import DINOV2_DEFAULTS, dinov2_graph
+from scenesig.descriptors.networks.weights import (
     CONFIG_FILE,
-    LargeNetwork,
-    Weights,
-    in_parts,
-    load_network,
-)
-from scenesig.descriptors.weights import (
     IMAGENET_DEVIATION,
     IMAGENET_MEAN,
     WEIGHTS_FILE,
@@ -22,34 +19,29 @@ from scenesig.descriptors.weights import (
     fetch,
     values_digest,
 )
-from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
+from scenesig.descriptors.vision_transformer import VisionTransformer
+from scenesig.errors import InputError
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array
-from scenesig.transforms.devices import full_precision
+from scenesig.transforms.arrays import Array, array_namespace
 
 RELEASE = Release(
     name="facebook/dinov2-small",
     revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    digest="7a8f923aef639b17e344e76e312413a5e2c9ec88dc591eae91888582b37258fb",
-    megabytes=88,
+    digests={
+        CONFIG_FILE: "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        WEIGHTS_FILE: "7a8f923aef639b17e344e76e312413a5e2c9ec88dc591eae91888582b37258fb",
+    },
+    variable="SCENESIG_DINOV2",
 )
-MODEL_VARIABLE = "SCENESIG_DINOV2"
 
-_FILES = (CONFIG_FILE, WEIGHTS_FILE)
-# The settings that change the features although the tensors do not show them, with their defaults.
-_SETTINGS = {
-    "hidden_act": "gelu",
-    "layer_norm_eps": 1e-6,
-    "num_attention_heads": 12,
-    "num_hidden_layers": 12,
-}
+_FILES = list(RELEASE.digests)
 # Models and indexes of 0.1.0 know the pinned weights by this name, so they keep it.
 _STORED_IDENTITIES = {"9aa4b25a74a121a3": "841979360ebc5a28"}
 
 
 @dataclass(eq=False)
-class Dinov2(LargeNetwork):
-    """The class token and the mean patch token of the whole frame at 224 x 224: 768 values.
+class Dinov2(VisionTransformer):
+    """The class token and the mean patch token of the whole frame: 768 values.
 
     Parameters
     ----------
@@ -59,53 +51,46 @@ class Dinov2(LargeNetwork):
     weights, hidden
         The identity and the width that the network must have. A stored model and the index know the
         network by these alone, so they hold no path.
+    size
+        The side to which the picture is resized, a multiple of 14.
+    bits
+        32; or 8, which is quicker and gives nearly the same values.
     """
 
     name = "dinov2"
+    variable = RELEASE.variable
+    patch = 14
 
     def blocks(self) -> list[Block]:
-        self.require("hidden", [None, *range(1, 4097)])
-        numbers = range(self.hidden or self._found().hidden)
+        numbers = range(self._hidden())
         return [Block([f"dinov2_{token}_{at}" for at in numbers]) for token in ("class", "patches")]
 
     def compute(self, batch: Array) -> Array:
-        torch = import_extra("torch", "deep", self.name)
-        pixels = torch.as_tensor(batch)
-        network = load_network("Dinov2Model", self.find_weights(), pixels.device)
-        mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_DEVIATION], device=pixels.device)
-        features = []
-        with torch.inference_mode(), full_precision(pixels):
-            for part in in_parts(pixels):
-                tokens = network(
-                    ((part / 255 - mean) / deviation).permute(0, 3, 1, 2)
-                ).last_hidden_state
-                features.append(torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1))
-        return torch.cat(features)
+        xp = array_namespace(batch)
+        (tokens,) = self._network()(normalised(batch, IMAGENET_MEAN, IMAGENET_DEVIATION))
+        return xp.concat([tokens[:, 0], xp.mean(tokens[:, 1:], axis=1)], axis=1)
 
-    def _found(self) -> Weights:
-        name = os.fspath(self.model) or os.environ.get(MODEL_VARIABLE) or RELEASE.name
-        found = _find(name)
-        is_same = self.weights in ("", found.identity) or self.weights == _files_digest(
-            found.folder
-        )
-        if not is_same or self.hidden not in (None, found.hidden):
-            raise InputError(
-                f"the weights of {name} are {found.identity}, but {self.weights} are needed; "
-                f"set {MODEL_VARIABLE} to the folder or the name that the model was trained with"
-            )
-        return found
+    def _network(self) -> Network:
+        graph = partial(dinov2_graph, size=self.size, is_quantised=self.bits == 8)
+        return self._network_of(f"dinov2-{self.size}-{self.bits}", "dinov2.", graph)
+
+    def _look_up(self) -> Weights:
+        return _find(os.fspath(self.model) or os.environ.get(self.variable) or RELEASE.name)
+
+    def _is_wanted(self, found: Weights) -> bool:
+        return super()._is_wanted(found) or self.weights == _files_digest(found.path)
 
 
 @cache
 def _find(name: str) -> Weights:
-    require_extra(["torch", "transformers"], "deep", "dinov2")
     is_folder = os.path.exists(os.path.expanduser(name)) or name[0] in "./~" or name.count("/") != 1
     folder = Path(name).expanduser() if is_folder else _from_hub(name)
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["model_type"] != "dinov2":
             raise ValueError(f"it is a {config['model_type']}")
-        settings = [config.get(key, usual) for key, usual in _SETTINGS.items()]
+        # These change the features, although the tensors do not show them.
+        settings = [config.get(key, usual) for key, usual in DINOV2_DEFAULTS.items()]
         values = json.dumps([values_digest(folder / WEIGHTS_FILE), settings])
         identity = hashlib.sha256(values.encode()).hexdigest()[:16]
         return Weights(
@@ -125,13 +110,4 @@ def _files_digest(folder: Path) -> str:
 
 
 def _from_hub(name: str) -> Path:
-    try:
-        if name == RELEASE.name:
-            return RELEASE.folder(CONFIG_FILE)
-        fetch(name, CONFIG_FILE)
-        return fetch(name, WEIGHTS_FILE).parent
-    except MissingWeights as error:
-        raise MissingWeights(
-            f"{error}. Check the name and the network, or copy its {' and '.join(_FILES)} "
-            f"into a folder and set {MODEL_VARIABLE} to that"
-        ) from error
+    return RELEASE.folder() if name == RELEASE.name else fetch(name, _FILES, RELEASE.variable)

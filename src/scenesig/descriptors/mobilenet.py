@@ -2,31 +2,34 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
 from scenesig.descriptors.base import Descriptor
-from scenesig.descriptors.mobilenet_graph import OnnxNetwork, TorchNetwork
-from scenesig.descriptors.weights import IMAGENET_DEVIATION, IMAGENET_MEAN, WEIGHTS_FILE, Release
+from scenesig.descriptors.networks.mobilenet import mobilenet_graph
+from scenesig.descriptors.networks.network import Network
+from scenesig.descriptors.networks.weights import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    WEIGHTS_FILE,
+    Release,
+    read_tensors,
+)
 from scenesig.errors import MissingWeights
 from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
-from scenesig.runtime.batching import slices
 from scenesig.transforms.arrays import Array, array_namespace
-from scenesig.transforms.devices import full_precision
 
 RELEASE = Release(
     name="timm/mobilenetv4_conv_small.e2400_r224_in1k",
     revision="331fb803779522b685cf942e15f914fb6741c1eb",
-    digest="e682c64e391b01296f85c7b32f6755d3cc93c7c376a421c1ab044d17cb144c8c",
-    megabytes=15,
+    digests={WEIGHTS_FILE: "e682c64e391b01296f85c7b32f6755d3cc93c7c376a421c1ab044d17cb144c8c"},
+    variable="SCENESIG_MOBILENET",
 )
-FOLDER_VARIABLE = "SCENESIG_MOBILENET"
 
 _SIDES = range(128, 257, 32)
 _LAYERS = {"pooled": 960, "head": 1280}
@@ -63,13 +66,13 @@ class Mobilenet(Descriptor):
     detail: int = 160
     grey: bool = False
     model: str = ""
-    weights: str = RELEASE.digest[:16]
+    weights: str = RELEASE.identity
 
     def blocks(self) -> list[Block]:
         self.require("size", _SIDES)
         self.require("detail", _SIDES)
         self.require("grey", [False, True])
-        self.require("weights", [RELEASE.digest[:16]])
+        self.require("weights", [RELEASE.identity])
         return [_block(layer) for layer in _LAYERS]
 
     def stored_settings(self) -> dict[str, Any]:
@@ -84,7 +87,8 @@ class Mobilenet(Descriptor):
             raise ValueError("it names a network other than by its weights")
 
     def find_weights(self) -> Path:
-        return _find(os.fspath(self.model) or os.environ.get(FOLDER_VARIABLE, ""))
+        self._network().cached()  # here, so that no worker has to build it
+        return self._folder()
 
     def prepare(self, picture: Picture) -> NDArray[Any]:
         view = picture.grey_view if self.grey else picture.rgb_view
@@ -92,15 +96,19 @@ class Mobilenet(Descriptor):
 
     def compute(self, batch: Array) -> Array:
         xp = array_namespace(batch)
-        if isinstance(batch, np.ndarray):
-            run = partial(_session(self.find_weights(), self.size).run, None)
-            results = [run({"pixels": batch[x]}) for x in slices(len(batch), _CACHE_BATCH)]
-        else:
-            with full_precision(batch):
-                results = [_on_torch(self.find_weights(), self.size, batch.device)(batch)]
-        layers = (xp.concat(pieces)[:, :, 0, 0] for pieces in zip(*results, strict=True))
+        layers = (layer[:, :, 0, 0] for layer in self._network()(batch))
         shares = [x / xp.clip(xp.sum(x, axis=1, keepdims=True), min=1e-12) for x in layers]
         return xp.sqrt(xp.concat(shares, axis=1))
+
+    def _folder(self) -> Path:
+        return _find(os.fspath(self.model) or os.environ.get(RELEASE.variable, ""))
+
+    def _network(self) -> Network:
+        file, size = self._folder() / WEIGHTS_FILE, self.size
+        key = f"{self.name}-{size}-{RELEASE.identity}"
+        return Network(
+            key, lambda: mobilenet_graph(read_tensors(file), size), _CACHE_BATCH, threads=1
+        )
 
 
 @cache
@@ -112,30 +120,8 @@ def _block(layer: str) -> Block:
 @cache
 def _find(folder: str) -> Path:
     if not folder:
-        try:
-            return RELEASE.folder()
-        except MissingWeights as error:
-            way_out = f"copy its {WEIGHTS_FILE} into a folder and set {FOLDER_VARIABLE} to that"
-            raise MissingWeights(f"{error}; check the network, or {way_out}") from error
+        return RELEASE.folder()
     path = Path(folder).expanduser()
     if not RELEASE.is_in(path / WEIGHTS_FILE):
         raise MissingWeights(f"{folder} lacks a whole {WEIGHTS_FILE} of {RELEASE.name}")
     return path
-
-
-@cache
-def _session(folder: Path, size: int) -> Any:
-    # ONNX Runtime reports to its makers unless this is set before it is imported.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # each core has a worker
-    graph = OnnxNetwork(load_file(folder / WEIGHTS_FILE), size).serialised()
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-@cache
-def _on_torch(folder: Path, size: int, device: Any) -> TorchNetwork:
-    return TorchNetwork(load_file(folder / WEIGHTS_FILE), size, device)

@@ -11,31 +11,37 @@ from typing import NamedTuple
 import numpy as np
 
 from scenesig.arrays import Floats
-from scenesig.descriptors.large_networks import (
+from scenesig.descriptors.encoder import Weights, normalised
+from scenesig.descriptors.networks.network import Network
+from scenesig.descriptors.networks.transformer import siglip_image_graph, siglip_text_graph
+from scenesig.descriptors.networks.weights import (
     CONFIG_FILE,
-    LargeNetwork,
-    Weights,
-    in_parts,
-    load_network,
+    WEIGHTS_FILE,
+    Release,
+    read_tensors,
+    values_digest,
 )
-from scenesig.descriptors.weights import WEIGHTS_FILE, Release, values_digest
-from scenesig.errors import InputError, MissingWeights, import_extra, require_extra
+from scenesig.descriptors.vision_transformer import VisionTransformer
+from scenesig.errors import InputError
 from scenesig.files.text import readable
 from scenesig.learning.blocks import Block
-from scenesig.transforms.arrays import Array
-from scenesig.transforms.devices import full_precision
+from scenesig.transforms.arrays import Array, array_namespace
 
+_TOKENIZER_FILE = "tokenizer.json"
 RELEASE = Release(
     name="google/siglip-base-patch16-224",
     revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-    digest="6f80c389f17792446e6af6f65ed6767c18a49cc639e65f99ca5b237a738de38d",
-    megabytes=813,
+    digests={
+        CONFIG_FILE: "cd85b3d28829722820bcb89a2cfbb4160e55fd359249a3044da724166a8d9688",
+        _TOKENIZER_FILE: "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
+        WEIGHTS_FILE: "6f80c389f17792446e6af6f65ed6767c18a49cc639e65f99ca5b237a738de38d",
+    },
+    variable="SCENESIG_SIGLIP",
 )
-FOLDER_VARIABLE = "SCENESIG_SIGLIP"
 
 _USUAL_WIDTH = 768
-_TOKENIZER_FILE = "tokenizer.json"
 _FILES = f"{CONFIG_FILE}, {_TOKENIZER_FILE} and {WEIGHTS_FILE}"
+_HALF = 0.5, 0.5, 0.5  # both the mean and the deviation of its pixels
 _TOKENS, _PADDING = 64, 1  # it was trained on texts of exactly this length
 
 
@@ -51,8 +57,8 @@ class Phrases(NamedTuple):
 
 
 @dataclass(eq=False)
-class Siglip(LargeNetwork):
-    """The embedding of the whole frame at 224 x 224, of length 1: 768 values.
+class Siglip(VisionTransformer):
+    """The embedding of the whole frame, of length 1: 768 values.
 
     Parameters
     ----------
@@ -61,61 +67,62 @@ class Siglip(LargeNetwork):
         ``google/siglip-base-patch16-224`` is fetched on first use.
     weights, hidden
         The identity and the width that the network must have.
+    size
+        The side to which the picture is resized, a multiple of 16.
+    bits
+        32; or 8, which is quicker and gives nearly the same values.
     """
 
     name = "siglip"
+    variable = RELEASE.variable
+    patch = 16
 
     def blocks(self) -> list[Block]:
-        self.require("hidden", [None, *range(1, 4097)])
-        width = self.hidden or self._found().hidden
-        return [Block([f"siglip_{at}" for at in range(width)], one_unit=True)]
+        return [Block([f"siglip_{at}" for at in range(self._hidden())], one_unit=True)]
 
     def compute(self, batch: Array) -> Array:
-        torch = import_extra("torch", "deep", self.name)
-        pixels = torch.as_tensor(batch)
-        network = load_network("SiglipModel", self.find_weights(), pixels.device).vision_model
-        with torch.inference_mode(), full_precision(pixels):
-            parts = (part.permute(0, 3, 1, 2) / 127.5 - 1 for part in in_parts(pixels))
-            features = torch.cat([network(part).pooler_output for part in parts])
-            return features / features.norm(dim=1, keepdim=True)
+        (pooled,) = self._network()(normalised(batch, _HALF, _HALF))
+        return (pooled / array_namespace(batch).linalg.vector_norm(pooled, axis=2, keepdims=True))[
+            :, 0
+        ]
 
     def embed(self, phrases: Sequence[str]) -> Phrases:
         """Take each phrase as the end of the caption "a photo of ..."."""
-        torch = import_extra("torch", "deep", self.name)
-        folder = self.find_weights()
-        tokenizer = import_extra("tokenizers", "deep", self.name).Tokenizer.from_file(
-            str(folder / _TOKENIZER_FILE)
-        )
+        from tokenizers import Tokenizer
+
+        folder = self._found().path
+        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE))
         tokenizer.enable_truncation(_TOKENS)
         tokenizer.enable_padding(length=_TOKENS, pad_id=_PADDING)
-        captions = [f"a photo of {readable(phrase)}." for phrase in phrases]
-        ids = torch.tensor([tokenizer.encode(caption).ids for caption in captions])
-        network = load_network("SiglipModel", folder, torch.device("cpu"))
-        with torch.inference_mode():
-            vectors = network.text_model(ids).pooler_output
-            vectors *= network.logit_scale.exp() / vectors.norm(dim=1, keepdim=True)
-            return Phrases(vectors.numpy(), float(network.logit_bias))
+        ids = [tokenizer.encode(f"a photo of {readable(phrase)}.").ids for phrase in phrases]
+        file = folder / WEIGHTS_FILE
+        vocabulary = read_tensors(file, "text_model.embeddings.token_embedding.")["weight"]
+        network = self._network_of(
+            "siglip-text",
+            "text_model.",
+            lambda x, config: siglip_text_graph(x, config["text_config"]),
+        )
+        vectors = network(vocabulary[ids])[0][:, -1]
+        logit = read_tensors(file, "logit_")
+        vectors *= np.exp(logit["scale"]) / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return Phrases(vectors, logit["bias"].item())
 
-    def _found(self) -> Weights:
-        found = _find(os.fspath(self.model) or os.environ.get(FOLDER_VARIABLE, ""))
-        if self.weights not in ("", found.identity) or self.hidden not in (None, found.hidden):
-            raise InputError(
-                f"the weights in {found.folder} are {found.identity}, but {self.weights} are "
-                f"needed; set {FOLDER_VARIABLE} to the folder that the model was trained with"
-            )
-        return found
+    def _network(self) -> Network:
+        size, is_quantised = self.size, self.bits == 8
+        return self._network_of(
+            f"siglip-{size}-{self.bits}",
+            "vision_model.",
+            lambda x, config: siglip_image_graph(x, config["vision_config"], size, is_quantised),
+        )
+
+    def _look_up(self) -> Weights:
+        return _find(os.fspath(self.model) or os.environ.get(self.variable, ""))
 
 
 @cache
 def _find(name: str) -> Weights:
-    require_extra(["torch", "transformers"], "deep", "siglip")
     if not name:
-        try:
-            folder = RELEASE.folder(CONFIG_FILE, _TOKENIZER_FILE)
-        except MissingWeights as error:
-            way_out = f"copy its {_FILES} into a folder and set {FOLDER_VARIABLE} to that"
-            raise MissingWeights(f"{error}; check the network, or {way_out}") from error
-        return Weights(folder, RELEASE.digest[:16], _USUAL_WIDTH)
+        return Weights(RELEASE.folder(), RELEASE.identity, _USUAL_WIDTH)
     folder = Path(name).expanduser()
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())

@@ -31,7 +31,7 @@ SETTLED_SHARE = 0.1
 
 _MOST_NAMED = 100
 _AUDITS_KEPT = 3
-_SEEN_FOR_WORDS = 150  # which takes about half a minute
+_SEEN_FOR_WORDS = 150  # which takes some seconds
 _GROUPS = 10
 _PER_GROUP = 4
 

@@ -115,7 +115,7 @@ class Collection:
     def search_text(self, phrase: str, top: int = 10) -> list[Match]:
         """Return the images that SigLIP finds most like a phrase, of at most 400 more that it sees.
 
-        It needs the ``deep`` extra. A distance is 1 at the weakest match, and less for better.
+        A distance is 1 at the weakest match, and less for better.
         """
         if top < 1 or not phrase.strip():
             raise UsageError("give a phrase to look for, and a top of at least 1")

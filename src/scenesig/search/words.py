@@ -6,7 +6,7 @@ import numpy as np
 
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.collection.describer import Describer
-from scenesig.descriptors import Siglip
+from scenesig.descriptors import Siglip, as_descriptor
 from scenesig.errors import UsageError
 from scenesig.learning.gp_ucb import ask_in_rounds
 
@@ -14,6 +14,7 @@ MATCH = -8.0
 """From this logit up, an image is taken to show a phrase."""
 
 SEARCH_BUDGET = 400
+TEACHER = "siglip:bits=8"
 
 
 def parse_words(texts: Sequence[str]) -> list[tuple[str, str]]:
@@ -35,15 +36,16 @@ def ask_about(
 ) -> Doubles:
     """Return (images, phrases) logits; NaN for an image that it has not seen, or cannot read.
 
-    With `recall`, what the index holds is free. Without, the answer does not depend on that.
+    With `recall`, what the index holds in either precision is free. Without, the answer does not
+    depend on that.
     """
-    teacher = Siglip()
-    describer = describer.using(teacher)
-    embedded = teacher.embed(phrases)
+    describer = describer.using(as_descriptor(TEACHER))
+    embedded = Siglip().embed(phrases)
     row_of = {path: row for row, path in enumerate(paths)}
     logits = np.full((len(paths), len(phrases)), np.nan)
-    for batch in describer.stored(paths) if recall else ():
-        logits[[row_of[image.key] for image in batch.images]] = embedded.logits(batch.features)
+    for known in (describer, describer.using(Siglip())) if recall else ():
+        for batch in known.stored(paths):
+            logits[[row_of[x.key] for x in batch.images]] = embedded.logits(batch.features)
 
     def ask(rows: Integers) -> Doubles:
         asked = [paths[row] for row in rows]

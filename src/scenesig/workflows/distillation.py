@@ -27,7 +27,7 @@ class Refinement:
     """The outcome of `refine` or `classify_by_words`."""
 
     rows: list[Row]
-    classifier: SceneClassifier | None  # the retrained fast model, which needs no PyTorch
+    classifier: SceneClassifier | None  # the retrained fast model
     sent: int  # how many images the teacher saw, besides the examples
 
 

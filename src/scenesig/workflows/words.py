@@ -22,7 +22,7 @@ from scenesig.learning.confidence import sigmoid
 from scenesig.learning.head import NONE, check_learner, is_none
 from scenesig.learning.verdicts import CLOSE_CALL, NO_FIT, Verdict
 from scenesig.search.vectors import embed_files
-from scenesig.search.words import MATCH, ask_about, parse_words
+from scenesig.search.words import MATCH, TEACHER, ask_about, parse_words
 from scenesig.workflows.distillation import Lesson, Refinement, distil
 from scenesig.workflows.survey import Survey
 from scenesig.workflows.training import check_none_forgotten
@@ -65,7 +65,7 @@ def classify_by_words(
     check_learner(classifier)
     check_none_forgotten(decisions, names)
     descriptor = as_descriptor(descriptor)
-    Siglip().find_weights()
+    as_descriptor(TEACHER).find_weights()
     # Only a teacher that knows every category may say that none fits.
     may_reject = not exhaustive and all(name in names or is_none(name) for name in given)
     phrases = [phrase for _, phrase in pairs]

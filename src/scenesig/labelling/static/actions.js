@@ -142,7 +142,7 @@ export const actions = {
     const text = await choose("Find by words, such as beach, or pets=a dog or a cat", () => [], { fresh: "Look for: " });
     if (!text) return;
     enqueue(async () => {
-      say("Looking… This takes half a minute. The first time, it fetches 813 MB.", { seconds: 3600 });
+      say("Looking… This takes some seconds. The first time, it fetches 813 MB.", { seconds: 3600 });
       await ask("create", { name: text.split("=")[0] });
       await follow();
       await load({ name: "words", text, earlier: [], isUnasked: true });

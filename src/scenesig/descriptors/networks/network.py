@@ -1,0 +1,101 @@
+"""Running a graph, which is built once and then kept in a cache that processes share."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from scenesig.descriptors.networks.graph import INPUT
+from scenesig.errors import InputError, OutputError
+from scenesig.files.atomic import clear_leftovers, replacing
+from scenesig.files.locks import locked
+from scenesig.runtime.batching import slices
+from scenesig.transforms.arrays import Array
+from scenesig.transforms.devices import full_precision
+
+GRAPH_VERSION = 1
+"""Raise it with any change to a graph, so that the cached ones are built again."""
+
+GRAPHS_VARIABLE = "SCENESIG_GRAPHS"
+
+
+@dataclass(frozen=True)
+class Network:
+    """A graph that `build` makes. `key` names all that it depends on.
+
+    On the processor, it runs on `images_at_once` at a time, with the `threads` of
+    `inference_session`.
+    """
+
+    key: str
+    build: Callable[[], bytes] = field(compare=False)
+    images_at_once: int = 1
+    threads: int = 0
+
+    def __call__(self, batch: Array) -> list[Array]:
+        """Return each output: by ONNX Runtime for a NumPy array, and by PyTorch for a tensor."""
+        if not isinstance(batch, np.ndarray):
+            with full_precision(batch):
+                return list(_on_torch(self, batch.device)(batch))
+        session = _on_processor(self)
+        parts = [
+            session.run(None, {INPUT: batch[x]}) for x in slices(len(batch), self.images_at_once)
+        ]
+        return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+
+    def cached(self) -> Path | None:
+        """Return the graph's file, which is built if need be; nothing if it cannot be written."""
+        named = os.environ.get(GRAPHS_VARIABLE)
+        folder = Path(named or platformdirs.user_cache_path("scenesig") / "graphs").expanduser()
+        path = folder / f"{self.key}-{GRAPH_VERSION}.onnx"
+        with suppress(OSError, OutputError):
+            if not path.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                clear_leftovers(folder)
+                with locked(path.with_suffix(".lock")):
+                    if not path.exists():  # another process may have built it meanwhile
+                        with replacing(path) as draft:
+                            draft.write_bytes(self.build())
+            return path
+        return None
+
+
+def inference_session(graph: Path | bytes, threads: int = 0) -> Any:
+    """With 0 `threads`, it uses all cores, or ``OMP_NUM_THREADS``, which is 1 in a worker."""
+    # ONNX Runtime reports to its makers unless this is set before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = threads or (int(allowed) if allowed.isdecimal() else 0)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4  # what goes wrong is raised too
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@cache
+def _on_processor(network: Network) -> Any:
+    if not (path := network.cached()):
+        return inference_session(network.build(), network.threads)
+    try:
+        return inference_session(path, network.threads)
+    except Exception as error:  # ONNX Runtime's classes share no base of their own
+        raise InputError(
+            f"cannot load {path} ({error}); delete it, and it is built again"
+        ) from error
+
+
+@cache
+def _on_torch(network: Network, device: Any) -> Any:
+    from scenesig.descriptors.networks.on_torch import TorchNetwork
+
+    path = network.cached()
+    return TorchNetwork(path.read_bytes() if path else network.build(), device)
