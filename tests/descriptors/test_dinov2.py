@@ -66,7 +66,7 @@ def test_its_settings_are_stored_only_where_they_differ(weights):
 
 @pytest.mark.parametrize("setting", ["size=150", "size=14", "bits=4"])
 def test_a_bad_setting_is_refused(setting):
-    with pytest.raises(ScenesigError, match="must be one of"):
+    with pytest.raises(ScenesigError, match=r"one of (56 to 518 in steps of 14|8, 32);"):
         as_descriptor(f"dinov2:{setting}")
 
 

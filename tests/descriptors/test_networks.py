@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 
-from scenesig import ScenesigError
 from scenesig.descriptors.networks.graph import INPUT, Graph
 from scenesig.descriptors.networks.network import Network
 
@@ -32,10 +31,17 @@ def test_a_quantised_layer_multiplies_the_rounded_numbers(key):
     (found,) = Network(key, linear_layer)(TOKENS)
     scales = abs(WEIGHT).max(axis=1, keepdims=True) / 63
     for tokens, result in zip(TOKENS, found, strict=True):
-        step = np.ptp(tokens) / 255
+        largest = abs(tokens).max(axis=1, keepdims=True) + 1e-6
+        step = np.ptp(tokens / largest) / 255 * largest
         expected = np.rint(tokens / step) * step @ (np.rint(WEIGHT / scales) * scales).T + BIAS
-        np.testing.assert_allclose(result, expected, atol=4 * step)  # a tie may round either way
+        np.testing.assert_allclose(result, expected, atol=0.2)  # a tie may round either way
         assert np.median(abs(result - expected)) < 1e-4
+
+
+def test_an_outlier_token_costs_the_others_no_precision(key):
+    tokens = TOKENS * np.array([1000, 1, 1, 1, 1], "f4")[:, None]
+    (found,) = Network(key, linear_layer)(tokens)
+    np.testing.assert_allclose(found[:, 1:], TOKENS[:, 1:] @ WEIGHT.T + BIAS, atol=0.5)
 
 
 def test_no_pair_of_products_can_saturate_16_bits():
@@ -58,9 +64,8 @@ def test_a_cache_that_cannot_be_written_costs_only_time(key, tmp_path):
     np.testing.assert_allclose(found, TOKENS @ WEIGHT.T + BIAS, atol=1e-4)
 
 
-def test_a_damaged_graph_is_named(key):
-    network = Network(key, linear_layer)
+def test_a_damaged_graph_is_built_again(key):
+    network = Network(key, lambda: linear_layer(is_quantised=False))
     path = network.cached()
-    path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(ScenesigError, match=rf"{path.name}(?s:.*)delete it"):
-        network(TOKENS)
+    path.write_bytes(path.read_bytes().replace(BIAS.tobytes(), bytes(BIAS.nbytes)))
+    np.testing.assert_allclose(network(TOKENS)[0], TOKENS @ WEIGHT.T + BIAS, atol=1e-4)

@@ -1,5 +1,6 @@
 """A user's own image encoder as a descriptor."""
 
+import os
 import shutil
 
 import numpy as np
@@ -69,11 +70,12 @@ def test_a_saved_model_finds_its_file_by_the_variable(
     ("make", "settings", "message"),
     [
         (lambda path: None, "", "there is no file"),
-        (lambda path: path.write_text("a,b\n"), "", "not an ONNX file"),
+        (lambda path: path.write_text("a,b\n"), "", "not a whole ONNX file"),
         (lambda path: write_encoder(path, (1, 3, 96, 96)), "", r"\[1, 3, 96, 96\].*size="),
         (lambda path: write_encoder(path, (1, 224, 224, 3)), "", "does not run on one float image"),
         (lambda path: write_encoder(path, has_vector=False), "", "gives no vector"),
         (write_encoder, ",output=pooled", "gives no vector pooled.*GlobalAveragePool"),
+        (write_encoder, ",hidden=9", "is 3, and not 9"),
         (write_encoder, ",mean=1/2", "one number or three"),
         (write_encoder, ",deviation=0", "above 0"),
     ],
@@ -81,13 +83,25 @@ def test_a_saved_model_finds_its_file_by_the_variable(
 def test_a_mistake_is_named(make, settings, message, tmp_path):
     make(tmp_path / "x.onnx")
     with pytest.raises(ScenesigError, match=message):
-        as_descriptor(f"onnx:model={tmp_path / 'x.onnx'}{settings}")
+        as_descriptor(f"onnx:model={tmp_path / 'x.onnx'}{settings}").transform([RED])
 
 
-def test_weights_in_another_file_are_refused(encoder, tmp_path, monkeypatch):
-    """The digest would not cover them."""
-    monkeypatch.chdir(tmp_path)
-    model = onnx.load(encoder)
-    onnx.save(model, "split.onnx", save_as_external_data=True, location="data", size_threshold=0)
-    with pytest.raises(ScenesigError, match="with its weights inside"):
-        as_descriptor("onnx:model=split.onnx")
+def test_weights_in_another_file_count_in_its_identity(tmp_path):
+    specs = []
+    for gain in (1.0, 2.0):
+        (folder := tmp_path / str(gain)).mkdir()
+        model = onnx.load(write_encoder(folder / "whole.onnx", gain=gain))
+        options = {"save_as_external_data": True, "location": "data", "size_threshold": 0}
+        onnx.save(model, folder / "split.onnx", **options)
+        descriptor = Onnx(str(folder / "split.onnx"), mean=0, deviation=(1, 1, 1))
+        np.testing.assert_allclose(descriptor.transform([RED])[0, 0], gain, atol=1e-3)
+        specs.append(descriptor.spec())
+    assert len({path.read_bytes() for path in tmp_path.glob("*/split.onnx")}) == 1
+    assert specs[0] != specs[1]
+
+
+def test_a_model_of_two_networks_finds_each_among_those_listed(encoder, tmp_path, monkeypatch):
+    other = write_encoder(tmp_path / "other.onnx", gain=2.0)
+    both = as_descriptor(f"onnx:model={encoder}+onnx:model={other}")
+    monkeypatch.setenv("SCENESIG_ONNX", f"{other}{os.pathsep}{encoder}")
+    np.testing.assert_allclose(as_descriptor(both.spec()).transform([RED]), both.transform([RED]))

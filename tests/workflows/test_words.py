@@ -1,12 +1,14 @@
 """Categories and search in words: the whole path on a tiny network, and the real one briefly."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from scenesig import Extractor
+from scenesig import Extractor, ScenesigError
 from scenesig.descriptors import Siglip
 from scenesig.errors import MissingWeights
 from scenesig.learning.gp_ucb import ask_in_rounds
@@ -97,6 +99,22 @@ def test_a_search_uses_the_full_precision_features_of_an_index(tiny_siglip, fold
         matches = Collection(folder, "colour", extractor=extractor).search_text("wood", 4)
         assert Siglip(bits=8).spec() not in extractor.index.summary().parts
     assert {kind(match.path) for match in matches} == {"wood"}
+
+
+def test_a_graph_is_not_shared_with_a_folder_of_other_settings(tiny_siglip, folder, tmp_path):
+    other = shutil.copytree(Siglip().find_weights(), tmp_path / "other")
+    config = json.loads((other / "config.json").read_text())
+    config["vision_config"]["num_hidden_layers"] = 0
+    (other / "config.json").write_text(json.dumps(config))
+    paths = [next(folder.iterdir())]
+    assert abs(Siglip(str(other)).transform(paths) - Siglip().transform(paths)).max() > 1e-3
+
+
+def test_a_damaged_tokenizer_is_named(tiny_siglip, tmp_path):
+    other = shutil.copytree(Siglip().find_weights(), tmp_path / "other")
+    (other / "tokenizer.json").write_text("{")
+    with pytest.raises(ScenesigError, match=r"tokenizer\.json is damaged"):
+        Siglip(str(other)).embed(["sea"])
 
 
 def test_words_run_in_the_workers_without_pytorch(tiny_siglip, folder, scenesig):

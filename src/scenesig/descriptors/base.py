@@ -210,7 +210,9 @@ class Descriptor(Parameters):
         is_stray_float = isinstance(value, float) and float not in map(type, choices)
         if value not in choices or is_stray_float:
             listed = ", ".join(map(spell_value, choices))
-            listed = f"{choices[0]} to {choices[-1]}" if len(choices) > 12 else listed
+            if isinstance(allowed, range) and len(allowed) > 12:
+                steps = f" in steps of {allowed.step}" if allowed.step > 1 else ""
+                listed = f"{allowed[0]} to {allowed[-1]}{steps}"
             raise UsageError(f"{self.name}: {setting} must be one of {listed}; got {value!r}")
 
     def _as_output(self, features: Floats, images: Images) -> Any:

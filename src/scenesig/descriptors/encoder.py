@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scenesig.descriptors.base import Descriptor
-from scenesig.errors import InputError
+from scenesig.errors import InputError, UsageError
 from scenesig.images.picture import Picture
+from scenesig.learning.head import MAX_FEATURES
 from scenesig.transforms.arrays import Array, array_namespace
 
 USUAL_SIZE = 224
@@ -50,17 +51,23 @@ class Encoder(Descriptor):
         return np.asarray(square.convert("RGB"))
 
     def _hidden(self) -> int:
-        self.require("hidden", [None, *range(1, 8193)])
-        return self.hidden or self._found().hidden
+        hidden = self._found().hidden if self.hidden is None else self.hidden
+        if not (isinstance(hidden, int) and 1 <= hidden <= MAX_FEATURES):
+            raise UsageError(
+                f"{self.name}: hidden must be from 1 to {MAX_FEATURES}; got {hidden!r}"
+            )
+        return hidden
 
     def _found(self) -> Weights:
         """Return the weights, if they are those that a stored model asks for."""
         found = self._look_up()
-        if not self._is_wanted(found) or self.hidden not in (None, found.hidden):
+        if not self._is_wanted(found):
             raise InputError(
                 f"the weights in {found.path} are {found.identity}, but {self.weights} are needed; "
                 f"set {self.variable} to those that the model was trained with"
             )
+        if self.hidden not in (None, found.hidden):
+            raise InputError(f"the width of {found.path} is {found.hidden}, and not {self.hidden}")
         return found
 
     def _is_wanted(self, found: Weights) -> bool:

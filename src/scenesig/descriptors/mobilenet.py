@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.networks.mobilenet import mobilenet_graph
-from scenesig.descriptors.networks.network import Network
+from scenesig.descriptors.networks.network import Network, build_ahead
 from scenesig.descriptors.networks.weights import (
     IMAGENET_DEVIATION,
     IMAGENET_MEAN,
@@ -87,7 +87,7 @@ class Mobilenet(Descriptor):
             raise ValueError("it names a network other than by its weights")
 
     def find_weights(self) -> Path:
-        self._network().cached()  # here, so that no worker has to build it
+        build_ahead(self._network())
         return self._folder()
 
     def prepare(self, picture: Picture) -> NDArray[Any]:

@@ -14,6 +14,8 @@ from scenesig.descriptors.encoder import Channels, Encoder, Weights, normalised
 from scenesig.descriptors.networks.network import inference_session
 from scenesig.descriptors.networks.weights import IMAGENET_DEVIATION, IMAGENET_MEAN
 from scenesig.errors import InputError, UsageError
+from scenesig.files.guard import file_digest
+from scenesig.files.stamps import current_stamp
 from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array
 
@@ -27,9 +29,9 @@ class Onnx(Encoder):
     Parameters
     ----------
     model
-        The ONNX file, with its weights inside; by default ``SCENESIG_ONNX``.
+        The ONNX file; by default one of those that ``SCENESIG_ONNX`` lists.
     weights, hidden
-        The start of the SHA-256 that the file must have, and the length of its vector.
+        The identity that the network must have, and the length of its vector.
     size
         The side to which the picture is resized.
     mean, deviation
@@ -43,8 +45,10 @@ class Onnx(Encoder):
     variable = "SCENESIG_ONNX"
     runs_on_gpu = False
 
-    mean: str = field(default="/".join(map(str, IMAGENET_MEAN)), kw_only=True)
-    deviation: str = field(default="/".join(map(str, IMAGENET_DEVIATION)), kw_only=True)
+    mean: str | float | Channels = field(default="/".join(map(str, IMAGENET_MEAN)), kw_only=True)
+    deviation: str | float | Channels = field(
+        default="/".join(map(str, IMAGENET_DEVIATION)), kw_only=True
+    )
     output: str = field(default="", kw_only=True)
 
     def blocks(self) -> list[Block]:
@@ -70,18 +74,20 @@ class Onnx(Encoder):
         return self._loaded().weights
 
     def _loaded(self) -> "_Loaded":
-        if not (name := os.fspath(self.model) or os.environ.get(self.variable)):
-            raise InputError(f"name the network's file in onnx:model=FILE, or in {self.variable}")
-        path = Path(name).expanduser().absolute()
-        if not path.is_file():
-            raise InputError(f"there is no file {path}; check the name")
-        return _load(path, path.stat().st_mtime_ns, self.size, self.output)
+        listed = os.environ.get(self.variable, "").split(os.pathsep)
+        names = list(filter(None, [self.model] if self.model else listed))
+        if not names:
+            ways = self.variable if self.weights else f"onnx:model=FILE, or in {self.variable}"
+            raise InputError(f"name the network's file in {ways}")
+        files = [_identified(Path(name).expanduser().absolute()) for name in names]
+        path, identity = next((x for x in files if x[1] == self.weights), files[0])
+        return _load(path, identity, self.size, self.output)
 
     def _normalisation(self) -> tuple[Channels, Channels]:
         try:
             mean, deviation = (
-                np.broadcast_to(np.array(str(text).split("/"), float), 3)
-                for text in (self.mean, self.deviation)
+                np.broadcast_to(np.array(x.split("/") if isinstance(x, str) else x, float), 3)
+                for x in (self.mean, self.deviation)
             )
             if not (np.isfinite([mean, deviation]).all() and (deviation > 0).all()):
                 raise ValueError
@@ -100,14 +106,35 @@ class _Loaded(NamedTuple):
     weights: Weights
 
 
+def _identified(path: Path) -> tuple[Path, str]:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; check the name")
+    return path, _identity(path, current_stamp(path))
+
+
 @cache
-def _load(path: Path, _modified: int, size: int, wanted: str) -> _Loaded:
-    """Try the network on a blank image, which shows the real shapes of its outputs."""
-    data = path.read_bytes()
+def _identity(path: Path, _stamp: str) -> str:
+    """Return a digest of the file, and of any others that hold its weights."""
+    import onnx
+    from onnx.external_data_helper import ExternalDataInfo, uses_external_data
+
     try:
-        session = inference_session(data)
+        graph = onnx.load(path, "protobuf", load_external_data=False).graph
+        tensors = [*graph.initializer, *(x.t for node in graph.node for x in node.attribute)]
+        others = {ExternalDataInfo(x).location for x in filter(uses_external_data, tensors)}
+        digests = map(file_digest, [path, *(path.parent / name for name in sorted(others))])
+        return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+    except Exception as error:  # the protocol buffers' own classes, or a missing file
+        raise InputError(f"{path} is not a whole ONNX file ({error})") from error
+
+
+@cache
+def _load(path: Path, identity: str, size: int, wanted: str) -> _Loaded:
+    """Try the network on a blank image, which shows the real shapes of its outputs."""
+    try:
+        session = inference_session(path)
     except Exception as error:  # ONNX Runtime's classes share no base of their own
-        raise InputError(f"{path} is not an ONNX file with its weights inside ({error})") from error
+        raise InputError(f"ONNX Runtime cannot load {path} ({error})") from error
     given, *_ = inputs = session.get_inputs()
     try:
         results = session.run(None, {given.name: np.zeros((1, 3, size, size), np.float32)})
@@ -120,7 +147,6 @@ def _load(path: Path, _modified: int, size: int, wanted: str) -> _Loaded:
     shapes = {x.name: np.shape(y) for x, y in zip(session.get_outputs(), results, strict=True)}
     for name, shape in shapes.items():
         if wanted in ("", name) and math.prod(shape) == max(shape, default=0):
-            identity = hashlib.sha256(data).hexdigest()[:16]
             return _Loaded(session, given.name, name, Weights(path, identity, max(shape)))
     gives = ", ".join(f"{name}: {list(shape)}" for name, shape in shapes.items())
     raise InputError(f"{path} gives no vector {wanted}".strip() + f" for an image, but {gives}")

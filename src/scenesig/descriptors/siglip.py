@@ -91,7 +91,10 @@ class Siglip(VisionTransformer):
         from tokenizers import Tokenizer
 
         folder = self._found().path
-        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE))
+        try:
+            tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER_FILE))
+        except Exception as error:  # it has no class of its own
+            raise InputError(f"{folder / _TOKENIZER_FILE} is damaged ({error})") from error
         tokenizer.enable_truncation(_TOKENS)
         tokenizer.enable_padding(length=_TOKENS, pad_id=_PADDING)
         ids = [tokenizer.encode(f"a photo of {readable(phrase)}.").ids for phrase in phrases]

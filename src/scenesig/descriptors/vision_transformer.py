@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from scenesig.descriptors.encoder import Encoder
-from scenesig.descriptors.networks.network import Network
+from scenesig.descriptors.networks.network import Network, build_ahead
 from scenesig.descriptors.networks.transformer import Config
 from scenesig.descriptors.networks.weights import CONFIG_FILE, WEIGHTS_FILE, Tensors, read_tensors
 from scenesig.errors import InputError
+from scenesig.files.guard import file_digest
 
 _LARGEST_GRAPH = 2**31  # bytes, which is the limit of a protocol buffer
 
@@ -27,7 +28,7 @@ class VisionTransformer(Encoder):
         return super().stored_settings() | ({} if self.bits == 32 else {"bits": self.bits})
 
     def find_weights(self) -> Path:
-        self._network().cached()  # here, so that no worker has to build it
+        build_ahead(self._network())
         return self._found().path
 
     def _hidden(self) -> int:
@@ -42,6 +43,7 @@ class VisionTransformer(Encoder):
         self, name: str, prefix: str, graph: Callable[[Tensors, Config], bytes]
     ) -> Network:
         """Return the `graph` of the tensors under `prefix`, and of the folder's settings."""
+        self._hidden()
         folder, identity, _ = self._found()
 
         def build() -> bytes:
@@ -56,4 +58,4 @@ class VisionTransformer(Encoder):
                     f"scenesig does not know ({error!r})"
                 ) from error
 
-        return Network(f"{name}-{identity}", build)
+        return Network(f"{name}-{identity}-{file_digest(folder / CONFIG_FILE)[:8]}", build)

@@ -16,19 +16,25 @@ _CONTRIB_DOMAIN = "com.microsoft"
 _CONTRIB_OPERATORS = ("DynamicQuantizeMatMul", "MultiHeadAttention")
 # Without VNNI, x86 adds pairs of products in 16 bits. 2 * 255 * 63 cannot saturate that.
 _LARGEST_WEIGHT = 63
+_LEAST_TOKEN_SCALE = 1e-6
 
 
 class Graph:
     """Each operator adds a node, and returns the name of its result.
 
-    If it `is_quantised`, linear layers multiply in 8 bits, with a scale for each output channel.
-    Their activations' range is that of all of a run's input, so it must be run on one image.
+    If it `is_quantised`, linear layers multiply in 8 bits, with a scale for each token and each
+    output channel. The zero point is still that of a run's whole input, so run it on one image.
     """
 
     def __init__(self, is_quantised: bool = False) -> None:
+        from onnx import helper
+
         self._is_quantised = is_quantised
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
+        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB_DOMAIN, 1)]
+        empty = helper.make_graph([], "network", [], [])
+        # Filled in place, since each of the helpers would copy all the weights.
+        self._model = helper.make_model(empty, opset_imports=opsets, ir_version=_IR_VERSION)
+        self._nodes, self._constants = self._model.graph.node, self._model.graph.initializer
 
     def apply(self, operator: str, *operands: Operand, **attributes: Any) -> str:
         """An operand that is left out is an empty name."""
@@ -46,18 +52,21 @@ class Graph:
             return self.apply("Add", self.apply("MatMul", tokens, weight.T), bias)
         scales = abs(weight).max(axis=1).clip(1e-12) / _LARGEST_WEIGHT
         integers = np.rint(weight.T / scales).astype(np.int8)
-        return self.apply("DynamicQuantizeMatMul", tokens, integers, scales, "", bias)
+        # A few outlier tokens would otherwise set the range for all.
+        largest = self.apply("ReduceMax", self.apply("Abs", tokens), [2])
+        token_scales = self.apply("Add", largest, np.array([_LEAST_TOKEN_SCALE]))
+        scaled = self.apply("Div", tokens, token_scales)
+        product = self.apply("DynamicQuantizeMatMul", scaled, integers, scales)
+        return self.apply("Add", self.apply("Mul", product, token_scales), bias)
 
     def serialised(self, shape: Sequence[int | str], outputs: Sequence[str]) -> bytes:
         """`shape` is that of `INPUT`, with a name for an axis that varies. All ends hold floats."""
         from onnx import TensorProto, helper
 
-        given = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, shape)]
-        results = [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs]
-        graph = helper.make_graph(self._nodes, "network", given, results, self._constants)
-        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB_DOMAIN, 1)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        data: bytes = model.SerializeToString()
+        graph, declared = self._model.graph, helper.make_tensor_value_info
+        graph.input.append(declared(INPUT, TensorProto.FLOAT, shape))
+        graph.output.extend(declared(name, TensorProto.FLOAT, None) for name in outputs)
+        data: bytes = self._model.SerializeToString()
         return data
 
     def _named(self, operand: Operand) -> str:
@@ -66,6 +75,6 @@ class Graph:
         if isinstance(operand, str):
             return operand
         values = np.asarray(operand)
-        values = values.astype(np.float32) if values.dtype.kind == "f" else values
+        values = values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
         self._constants.append(numpy_helper.from_array(values, f"constant_{len(self._constants)}"))
         return str(self._constants[-1].name)

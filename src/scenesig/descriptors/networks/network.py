@@ -1,5 +1,6 @@
 """Running a graph, which is built once and then kept in a cache that processes share."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,8 +13,9 @@ import numpy as np
 import platformdirs
 
 from scenesig.descriptors.networks.graph import INPUT
-from scenesig.errors import InputError, OutputError
+from scenesig.errors import OutputError
 from scenesig.files.atomic import clear_leftovers, replacing
+from scenesig.files.guard import file_digest
 from scenesig.files.locks import locked
 from scenesig.runtime.batching import slices
 from scenesig.transforms.arrays import Array
@@ -50,20 +52,37 @@ class Network:
         return [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
 
     def cached(self) -> Path | None:
-        """Return the graph's file, which is built if need be; nothing if it cannot be written."""
+        """Return the graph's file, which is built if need be; nothing if it cannot be written.
+
+        Its name ends in its digest, so a damaged one is noticed and built again.
+        """
         named = os.environ.get(GRAPHS_VARIABLE)
         folder = Path(named or platformdirs.user_cache_path("scenesig") / "graphs").expanduser()
-        path = folder / f"{self.key}-{GRAPH_VERSION}.onnx"
+        stem = f"{self.key}-{GRAPH_VERSION}"
+
+        def whole() -> Path | None:
+            files = folder.glob(f"{stem}-*.onnx")
+            return next((x for x in files if x.stem == f"{stem}-{file_digest(x)[:16]}"), None)
+
         with suppress(OSError, OutputError):
-            if not path.exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                clear_leftovers(folder)
-                with locked(path.with_suffix(".lock")):
-                    if not path.exists():  # another process may have built it meanwhile
-                        with replacing(path) as draft:
-                            draft.write_bytes(self.build())
+            if path := whole():
+                return path
+            folder.mkdir(parents=True, exist_ok=True)
+            clear_leftovers(folder)
+            with locked(folder / f"{stem}.lock"):
+                if not (path := whole()):  # another process may have built it meanwhile
+                    data = self.build()
+                    path = folder / f"{stem}-{hashlib.sha256(data).hexdigest()[:16]}.onnx"
+                    with replacing(path) as draft:
+                        draft.write_bytes(data)
             return path
         return None
+
+
+@cache
+def build_ahead(network: Network) -> None:
+    """Cache a graph before the workers start, so that none of them has to import `onnx`."""
+    network.cached()
 
 
 def inference_session(graph: Path | bytes, threads: int = 0) -> Any:
@@ -83,14 +102,7 @@ def inference_session(graph: Path | bytes, threads: int = 0) -> Any:
 
 @cache
 def _on_processor(network: Network) -> Any:
-    if not (path := network.cached()):
-        return inference_session(network.build(), network.threads)
-    try:
-        return inference_session(path, network.threads)
-    except Exception as error:  # ONNX Runtime's classes share no base of their own
-        raise InputError(
-            f"cannot load {path} ({error}); delete it, and it is built again"
-        ) from error
+    return inference_session(network.cached() or network.build(), network.threads)
 
 
 @cache

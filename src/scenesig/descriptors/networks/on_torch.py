@@ -19,18 +19,20 @@ def _attention(*query_key_value: Any, num_heads: int) -> Any:
     return functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
 
 
-def _quantised_linear(x: Any, integers: Any, scales: Any, _zero_point: None, bias: Any) -> Any:
+def _quantised_linear(x: Any, integers: Any, scales: Any) -> Any:
     """Simulate dynamic quantisation to uint8 in floats, with a range for each image."""
     low = x.amin((1, 2), keepdim=True).clamp(max=0)
     step = ((x.amax((1, 2), keepdim=True).clamp(min=0) - low) / 255).clamp(min=1e-30)
     zero_point = (-low / step).round()
     levels = ((x / step).round() + zero_point).clamp(0, 255) - zero_point
-    return levels @ integers * (step * scales) + bias
+    return levels @ integers * (step * scales)
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
+    "Abs": torch.abs,
     "Add": torch.add,
     "Conv": lambda *x, group, pads, strides: functional.conv2d(*x, strides, pads[:2], groups=group),
+    "Div": torch.div,
     "DynamicQuantizeMatMul": _quantised_linear,
     "Gelu": lambda x, approximate: functional.gelu(x, approximate=approximate.decode()),
     "GlobalAveragePool": lambda x: x.mean((2, 3), keepdim=True),
@@ -39,6 +41,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Mul": torch.mul,
     "MultiHeadAttention": _attention,
     "Pad": lambda x, pads: functional.pad(x, (pads[2], pads[5], pads[1], pads[4])),
+    "ReduceMax": lambda x, axes: x.amax(axes, keepdim=True),
     "ReduceMean": lambda x, axes: x.mean(axes, keepdim=True),
     "Relu": torch.relu,
     "Reshape": torch.reshape,
