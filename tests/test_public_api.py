@@ -33,9 +33,14 @@ def callables(name, value):
     if inspect.isfunction(value):
         yield name, value
     elif inspect.isclass(value):
-        for method, function in inspect.getmembers(value, inspect.isroutine):
+        for method, function in inspect.getmembers(value, callable):
             is_ours = str(getattr(function, "__module__", "")).startswith("scenesig")
-            if is_ours and not method.startswith("_") and method not in HIDDEN_METHODS:
+            if (
+                is_ours
+                and inspect.isroutine(function)
+                and not method.startswith("_")
+                and method not in HIDDEN_METHODS
+            ):
                 yield f"{name}.{method}", function
 
 

@@ -97,7 +97,10 @@ class Database:
             _create_or_check(path)
             stack.enter_context(note_open_database(path))
             self._connection = sqlite3.connect(
-                path, _PATIENCE_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+                path,
+                timeout=_PATIENCE_SECONDS,
+                isolation_level="IMMEDIATE",
+                check_same_thread=False,
             )
             stack.callback(self._connection.close)
             _prepare(self._connection, path)
