@@ -2,6 +2,7 @@ import logging
 import os
 import re
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,8 @@ QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update"
 pytest.register_assert_rewrite(
     "tests.catalogues.darktable", "tests.tables", "tests.transforms.precision"
 )
+
+collect_ignore_glob = [] if find_spec("torch") else ["*/on_torch.py"]  # doctest would import it
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
