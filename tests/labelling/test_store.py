@@ -9,6 +9,7 @@ from scenesig import ScenesigError
 from scenesig.labelling import journalled_table
 from scenesig.labelling.journal import journal_path
 from scenesig.labelling.store import LabelStore
+from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.examples import read_examples
 from scenesig.workflows import gather_decisions
 from tests import tables
@@ -153,6 +154,40 @@ def test_a_table_that_is_being_saved_is_left_alone(written, files, table, monkey
     os.utime(table, (0, 0))
     assert store.current().by_path == {a: "sea", b: "lake", c: "wood", d: "town"}
     assert (read_examples(table).labels, store.obstacle) == (store.current().by_path, "")
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "is_before"),
+    [
+        (EditableTable, "__init__", True),
+        (EditableTable, "save", True),
+        (Path, "replace", True),
+        (Path, "replace", False),
+        (EditableTable, "save", False),
+    ],
+)
+def test_a_spreadsheet_may_save_at_any_step_of_our_own_saving(
+    owner, step, is_before, files, table, monkeypatch
+):
+    a, b, c, d = files
+    store = LabelStore(table)
+    store.assign({a: "sea", b: "sea"})
+    unsaved = [table.read_bytes().replace(b"b.jpg,sea", b"b.jpg,lake")]
+    store.assign({c: "wood"})
+    original = getattr(owner, step)
+
+    def interrupted(*arguments):
+        if is_before and unsaved:
+            table.write_bytes(unsaved.pop())
+        result = original(*arguments)
+        if unsaved:
+            table.write_bytes(unsaved.pop())
+        return result
+
+    monkeypatch.setattr(owner, step, interrupted)
+    store.assign({d: "town"})
+    assert store.current().by_path == {a: "sea", b: "lake", c: "wood", d: "town"}
+    assert read_examples(table).labels == store.current().by_path
 
 
 def test_labels_wait_for_a_locked_table_even_across_a_restart(files, table, monkeypatch):

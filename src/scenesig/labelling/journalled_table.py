@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from scenesig.files.paths import StrPath
 from scenesig.files.stamps import current_stamp
 from scenesig.labelling.journal import Changes, Journal, journal_path
 from scenesig.labels.decisions import Decision
-from scenesig.labels.editable_table import EditableTable
+from scenesig.labels.editable_table import EditableTable, TableChanged
 from scenesig.labels.names import label_key
 
 QUIET_SECONDS = 2.0
@@ -95,8 +95,9 @@ class JournalledTable:
             }
             if places:
                 table.repoint(places)
-                table.save(table.unused, table.revision + 1)
-                self._merge_table()
+                with suppress(TableChanged):  # the next start follows them
+                    table.save(table.unused, table.revision + 1)
+                    self._merge_table()
 
     def _apply(self, changes: Changes, categories: list[str]) -> None:
         journal = self._journal
@@ -139,9 +140,9 @@ class JournalledTable:
     def _write(self, changes: Changes, unused: list[str], revision: int) -> bool:
         """Tell whether the table could be written. Another program may have locked it."""
         ids = self.identify([path for path, (_, label) in changes.items() if label])
+        table = EditableTable(self.path, self.encoding)
         if self._journal.stamp != current_stamp(self.path):
             return False
-        table = EditableTable(self.path, self.encoding)
         unlearnt = set(self._journal.unlearnt)
         for path, (_, label) in changes.items():
             table.set_label(path, label, ids.get(path, ""), teaches=path not in unlearnt)
@@ -150,7 +151,9 @@ class JournalledTable:
         except OutputError as error:
             self.obstacle = str(error)
             return False
-        self._journal.stamp = current_stamp(self.path)
+        except TableChanged:
+            return False
+        self._journal.stamp = table.stamp()
         return True
 
     def _keep(self, labels: dict[str, str], unused: list[str]) -> None:

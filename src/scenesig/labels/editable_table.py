@@ -8,6 +8,7 @@ from pathlib import Path
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
 from scenesig.files.paths import real_path_finder
+from scenesig.files.stamps import current_stamp
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
 from scenesig.labels.decisions import Decision
 from scenesig.labels.identity import file_part, is_same_picture
@@ -21,11 +22,16 @@ _UNUSED = "unused_category"
 _REVISION = re.compile(r"scenesig_revision_([0-9]{1,12})")
 
 
+class TableChanged(ValueError):
+    """Another program has saved the table since it was read."""
+
+
 class EditableTable:
     """One reading of the table. Files are known by their real paths."""
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        if path.exists() and path.stat().st_size > len("\ufeff\r\n".encode()):
+        self._on_disk = _content(path)
+        if len(self._on_disk) > len("\ufeff\r\n".encode()):
             self._table = read_label_table(path, encoding)
         else:
             self._table = LabelTable(
@@ -104,7 +110,10 @@ class EditableTable:
                 )
 
     def save(self, unused: list[str], revision: int) -> None:
-        """Write the table whole, with a row for each of these categories that have no image."""
+        """Write the table whole, with a row for each of these categories that have no image.
+
+        Raises `TableChanged` if another program's save came first; that one then stays.
+        """
         table = self._table
         mark = f"scenesig_revision_{self.revision}"
         self._put([], mark, "")
@@ -124,8 +133,19 @@ class EditableTable:
         rows = table.rows[: table.header] + [row for row in table.rows[table.header :] if row]
         text = io.StringIO(newline="")
         write_rows(rows, text, table.delimiter)
-        with replacing(table.path) as temporary:
-            temporary.write_bytes(self._encode(text.getvalue()))
+        data = self._encode(text.getvalue())
+        with replacing(table.path, check=self._check_unchanged) as temporary:
+            temporary.write_bytes(data)
+        self._on_disk = data
+
+    def stamp(self) -> str | None:
+        """Return the file's stamp, unless it no longer holds what was read or saved here."""
+        stamp = current_stamp(self._table.path)
+        return stamp if _content(Path(self._table.path)) == self._on_disk else None
+
+    def _check_unchanged(self, path: Path) -> None:
+        if _content(path) != self._on_disk:
+            raise TableChanged
 
     def _encode(self, text: str) -> bytes:
         if not self._table.is_in_code_page():
@@ -151,6 +171,10 @@ class EditableTable:
             table.columns[column] = width
         row += [""] * (len(header) - len(row))
         row[table.columns[column]] = to_cell(text)
+
+
+def _content(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() else b""
 
 
 def _portable(path: str, folder: str) -> str:
