@@ -15,7 +15,9 @@ from tests.processes import started
 from tests.shared import skip_without_weights
 
 FALLBACK = spec._fallback
-FALLS_BACK = re.compile("Using the descriptor scene alone|without the default descriptor's network")
+FALLS_BACK = re.compile(
+    "Using the descriptor scene\\S* alone|without the default descriptor's network"
+)
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 # So that a failed assertion in these shows its values, as one in a test does.
@@ -48,7 +50,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("needs_mobilenet") and spec.why_no_default():
+    if item.get_closest_marker("needs_weights") and spec.why_no_default():
         skip_without_weights()
 
 
@@ -83,8 +85,7 @@ def _library_logging():
 def no_weights(monkeypatch):
     """In this process, the default descriptor's network cannot be had."""
     monkeypatch.setattr(spec, "_fallback", FALLBACK)
-    for module in ("descriptors.spec", "workflows.checks"):
-        monkeypatch.setattr(f"scenesig.{module}.why_no_default", lambda: "there is no network")
+    monkeypatch.setattr(spec, "_usable_default", lambda: ("scene", "there is no network"))
 
 
 @pytest.fixture(scope="session")

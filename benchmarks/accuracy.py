@@ -10,7 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks import timm_peer  # noqa: F401  (it registers the descriptor timm)
 from benchmarks.common import (
-    BOTH,
     SETS,
     balanced,
     described,
@@ -22,6 +21,7 @@ from benchmarks.common import (
 )
 from scenesig.descriptors import Descriptor, Scene, as_descriptor
 from scenesig.descriptors.registry import known_descriptors
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.images.inputs import as_picture
 from scenesig.learning.head import Head, fit_head
 from scenesig.learning.splits import few_shot_split
@@ -33,7 +33,7 @@ from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
 DRAWS = {5: 5, 20: 10, 80: 2}
 
 
-def fit(examples: TrainingSet, spec: str = BOTH) -> Head:
+def fit(examples: TrainingSet, spec: str = DEFAULT_SPEC) -> Head:
     names, numbers = np.unique(examples.categories, return_inverse=True)
     renumbered = examples._replace(categories=numbers)
     return fit_head(renumbered, names.tolist(), as_descriptor(spec).blocks(), "default")[0]
@@ -87,7 +87,13 @@ def blocks() -> None:
 def networks() -> None:
     """Small networks, alone and beside `scene`, with 20 examples a class."""
     v3 = "timm:network=mobilenetv3_large_100.ra_in1k"
-    specs = [BOTH, "mobilenet", "timm", "scene+mobilenet:size=160", "scene+mobilenet:detail=224"]
+    specs = [
+        DEFAULT_SPEC,
+        "mobilenet",
+        "timm",
+        "scene+mobilenet:size=160",
+        "scene+mobilenet:detail=224",
+    ]
     print_accuracies({f"`{spec}`": spec for spec in [*specs, f"scene+{v3}"]}, [20])
 
 
@@ -149,13 +155,15 @@ def one_draw(
 def default() -> None:
     """With --exhaustive and 20 examples a class: per cent, with the deviation over 10 draws."""
     pictures = [picture for picture in map(as_picture, junk()) if not picture.caveat()]
-    rubbish = as_descriptor(BOTH).transform(pictures)
+    rubbish = as_descriptor(DEFAULT_SPEC).transform(pictures)
     columns = []
     for name in SETS:
-        paths = [image.key for image in described(name, BOTH).batch.images]
-        pieces = ([paths[start : start + 128], BOTH] for start in range(0, len(paths), 128))
+        paths = [image.key for image in described(name, DEFAULT_SPEC).batch.images]
+        pieces = ([paths[start : start + 128], DEFAULT_SPEC] for start in range(0, len(paths), 128))
         resaved = np.concatenate(in_parallel(resaved_features, pieces))
-        calls = [(name, training_set(name, BOTH), resaved, rubbish, seed) for seed in range(10)]
+        calls = [
+            (name, training_set(name, DEFAULT_SPEC), resaved, rubbish, seed) for seed in range(10)
+        ]
         draws = in_parallel(one_draw, calls)
         values = 100 * np.array([list(draw.values()) for draw in draws])
         columns.append([f"{x.mean():.1f} ({x.std(ddof=1):.1f})" for x in values.T])
@@ -190,10 +198,10 @@ def uneven_draw(
 
 def uneven() -> None:
     """Unequal and grey examples, on the 8 scenes, over 10 draws."""
-    examples = training_set("scene8", BOTH)
-    paths = [image.key for image in described("scene8", BOTH).batch.images]
-    grey = as_descriptor(BOTH).transform([Image.open(path).convert("L") for path in paths])
-    seen_grey = training_set("scene8", as_descriptor(BOTH).in_grey().spec()).features
+    examples = training_set("scene8", DEFAULT_SPEC)
+    paths = [image.key for image in described("scene8", DEFAULT_SPEC).batch.images]
+    grey = as_descriptor(DEFAULT_SPEC).transform([Image.open(path).convert("L") for path in paths])
+    seen_grey = training_set("scene8", as_descriptor(DEFAULT_SPEC).in_grey().spec()).features
     means = 100 * np.mean(
         in_parallel(uneven_draw, [(examples, grey, seen_grey, seed) for seed in range(10)]), axis=0
     )

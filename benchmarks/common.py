@@ -29,7 +29,7 @@ from scenesig.model.examples import Examples, describe_example_files
 DATA = Path(os.environ.get("SCENESIG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SETS = {"scene15": "Scene-15", "scene8": "8 scenes", "ucmerced": "UC Merced"}
 DESIGN_SIZES = {"scene15": 120, "scene8": 180, "ucmerced": 70}
-BOTH = "scene+mobilenet"  # the default, spelt out so that no figure comes from its fallback
+QUICK = "scene+mobilenet"
 
 
 def run_sections(*sections: Callable[[], None]) -> None:

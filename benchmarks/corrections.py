@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import BOTH, described, in_parallel, indexed, print_table, run_sections
+from benchmarks.common import described, in_parallel, indexed, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.images.walk import FileListing
 from scenesig.learning.verdicts import certainty
 from scenesig.outputs import write_table
@@ -37,7 +38,7 @@ def one_round(order: str, seed: int) -> list[float]:
         sources = Path(folder, "examples.csv"), Path(folder, "labels.csv")
 
         def run(*examples: Path) -> list[Row]:
-            training = train(examples, BOTH, extractor=extractor)
+            training = train(examples, DEFAULT_SPEC, extractor=extractor)
             return list(classify(photos, training, extractor=extractor))
 
         with sources[0].open("w", newline="") as stream:
@@ -58,7 +59,7 @@ def one_round(order: str, seed: int) -> list[float]:
 def archive() -> None:
     """Precision and recall around 40 corrections in the results table, over 10 draws."""
     for name in ("everyday", "scene8"):
-        described(name, BOTH)
+        described(name, DEFAULT_SPEC)
     rows = [
         [order, *np.mean(in_parallel(one_round, product([order], range(10))), axis=0).tolist()]
         for order in ORDERS

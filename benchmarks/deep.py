@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks.accuracy import DRAWS, accuracy
 from benchmarks.common import (
-    BOTH,
     DATA,
     SETS,
     USAGE,
@@ -23,6 +22,7 @@ from benchmarks.common import (
 )
 from benchmarks.resnet import Resnet18
 from benchmarks.tasks import TAUGHT, Task, images_of
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium
 from scenesig.labels.names import EXAMPLE
@@ -117,7 +117,7 @@ def archive() -> None:
     """--refine dinov2 on the archive, in per cent, over 3 draws."""
     rows = [
         [spec, teacher, *np.mean([archive_draw(spec, teacher, x) for x in range(3)], 0).tolist()]
-        for spec, teacher in product([BOTH, "scene"], [None, "dinov2"])
+        for spec, teacher in product([DEFAULT_SPEC, "scene"], [None, "dinov2"])
     ]
     print_table(["Descriptor", "--refine", *Tagging._fields, "Sent"], rows)
 

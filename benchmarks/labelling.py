@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import answers, fit
-from benchmarks.common import BOTH, described, in_parallel, print_table, run_sections
+from benchmarks.common import described, in_parallel, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
 from scenesig.collection.database import default_index_path
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.labelling import LabellingPage
 from scenesig.labelling.audit import LAST_LABELS
 from scenesig.labelling.session import SETTLED_SHARE, LabellingSession
@@ -61,7 +62,9 @@ def user_of(truth: dict[str, str], seed: int, **options) -> Iterator[User]:
     shuffled = np.random.default_rng(seed).permutation(list(truth)).tolist()  # another opening
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "labels.csv")
-        with LabellingPage(shuffled, table, BOTH, index=default_index_path(), **options) as page:
+        with LabellingPage(
+            shuffled, table, DEFAULT_SPEC, index=default_index_path(), **options
+        ) as page:
             while not page.session.indexer.is_done:
                 time.sleep(0.05)
             yield User(page.session, truth)
@@ -87,7 +90,7 @@ def from_nothing(seed: int) -> list[float]:
 def archive(seeds: range = range(RUNS)) -> None:
     """From no labels: 140 answers to suggestions and then 60 in Measure, in per cent."""
     for name in ("everyday", "scene8"):
-        described(name, BOTH)
+        described(name, DEFAULT_SPEC)
     runs = np.array(in_parallel(from_nothing, product(seeds)))
     titles = [f"{x} after {n} answers" for n in (140, ANSWERS) for x in ("Precision", "Recall")]
     figures = (function(runs, axis=0).tolist() for function in (np.mean, np.min))
@@ -120,7 +123,7 @@ def advice(seeds: range = range(6)) -> None:
 
 
 def against_random(seed: int) -> list[float]:
-    images = described("scene15", BOTH)
+    images = described("scene15", DEFAULT_SPEC)
     examples = images.training_set()
     paths = [str(Path(image.key).resolve()) for image in images.batch.images]
     with user_of(dict(zip(paths, images.labels, strict=True)), seed, exhaustive=True) as user:
@@ -135,7 +138,7 @@ def against_random(seed: int) -> list[float]:
 
 def suggestions() -> None:
     """Accuracy from 300 labels on Scene-15, on the images that neither labelled, for 5 seeds."""
-    described("scene15", BOTH)
+    described("scene15", DEFAULT_SPEC)
     runs = np.array(in_parallel(against_random, product(range(5))))
     figures = runs.mean(axis=0).tolist(), runs.std(axis=0, ddof=1).tolist()
     print_table(
@@ -144,7 +147,7 @@ def suggestions() -> None:
 
 
 def planted(seed: int) -> list[int]:
-    images = described("scene15", BOTH)
+    images = described("scene15", DEFAULT_SPEC)
     rng = np.random.default_rng(seed)
     paths = [str(Path(image.key).resolve()) for image in images.batch.images]
     labels = {paths[row]: images.labels[row] for row in rng.permutation(len(paths))[:300]}
@@ -160,7 +163,7 @@ def planted(seed: int) -> list[int]:
 
 def check() -> None:
     """Four wrong labels among 300 of Scene-15, ten times."""
-    described("scene15", BOTH)
+    described("scene15", DEFAULT_SPEC)
     first, page = np.sum(in_parallel(planted, product(range(10))), axis=0)
     print(f"Of 40, Check shows {first} among its first ten, and {page} on its first page.")
 

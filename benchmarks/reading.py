@@ -9,9 +9,10 @@ import pillow_heif
 import tifffile
 from PIL import Image
 
-from benchmarks.common import BOTH, DATA, SETS, in_parallel, print_table, run_sections, side_by_side
+from benchmarks.common import DATA, SETS, in_parallel, print_table, run_sections, side_by_side
 from scenesig import SceneClassifier
 from scenesig.descriptors import as_descriptor
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.images.borders import trimmed
 from scenesig.images.decoded import Scale
 from scenesig.images.picture import WORKING_SIDE
@@ -25,7 +26,7 @@ def model_and_others(name: str) -> tuple[SceneClassifier, list[Path]]:
     rng = np.random.default_rng(0)
     folders = [rng.permutation(sorted(x.iterdir())) for x in sorted((DATA / name).iterdir())]
     examples = [path for paths in folders for path in paths[:20]]
-    model = SceneClassifier(BOTH).fit(examples, [path.parent.name for path in examples])
+    model = SceneClassifier(DEFAULT_SPEC).fit(examples, [path.parent.name for path in examples])
     return model, list(rng.permutation([path for paths in folders for path in paths[20:]]))
 
 
@@ -77,8 +78,8 @@ def heic() -> None:
     path = DATA.parent / "formats" / "pillow_heif" / "arrow.heic"
     jobs = {
         "Decoding all of it": (lambda: pillow_heif.open_heif(path).data, 1),
-        "Describing it alone": (partial(as_descriptor(BOTH).transform, [path]), 1),
-        "Describing it among 32": (partial(as_descriptor(BOTH).transform, [path] * 32), 32),
+        "Describing it alone": (partial(as_descriptor(DEFAULT_SPEC).transform, [path]), 1),
+        "Describing it among 32": (partial(as_descriptor(DEFAULT_SPEC).transform, [path] * 32), 32),
     }
     with one_blas_thread:
         print_table(["", "ms"], [[x, 1000 * y] for x, y in side_by_side(jobs).items()])

@@ -17,9 +17,10 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+from benchmarks.clip_peer import clip_graph
 from benchmarks.common import (
-    BOTH,
     DATA,
+    QUICK,
     command_line,
     link_examples,
     print_table,
@@ -29,12 +30,15 @@ from benchmarks.common import (
 from benchmarks.files import crops, large_photos
 from benchmarks.resnet import Resnet18, forward
 from benchmarks.timm_peer import Timm, timm_network
-from scenesig import read_image
+from scenesig import Extractor, SceneClassifier, read_image
 from scenesig.descriptors import Gist, Mobilenet, as_descriptor
+from scenesig.descriptors.networks.network import inference_session
 from scenesig.descriptors.registry import known_descriptors
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.descriptors.vision_transformer import VisionTransformer
 from scenesig.images.reader import read_picture
 from scenesig.transforms import pseudo_polar_fft, ridgelet_signature
+from scenesig.workflows import classify
 
 
 def small_photos() -> list[Path]:
@@ -162,9 +166,26 @@ def descriptors() -> None:
         in_timm = partial(_pillow_and_timm, paths[:16], size)
         others[f"Peer: Pillow, then the network alone in timm, {size} at a time"] = in_timm, 16
     names = [name for name in known_descriptors() if name not in (Resnet18.name, Timm.name, "onnx")]
-    names += ["dinov2:bits=8", "dinov2:size=154,bits=8", "siglip:bits=8"]
-    specs = {f"`{name}`": name for name in [BOTH, *names]}
+    names += ["dinov2:bits=8", "dinov2:size=140,bits=8", "siglip:bits=8"]
+    specs = {f"`{name}`": name for name in [DEFAULT_SPEC, QUICK, *names]}
     print_ratios(descriptor_times(specs, others), unit)
+
+
+def against_clip() -> None:
+    """From a 256 x 256 JPEG to its row of results, on one thread, without an index."""
+    paths = small_photos()
+    session = inference_session(clip_graph(), threads=1)
+    pixels = np.random.default_rng(0).random((16, 3, 224, 224), np.float32)
+    jobs = {}
+    for size in (1, 4, 16):
+        title = f"Peer: CLIP ViT-B/32 alone in ONNX Runtime, {size} at a time"
+        jobs[title] = partial(session.run, None, {"input": pixels[:size]}), size
+    with tempfile.TemporaryDirectory() as name, Extractor(jobs=0) as extractor:
+        for spec in (DEFAULT_SPEC, QUICK):
+            model = SceneClassifier.load(trained_model(Path(name, spec), spec))
+            rows = partial(classify, paths, model, extractor=extractor)
+            jobs[f"`{spec}`"] = lambda rows=rows: list(rows()), len(paths)
+        print_ratios(one_thread(jobs), f"`{DEFAULT_SPEC}`")
 
 
 def gist() -> None:
@@ -200,13 +221,13 @@ def large() -> None:
             "`read_image(side=256)`": (lambda: [read_image(x, side=256) for x in paths[:7]], 7),
         }
         print_ratios(side_by_side(jobs), "Floor: Pillow's `draft` decode")
-        classify = "classify", folder / "photos", "--model", model, "--quiet", "--index"
+        command = "classify", folder / "photos", "--model", model, "--quiet", "--index"
         with multiprocessing.get_context("spawn").Pool() as pool:
             pool.map(draft, paths[:8])
             jobs = {
                 "Floor: decoding alone": (partial(pool.map, draft, paths), 1000),
                 "`classify`, cold index": (
-                    lambda: run(*classify, folder / os.urandom(4).hex()),
+                    lambda: run(*command, folder / os.urandom(4).hex()),
                     1000,
                 ),
             }
@@ -237,13 +258,13 @@ def start_up() -> None:
     with tempfile.TemporaryDirectory() as name:
         photo = small_photos()[0]
 
-        def classify(model: Path) -> None:
+        def one_new(model: Path) -> None:
             run("classify", photo, "--model", model, "--index", Path(name, os.urandom(4).hex()))
 
         jobs = {"`scenesig --help`": (partial(run, "--help"), 1)}
-        for spec in (BOTH, "scene", "ridgelet"):
+        for spec in (DEFAULT_SPEC, QUICK, "scene"):
             model = trained_model(Path(name, spec), spec)
-            jobs[f"`classify --model`, one new image, `{spec}`"] = partial(classify, model), 1
+            jobs[f"`classify --model`, one new image, `{spec}`"] = partial(one_new, model), 1
         print_table(["", "Seconds"], [[x, f"{t:.2f}"] for x, t in side_by_side(jobs, 5).items()])
 
 
@@ -265,13 +286,13 @@ def gpu() -> None:
         many = crops(Path(name, "many"), 20_000)
         few = crops(Path(name, "few"), 1000)
         one = next(few.glob("*/*"))
-        classify = "classify", "--model", trained_model(Path(name)), "--no-index"
+        label = "classify", "--model", trained_model(Path(name)), "--no-index"
         extract = "extract", "--out", Path(name, "out.npz"), "--force", "--no-index", "--descriptor"
         every = len(os.sched_getaffinity(0))
         for title, cores, command in [
-            ("`classify`, 1 image", every, [*classify, one]),
-            ("`classify`, 20,000", every, [*classify, many]),
-            ("`classify`, 20,000", 4, [*classify, many]),
+            ("`classify`, 1 image", every, [*label, one]),
+            ("`classify`, 20,000", every, [*label, many]),
+            ("`classify`, 20,000", 4, [*label, many]),
             ("`extract` with `gist`, 20,000", 4, [*extract, "gist", many]),
             ("`extract` with `dinov2`, 1,000", every, [*extract, "dinov2", few]),
             ("`extract` with `siglip`, 1,000", every, [*extract, "siglip", few]),
@@ -282,7 +303,7 @@ def gpu() -> None:
     print_table(["", "Cores", "Seconds without the GPU", "With it"], rows)
 
 
-def trained_model(folder: Path, spec: str = BOTH) -> Path:
+def trained_model(folder: Path, spec: str = DEFAULT_SPEC) -> Path:
     examples = link_examples("ucmerced", folder / "examples", 15)
     options = "--descriptor", spec, "--save-model", folder / "model", "--quiet"
     run("classify", DATA / "ucmerced", "--examples", examples, *options)
@@ -290,4 +311,4 @@ def trained_model(folder: Path, spec: str = BOTH) -> Path:
 
 
 if __name__ == "__main__":
-    run_sections(signature, descriptors, gist, large, cores, start_up, gpu)
+    run_sections(signature, descriptors, against_clip, gist, large, cores, start_up, gpu)

@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.common import (
-    BOTH,
     described,
     design_rows,
 )
 from scenesig.descriptors import Descriptor, as_descriptor
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.learning.head import NONE, Head, fit_head
 from scenesig.learning.training_set import TrainingSet
 
@@ -28,7 +28,7 @@ class Task(NamedTuple):
 
     data: str  # a set's name, or "archive"
     taught: int | tuple[str, ...]  # so many random categories, or these
-    spec: str = BOTH
+    spec: str = DEFAULT_SPEC
     examples: int = 20
     of_none: int = 0  # examples of none
     size: int | None = None  # of the collection, if it is cut down

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from benchmarks.common import BOTH, DATA, indexed, print_table, run_sections
+from benchmarks.common import DATA, indexed, print_table, run_sections
 from benchmarks.tasks import TAUGHT, Task, images_of
 from scenesig.collection.describer import Describer
 from scenesig.descriptors import Siglip, as_descriptor
+from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.files.path_collections import PathList
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
@@ -47,7 +48,9 @@ def figures(tags: dict[str, str], truth: dict[str, str], taught: list[str]) -> l
 def by_words(paths: list[str], truth: dict[str, str], taught: list[str]) -> list[object]:
     with indexed() as extractor:
         words = [f"{name}={WORDS[name]}" for name in taught]
-        result = classify_by_words(FileListing(PathList(paths)), words, BOTH, extractor=extractor)
+        result = classify_by_words(
+            FileListing(PathList(paths)), words, DEFAULT_SPEC, extractor=extractor
+        )
     tags = {row.path: row.label for row in result.rows if row.status == "ok"}
     return [*figures(tags, truth, taught), result.sent]
 
@@ -84,7 +87,9 @@ def search() -> None:
     """How many of the exact top 20 a cold search of the archive finds."""
     rows = []
     with indexed() as extractor:
-        images = Collection(FileListing(PathList(archive_truth())), BOTH, extractor=extractor)
+        images = Collection(
+            FileListing(PathList(archive_truth())), DEFAULT_SPEC, extractor=extractor
+        )
         describer = Describer(images.descriptor, AS_STORED, extractor)
         for phrase, exact in zip(QUERIES, all_logits(images.paths, QUERIES).T, strict=True):
             cold = ask_about(

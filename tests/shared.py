@@ -9,8 +9,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs the outside data in ../shared, which is not ours to ship"
 )
-needs_mobilenet = pytest.mark.needs_mobilenet
+needs_weights = pytest.mark.needs_weights
 
 
 def skip_without_weights():
-    pytest.skip("needs the weights of mobilenet, which cannot be fetched")
+    pytest.skip("needs the weights of the default descriptor, which cannot be fetched")

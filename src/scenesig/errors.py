@@ -84,10 +84,7 @@ class FallbackRefused(MissingWeights):
         self.reason = reason
 
     def message(self) -> str:
-        return (
-            f"this run would {self.deed} without the default descriptor's network: {self.reason}. "
-            "To accept the much less accurate results, add `descriptor='scene'`"
-        )
+        return f"this run would {self.deed} without the default descriptor's network: {self.reason}"
 
 
 class UnreadableImage(InputError):

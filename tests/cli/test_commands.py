@@ -45,7 +45,11 @@ def test_classify_accounts_for_every_file_of_an_untidy_folder(scenesig, examples
     assert [row["path"] for row in rows] == sorted(map(str, (tmp_path / "in").glob("*g")))
     rows = by_name(rows)
     assert list(rows.pop("cut.jpg").values())[1:6] == ["", "", "", "skipped", ""]
-    assert list(rows.pop("blank.png").values())[4:7] == ["unsure", "scene+mobilenet", "blank image"]
+    assert list(rows.pop("blank.png").values())[4:7] == [
+        "unsure",
+        "scene+mobilenet+dinov2",
+        "blank image",
+    ]
     assert all(name.startswith(row["label"]) for name, row in rows.items())
     assert "Read 21; left out 1 (video: 1); skipped 1 (truncated file: 1)." in done.stderr
 

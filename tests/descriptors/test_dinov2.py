@@ -3,15 +3,17 @@
 import json
 import shutil
 from hashlib import sha256
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 from safetensors.numpy import load_file, save_file
 
-from scenesig import SceneClassifier, ScenesigError
+from scenesig import Extractor, SceneClassifier, ScenesigError
 from scenesig.descriptors import Dinov2, as_descriptor
 from scenesig.errors import MissingWeights
+from scenesig.workflows import extract
 from tests import tables
 from tests.shared import SHARED, needs_shared
 
@@ -28,8 +30,8 @@ def weights(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("size", [224, 154])
-def test_it_equals_the_pooled_tokens_of_transformers(size, weights, photos):
+@pytest.mark.parametrize(("size", "pooling"), [(224, "plain"), (140, "rich")])
+def test_it_equals_the_pooled_tokens_of_transformers(size, pooling, weights, photos):
     transformers = pytest.importorskip("transformers", reason="needs transformers, as the oracle")
     import torch
 
@@ -39,23 +41,49 @@ def test_it_equals_the_pooled_tokens_of_transformers(size, weights, photos):
     with torch.no_grad():
         network = transformers.AutoModel.from_pretrained(weights)
         output = network(torch.tensor(pixels).float().permute(2, 0, 1)[None])
-    expected = torch.cat([output.pooler_output, output.last_hidden_state[:, 1:].mean(dim=1)], dim=1)
-    np.testing.assert_allclose(Dinov2(size=size).transform([path]), expected, atol=1e-3)
+    patches = output.last_hidden_state[0, 1:].numpy()
+    expected = [output.pooler_output[0].numpy(), patches.mean(axis=0)]
+    if pooling == "rich":
+        central = [10 * row + column for row in range(2, 8) for column in range(2, 8)]
+        expected += [patches[central].mean(axis=0), patches.std(axis=0)]
+    (found,) = Dinov2(size=size, pooling=pooling).transform([path])
+    np.testing.assert_allclose(found, np.concatenate(expected), atol=1e-3)
 
 
 @needs_shared
 def test_in_8_bits_it_is_close_on_real_photos(weights):
     paths = sorted((SHARED / "data/flickr/images").iterdir())[::200]
-    exact, quick = (Dinov2(size=154, bits=bits).transform(paths) for bits in (32, 8))
+    exact, quick = (Dinov2(size=140, bits=bits).transform(paths) for bits in (32, 8))
     lengths = np.linalg.norm(exact, axis=1) * np.linalg.norm(quick, axis=1)
     assert 0.985 < (np.vecdot(exact, quick) / lengths).mean() < 1
 
 
 def test_in_8_bits_its_values_do_not_depend_on_the_batch(weights, photos):
-    descriptor = Dinov2(size=154, bits=8)
+    descriptor = Dinov2(size=140, bits=8)
     paths = sorted(photos.iterdir())[::5]
     alone = [descriptor.transform([path])[0] for path in paths]
     np.testing.assert_allclose(descriptor.transform(paths), alone, atol=1e-4)
+
+
+def test_in_grey_it_sees_only_the_grey_of_a_picture(weights, photos):
+    descriptor = Dinov2(size=56)
+    colour = np.asarray(Image.open(next(photos.iterdir())))
+    grey = np.rint(colour.mean(axis=2)).astype(np.uint8)
+    of_colour, of_grey = descriptor.transform([colour, grey])
+    found = descriptor.in_grey().transform([colour, grey])
+    np.testing.assert_allclose(found, [of_grey, of_grey], atol=1e-3)
+    assert abs(of_colour - of_grey).max() > 0.1
+
+
+@pytest.mark.needs_weights
+def test_an_index_of_the_quick_descriptor_lacks_only_dinov2(photos, tmp_path, monkeypatch):
+    with Extractor(jobs=0, index=tmp_path / "index.sqlite") as extractor:
+        quick = dict(extract(photos, "scene+mobilenet", extractor=extractor))
+        for kind in map(type, as_descriptor("scene+mobilenet").parts()):
+            monkeypatch.setattr(kind, "compute", Mock(side_effect=AssertionError))
+        for path, features in extract(photos, extractor=extractor):
+            assert features[: len(quick[path])].tolist() == quick[path].tolist()
+            assert features[len(quick[path]) :].all()
 
 
 def test_its_settings_are_stored_only_where_they_differ(weights):

@@ -11,14 +11,15 @@ import pytest
 from safetensors.numpy import save
 
 from scenesig import Extractor
-from scenesig.descriptors import Mobilenet, dinov2
+from scenesig.descriptors import Mobilenet, dinov2, spec
 from scenesig.descriptors.mobilenet import RELEASE
 from scenesig.workflows import train
 from tests import tables
-from tests.shared import needs_mobilenet
+from tests.shared import needs_weights
 from tests.tables import assert_same_rows
 
 FALLBACK = "Using the descriptor scene alone"
+QUICK = "scene+mobilenet"
 BLOCK_PAGE = b"<html>This site is blocked</html>"
 
 
@@ -93,14 +94,14 @@ def deciders(done):
     return {row["decided_by"] for row in tables.parse(done.stdout)}
 
 
-@needs_mobilenet
+@needs_weights
 def test_the_weights_are_fetched_only_when_no_sound_copy_is_cached(
     hub, scenesig, examples, photos, tmp_path
 ):
     hub.content = weights_file().read_bytes()
-    command = "classify", photos, "--examples", examples, "--no-index"
+    command = "classify", photos, "--examples", examples, "--no-index", "--descriptor", QUICK
     done = scenesig(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert deciders(done) == {"scene+mobilenet"}
+    assert deciders(done) == {QUICK}
     assert done.stderr.count(f"Fetching model.safetensors of {RELEASE.name} (15 MB)") == 1
     assert " torch\n" not in done.stderr
     for path, headers in hub.requests:
@@ -116,13 +117,13 @@ def test_the_weights_are_fetched_only_when_no_sound_copy_is_cached(
     assert_same_rows(scenesig(*command).stdout, done.stdout)
 
 
-@needs_mobilenet
+@needs_weights
 def test_a_passing_refusal_is_tried_again(hub, fetch):
     hub.content, hub.refusals = weights_file().read_bytes(), 2
     assert "Read 1;" in fetch()
 
 
-@needs_mobilenet
+@needs_weights
 def test_a_proxys_block_page_does_not_outlast_the_block(hub, fetch):
     hub.content, hub.is_blocked = weights_file().read_bytes(), True
     assert "cannot fetch" in fetch(status=1)
@@ -161,12 +162,32 @@ def test_without_the_weights_the_default_falls_back_with_one_warning(
     assert reason in line
 
 
-@needs_mobilenet
+@needs_weights
+def test_without_dinov2_the_default_keeps_mobilenet_but_writes_no_tags(
+    hub, scenesig, examples, photos
+):
+    hub.content = weights_file().read_bytes()
+    command = "classify", photos, "--examples", examples
+    done = scenesig(*command)
+    assert deciders(done) == {QUICK}
+    assert f"Using the descriptor {QUICK} alone" in done.stderr
+    refused = scenesig(*command, "--link-into", "sorted", status=1)
+    assert "set SCENESIG_DINOV2" in refused.stderr
+    assert f"add --descriptor {QUICK}" in refused.stderr
+
+
+@needs_weights
+def test_a_fallback_of_several_parts_stays_one_in_grey(no_weights, monkeypatch):
+    monkeypatch.setattr(spec, "_usable_default", lambda: (QUICK, "there is no network"))
+    assert "there is no network" in spec.as_descriptor("default").in_grey().fallback_reason
+
+
+@needs_weights
 def test_a_run_that_requires_the_network_never_falls_back(
     hub, scenesig, examples, photos, tmp_path
 ):
     model_file = tmp_path / "default.model"
-    train(examples, extractor=Extractor(0)).classifier.save(model_file)
+    train(examples, QUICK, extractor=Extractor(0)).classifier.save(model_file)
     for source in [("--model", model_file), ("--examples", examples, "--descriptor", "mobilenet")]:
         done = scenesig("classify", photos, *source, "--no-index", status=1)
         assert "set SCENESIG_MOBILENET" in done.stderr
@@ -174,7 +195,7 @@ def test_a_run_that_requires_the_network_never_falls_back(
     hub.requests.clear()
     folder = {"SCENESIG_MOBILENET": str(tmp_path)}
     done = scenesig("classify", photos, "--model", model_file, "--no-index", env=folder)
-    assert (deciders(done), hub.requests) == ({"scene+mobilenet"}, [])
+    assert (deciders(done), hub.requests) == ({QUICK}, [])
 
 
 def test_commands_that_need_no_weights_ask_for_nothing(hub, scenesig, examples, photos):

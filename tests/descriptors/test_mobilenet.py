@@ -12,7 +12,7 @@ from scenesig import SceneClassifier, ScenesigError
 from scenesig.descriptors import Mobilenet
 from scenesig.descriptors.mobilenet import RELEASE
 from tests.fixtures.reference import reference_image
-from tests.shared import needs_mobilenet
+from tests.shared import needs_weights
 
 
 @cache
@@ -20,7 +20,7 @@ def weights_file():
     return Mobilenet().find_weights() / "model.safetensors"
 
 
-@needs_mobilenet
+@needs_weights
 @pytest.mark.skipif(not importlib.util.find_spec("timm"), reason="needs timm, as the oracle")
 @pytest.mark.parametrize(("size", "detail"), [(224, 160), (128, 128)])
 def test_it_gives_timms_features(size, detail, photos):
@@ -40,7 +40,7 @@ def test_it_gives_timms_features(size, detail, photos):
     np.testing.assert_allclose(Mobilenet(size, detail).transform(images) ** 2, expected, atol=2e-6)
 
 
-@needs_mobilenet
+@needs_weights
 def test_its_values_are_those_that_stored_models_rely_on():
     features = Mobilenet().transform([reference_image()])[0]
     ramp = np.linspace(0, 1, 280)
@@ -48,14 +48,14 @@ def test_its_values_are_those_that_stored_models_rely_on():
     assert (features.reshape(8, -1) @ ramp).tolist() == pytest.approx(frozen, rel=1e-3)
 
 
-@needs_mobilenet
+@needs_weights
 def test_its_values_do_not_depend_on_the_batch(photos):
     paths = sorted(photos.iterdir())[:7]
     alone = [Mobilenet().transform([path])[0] for path in paths]
     np.testing.assert_allclose(Mobilenet().transform(paths), alone, atol=1e-5)
 
 
-@needs_mobilenet
+@needs_weights
 def test_a_folder_is_known_by_the_values_in_it(tmp_path):
     weights = load_file(weights_file())
     for name, change in [("resaved", 0), ("changed", 1e-3)]:
@@ -69,14 +69,14 @@ def test_a_folder_is_known_by_the_values_in_it(tmp_path):
         Mobilenet(model=str(tmp_path / "changed")).transform([np.eye(30)])
 
 
-@needs_mobilenet
+@needs_weights
 def test_it_is_part_of_the_default_in_python(examples):
     paths = sorted(examples.glob("*/*-0[01].jpg"))
     model = SceneClassifier().fit(paths, [path.parent.name for path in paths])
-    assert model.measurement_.title == "scene+mobilenet"
+    assert model.measurement_.title == "scene+mobilenet+dinov2"
 
 
-@needs_mobilenet
+@needs_weights
 def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     (home := tmp_path / "home").mkdir()
@@ -87,7 +87,7 @@ def test_onnx_runtime_keeps_no_record_of_this_machine(scenesig, photos, tmp_path
     assert [path for path in home.rglob("*") if path.is_file()] == []
 
 
-@needs_mobilenet
+@needs_weights
 @pytest.mark.parametrize("in_colour", [0, 2, 20])
 def test_with_grey_examples_colour_makes_no_difference(in_colour, examples, photos, tmp_path):
     paths = sorted(examples.glob("*/*"))

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from scenesig.descriptors.networks.graph import INPUT, Graph
+from scenesig.descriptors.networks.graph import INPUT, Graph, Quantisation
 from scenesig.descriptors.networks.network import Network
 
 RNG = np.random.default_rng(0)
@@ -15,8 +15,8 @@ WEIGHT, BIAS = RNG.normal(size=(24, 64)).astype("f4"), RNG.normal(size=24).astyp
 TOKENS = RNG.normal(size=(3, 5, 64)).astype("f4")
 
 
-def linear_layer(weight=WEIGHT, is_quantised=True):
-    graph = Graph(is_quantised)
+def linear_layer(weight=WEIGHT, quantisation=Quantisation.PER_TOKEN):
+    graph = Graph(quantisation)
     return graph.serialised(("images", 5, 64), [graph.linear(INPUT, weight, BIAS)])
 
 
@@ -27,11 +27,13 @@ def key(tmp_path, monkeypatch):
     return tmp_path.name
 
 
-def test_a_quantised_layer_multiplies_the_rounded_numbers(key):
-    (found,) = Network(key, linear_layer)(TOKENS)
+@pytest.mark.parametrize("kind", [Quantisation.PER_TENSOR, Quantisation.PER_TOKEN])
+def test_a_quantised_layer_multiplies_the_rounded_numbers(kind, key):
+    (found,) = Network(key, lambda: linear_layer(quantisation=kind))(TOKENS)
     scales = abs(WEIGHT).max(axis=1, keepdims=True) / 63
     for tokens, result in zip(TOKENS, found, strict=True):
         largest = abs(tokens).max(axis=1, keepdims=True) + 1e-6
+        largest = largest if kind is Quantisation.PER_TOKEN else 1
         step = np.ptp(tokens / largest) / 255 * largest
         expected = np.rint(tokens / step) * step @ (np.rint(WEIGHT / scales) * scales).T + BIAS
         np.testing.assert_allclose(result, expected, atol=0.2)  # a tie may round either way
@@ -60,12 +62,12 @@ def test_a_graph_is_built_once_for_all_who_ask_at_once(key):
 
 def test_a_cache_that_cannot_be_written_costs_only_time(key, tmp_path):
     (tmp_path / "graphs").write_text("a file in the folder's place")
-    (found,) = Network(key, lambda: linear_layer(is_quantised=False))(TOKENS)
+    (found,) = Network(key, lambda: linear_layer(quantisation=Quantisation.NONE))(TOKENS)
     np.testing.assert_allclose(found, TOKENS @ WEIGHT.T + BIAS, atol=1e-4)
 
 
 def test_a_damaged_graph_is_built_again(key):
-    network = Network(key, lambda: linear_layer(is_quantised=False))
+    network = Network(key, lambda: linear_layer(quantisation=Quantisation.NONE))
     path = network.cached()
     path.write_bytes(path.read_bytes().replace(BIAS.tobytes(), bytes(BIAS.nbytes)))
     np.testing.assert_allclose(network(TOKENS)[0], TOKENS @ WEIGHT.T + BIAS, atol=1e-4)

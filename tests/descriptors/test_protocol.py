@@ -16,11 +16,11 @@ from scenesig import ScenesigError, read_image
 from scenesig.descriptors import Gist, Joined, Mobilenet, Ridgelet, Scene, as_descriptor
 from tests.descriptors.weight_free import NAMES
 from tests.fixtures.reference import reference_image
-from tests.shared import needs_mobilenet
+from tests.shared import needs_weights
 
 each_descriptor = pytest.mark.parametrize(
     "descriptor",
-    [*map(as_descriptor, NAMES), pytest.param(Mobilenet(), marks=needs_mobilenet)],
+    [*map(as_descriptor, NAMES), pytest.param(Mobilenet(), marks=needs_weights)],
     ids=[*NAMES, "mobilenet"],
 )
 

@@ -16,7 +16,7 @@ from scenesig.outputs import link_into, write_sidecars
 from scenesig.workflows import Row, classify, learn_collection, refine, train
 from scenesig.workflows.demo import draw_collection
 from tests import tables
-from tests.shared import SHARED, needs_mobilenet, needs_shared
+from tests.shared import SHARED, needs_shared, needs_weights
 from tests.tables import assert_same_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -184,7 +184,7 @@ def test_evaluate_measures_tagging_with_categories_untaught(scenesig, tmp_path):
 
 
 @needs_shared
-@needs_mobilenet
+@needs_weights
 @pytest.mark.slow
 def test_tags_are_right_in_a_real_archive(tmp_path):
     data = SHARED / "data"

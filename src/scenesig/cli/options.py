@@ -29,7 +29,11 @@ Examples = Annotated[
 Model = Annotated[Path | None, Option("--model", metavar="FILE", help="A model from train.")]
 Descriptor = Annotated[
     str | None,
-    Option("--descriptor", metavar="SPEC", help=f"{_DESCRIPTOR} [default: scene+mobilenet]"),
+    Option(
+        "--descriptor",
+        metavar="SPEC",
+        help=f"{_DESCRIPTOR} [default: scene+mobilenet+dinov2:size=140,bits=8,pooling=rich]",
+    ),
 ]
 Descriptors = Annotated[
     list[str] | None,

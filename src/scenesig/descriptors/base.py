@@ -1,10 +1,11 @@
 """The descriptor protocol: `prepare` preprocesses one picture, and `compute` takes a batch."""
 
+import copy
 import importlib
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -270,7 +271,9 @@ class Joined(Recipe):
         return [part for member in self.members for part in member.parts()]
 
     def in_grey(self) -> Descriptor:
-        return replace(self, members=[member.in_grey() for member in self.members])
+        twin = copy.copy(self)  # which keeps any `fallback_reason`
+        twin.members = [member.in_grey() for member in self.members]
+        return twin
 
     def reading(self) -> Reading:
         readings = {super().reading(), *(x.reading() for x in self.members)} - {AS_STORED}

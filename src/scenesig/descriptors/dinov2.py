@@ -3,11 +3,16 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
+
+from scenesig.descriptors.base import Descriptor
 from scenesig.descriptors.encoder import Weights, normalised
+from scenesig.descriptors.networks.graph import Quantisation
 from scenesig.descriptors.networks.network import Network
 from scenesig.descriptors.networks.transformer import DINOV2_DEFAULTS, dinov2_graph
 from scenesig.descriptors.networks.weights import (
@@ -21,6 +26,7 @@ from scenesig.descriptors.networks.weights import (
 )
 from scenesig.descriptors.vision_transformer import VisionTransformer
 from scenesig.errors import InputError
+from scenesig.images.picture import Picture
 from scenesig.learning.blocks import Block
 from scenesig.transforms.arrays import Array, array_namespace
 
@@ -34,9 +40,14 @@ RELEASE = Release(
     variable="SCENESIG_DINOV2",
 )
 
+_POOLINGS = {"plain": ("class", "patches"), "rich": ("class", "patches", "centre", "spread")}
+_BLOCK_WEIGHT = 6.0  # beside `scene` and `mobilenet`, which together have 17
+_BORDER_SHARE = 5  # the centre lacks a fifth of the patches on each side
 _FILES = list(RELEASE.digests)
 # Models and indexes of 0.1.0 know the pinned weights by this name, so they keep it.
-_STORED_IDENTITIES = {"9aa4b25a74a121a3": "841979360ebc5a28"}
+_STORED_IDENTITY = "841979360ebc5a28"
+_STORED_IDENTITIES = {"9aa4b25a74a121a3": _STORED_IDENTITY}
+_USUAL_WIDTH = 384
 
 
 @dataclass(eq=False)
@@ -55,23 +66,45 @@ class Dinov2(VisionTransformer):
         The side to which the picture is resized, a multiple of 14.
     bits
         32; or 8, which is quicker and gives nearly the same values.
+    pooling
+        With ``"rich"``, two more blocks of 384 values follow: the mean of the central patches,
+        where the subject usually is, and the standard deviation of all.
+    grey
+        Whether the network sees the picture without its colours.
     """
 
     name = "dinov2"
     variable = RELEASE.variable
     patch = 14
+    in_8_bits = Quantisation.PER_TENSOR
+
+    pooling: str = field(default="plain", kw_only=True)
+    grey: bool = field(default=False, kw_only=True)
 
     def blocks(self) -> list[Block]:
-        numbers = range(self._hidden())
-        return [Block([f"dinov2_{token}_{at}" for at in numbers]) for token in ("class", "patches")]
+        self.require("pooling", _POOLINGS)
+        self.require("grey", [False, True])
+        return [_block(pool, self._hidden()) for pool in _POOLINGS[self.pooling]]
+
+    def in_grey(self) -> Descriptor:
+        return replace(self, grey=True)
+
+    def prepare(self, picture: Picture) -> NDArray[Any]:
+        return super().prepare(Picture(picture.grey) if self.grey else picture)
 
     def compute(self, batch: Array) -> Array:
         xp = array_namespace(batch)
         (tokens,) = self._network()(normalised(batch, IMAGENET_MEAN, IMAGENET_DEVIATION))
-        return xp.concat([tokens[:, 0], xp.mean(tokens[:, 1:], axis=1)], axis=1)
+        side = self.size // self.patch
+        grid = xp.reshape(tokens[:, 1:], (len(tokens), side, side, -1))
+        inner = slice(side // _BORDER_SHARE, side - side // _BORDER_SHARE)
+        pools = [tokens[:, 0], xp.mean(grid, axis=(1, 2))]
+        if self.pooling == "rich":
+            pools += [xp.mean(grid[:, inner, inner], axis=(1, 2)), xp.std(grid, axis=(1, 2))]
+        return xp.concat(pools, axis=1)
 
     def _network(self) -> Network:
-        graph = partial(dinov2_graph, size=self.size, is_quantised=self.bits == 8)
+        graph = partial(dinov2_graph, size=self.size, quantisation=self._quantisation())
         return self._network_of(f"dinov2-{self.size}-{self.bits}", "dinov2.", graph)
 
     def _look_up(self) -> Weights:
@@ -82,9 +115,16 @@ class Dinov2(VisionTransformer):
 
 
 @cache
+def _block(pool: str, width: int) -> Block:
+    return Block([f"dinov2_{pool}_{at}" for at in range(width)], _BLOCK_WEIGHT)
+
+
+@cache
 def _find(name: str) -> Weights:
     is_folder = os.path.exists(os.path.expanduser(name)) or name[0] in "./~" or name.count("/") != 1
-    folder = Path(name).expanduser() if is_folder else _from_hub(name)
+    if name == RELEASE.name and not is_folder:
+        return Weights(RELEASE.folder(), _STORED_IDENTITY, _USUAL_WIDTH)
+    folder = Path(name).expanduser() if is_folder else fetch(name, _FILES, RELEASE.variable)
     try:
         config = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["model_type"] != "dinov2":
@@ -107,7 +147,3 @@ def _files_digest(folder: Path) -> str:
     """Return the identity that a model of 0.1.0 holds: that of the two files' bytes."""
     digests = (hashlib.sha256((folder / file).read_bytes()).digest() for file in _FILES)
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
-
-
-def _from_hub(name: str) -> Path:
-    return RELEASE.folder() if name == RELEASE.name else fetch(name, _FILES, RELEASE.variable)

@@ -1,6 +1,6 @@
 """What the descriptors share that give the whole frame to an image encoder of a user's choosing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,7 +9,7 @@ from array_api_compat import device
 from numpy.typing import NDArray
 from PIL import Image
 
-from scenesig.descriptors.base import Descriptor
+from scenesig.descriptors.base import OF_READING, Descriptor
 from scenesig.errors import InputError, UsageError
 from scenesig.images.picture import Picture
 from scenesig.learning.head import MAX_FEATURES
@@ -38,8 +38,13 @@ class Encoder(Descriptor):
     size: int = field(default=USUAL_SIZE, kw_only=True)
 
     def stored_settings(self) -> dict[str, Any]:
-        settings = {"weights": self.weights or self._found().identity, "hidden": self._hidden()}
-        return settings if self.size == USUAL_SIZE else settings | {"size": self.size}
+        """A variant's settings are left out at their defaults, as the first specs lacked them."""
+        variants = (x for x in fields(self) if x.kw_only and x.name not in OF_READING)
+        chosen = {
+            x.name: getattr(self, x.name) for x in variants if getattr(self, x.name) != x.default
+        }
+        identity = self.weights or self._found().identity
+        return {"weights": identity, "hidden": self._hidden(), **chosen}
 
     def check_stored(self) -> None:
         # Otherwise a model from a stranger could choose what is downloaded, or read.

@@ -59,7 +59,8 @@ class Onnx(Encoder):
     def stored_settings(self) -> dict[str, Any]:
         mean, deviation = ("/".join(map(str, x)) for x in self._normalisation())
         own = {"mean": mean, "deviation": deviation, "output": self.output}
-        return super().stored_settings() | {name: value for name, value in own.items() if value}
+        shared = {name: x for name, x in super().stored_settings().items() if name not in own}
+        return shared | {name: value for name, value in own.items() if value}
 
     def find_weights(self) -> Path:
         return self._found().path

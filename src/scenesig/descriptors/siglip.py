@@ -12,6 +12,7 @@ import numpy as np
 
 from scenesig.arrays import Floats
 from scenesig.descriptors.encoder import Weights, normalised
+from scenesig.descriptors.networks.graph import Quantisation
 from scenesig.descriptors.networks.network import Network
 from scenesig.descriptors.networks.transformer import siglip_image_graph, siglip_text_graph
 from scenesig.descriptors.networks.weights import (
@@ -76,6 +77,7 @@ class Siglip(VisionTransformer):
     name = "siglip"
     variable = RELEASE.variable
     patch = 16
+    in_8_bits = Quantisation.PER_TOKEN
 
     def blocks(self) -> list[Block]:
         return [Block([f"siglip_{at}" for at in range(self._hidden())], one_unit=True)]
@@ -111,11 +113,11 @@ class Siglip(VisionTransformer):
         return Phrases(vectors, logit["bias"].item())
 
     def _network(self) -> Network:
-        size, is_quantised = self.size, self.bits == 8
+        size, quantisation = self.size, self._quantisation()
         return self._network_of(
             f"siglip-{size}-{self.bits}",
             "vision_model.",
-            lambda x, config: siglip_image_graph(x, config["vision_config"], size, is_quantised),
+            lambda x, config: siglip_image_graph(x, config["vision_config"], size, quantisation),
         )
 
     def _look_up(self) -> Weights:

@@ -7,20 +7,20 @@ from functools import cache
 from typing import Any
 
 from scenesig.descriptors.base import OF_READING, Descriptor, Joined
-from scenesig.descriptors.mobilenet import Mobilenet
 from scenesig.descriptors.plugins import PLUGINS_VARIABLE
 from scenesig.descriptors.registry import known_descriptors
-from scenesig.descriptors.scene import Scene
 from scenesig.descriptors.spelling import parse_value
 from scenesig.errors import MissingWeights, UsageError
 
 log = logging.getLogger(__name__)
 
 DEFAULT = "default"
-"""Stands for ``scene+mobilenet``, or for ``scene`` alone where the network cannot be had.
+"""Stands for `DEFAULT_SPEC`, or for its parts before the first whose weights cannot be had.
 
 What comes of that fallback is never written as a tag or link, and replaces no earlier result.
 """
+
+DEFAULT_SPEC = "scene+mobilenet+dinov2:size=140,bits=8,pooling=rich"
 
 _MAX_PARTS = 32
 
@@ -43,7 +43,7 @@ def parse_spec(spec: str, *, is_stored: bool = False) -> Descriptor:
     A name without ``@version`` means the present version; in a stored spec, it means the first.
     """
     if spec == DEFAULT and not is_stored:
-        return _fallback() if why_no_default() else parse_spec("scene+mobilenet")
+        return _fallback() if why_no_default() else parse_spec(DEFAULT_SPEC)
     terms = spec.split("+")
     if len(terms) > _MAX_PARTS:
         raise UsageError(f"at most {_MAX_PARTS} descriptors can be joined, got {len(terms)}")
@@ -51,26 +51,35 @@ def parse_spec(spec: str, *, is_stored: bool = False) -> Descriptor:
     return members[0] if len(members) == 1 else Joined(members)
 
 
-@cache  # a process waits for the network once, and keeps to one answer
 def why_no_default() -> str:
-    """Return why the default's weights cannot be had; nothing, if they can."""
-    try:
-        Mobilenet().find_weights()
-    except MissingWeights as error:
-        return str(error)
-    return ""
+    """Return why the default's weights cannot be had, and the way out; nothing, if they can."""
+    usable, problem = _usable_default()
+    return problem and f"{problem}. To accept less accurate results, add `descriptor={usable!r}`"
+
+
+@cache  # a process waits for the network once, and keeps to one answer
+def _usable_default() -> tuple[str, str]:
+    """Return the spec of the default's leading parts that can be had, and why the next cannot."""
+    terms = DEFAULT_SPEC.split("+")
+    for count, term in enumerate(terms):
+        try:
+            parse_spec(term).find_weights()
+        except MissingWeights as error:
+            return "+".join(terms[:count]), str(error)
+    return DEFAULT_SPEC, ""
 
 
 def _fallback() -> Descriptor:
-    scene = Scene()
-    scene.fallback_reason = why_no_default()
-    _warn_once(scene.fallback_reason)
-    return scene
+    usable, problem = _usable_default()
+    descriptor = parse_spec(usable)
+    descriptor.fallback_reason = why_no_default()
+    _warn_once(usable, problem)
+    return descriptor
 
 
 @cache
-def _warn_once(reason: str) -> None:
-    log.warning("Using the descriptor scene alone, which is less accurate: %s", reason)
+def _warn_once(spec: str, problem: str) -> None:
+    log.warning("Using the descriptor %s alone, which is less accurate: %s", spec, problem)
 
 
 def _parse_term(term: str, is_stored: bool) -> Descriptor:

@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from scenesig.descriptors.encoder import Encoder
+from scenesig.descriptors.networks.graph import Quantisation
 from scenesig.descriptors.networks.network import Network, build_ahead
 from scenesig.descriptors.networks.transformer import Config
 from scenesig.descriptors.networks.weights import CONFIG_FILE, WEIGHTS_FILE, Tensors, read_tensors
@@ -21,11 +22,9 @@ class VisionTransformer(Encoder):
     """With `bits` of 8, its linear layers are quantised."""
 
     patch: ClassVar[int]
+    in_8_bits: ClassVar[Quantisation]
 
     bits: int = field(default=32, kw_only=True)
-
-    def stored_settings(self) -> dict[str, Any]:
-        return super().stored_settings() | ({} if self.bits == 32 else {"bits": self.bits})
 
     def find_weights(self) -> Path:
         build_ahead(self._network())
@@ -35,6 +34,9 @@ class VisionTransformer(Encoder):
         self.require("size", range(4 * self.patch, 519, self.patch))
         self.require("bits", [8, 32])
         return super()._hidden()
+
+    def _quantisation(self) -> Quantisation:
+        return self.in_8_bits if self.bits == 8 else Quantisation.NONE
 
     def _network(self) -> Network:
         raise NotImplementedError

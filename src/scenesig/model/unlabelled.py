@@ -65,5 +65,5 @@ def warn_of_limits(head: Head, descriptor: str) -> None:
             "%s cannot be told from the rest of the images, so no such tag is given. %s more "
             "examples, and put some of the images that are taken for it in a category called none",
             ", ".join(map(str, indistinct)),
-            "Give" if "mobilenet" in descriptor else "Use the default descriptor, or give",
+            "Give" if "dinov2" in descriptor else "Use the default descriptor, or give",
         )

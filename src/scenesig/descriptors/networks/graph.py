@@ -1,6 +1,7 @@
 """Building an ONNX graph. Only the process that builds one imports `onnx`, which is slow."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,17 +20,24 @@ _LARGEST_WEIGHT = 63
 _LEAST_TOKEN_SCALE = 1e-6
 
 
+class Quantisation(Enum):
+    """Whether linear layers multiply in 8 bits, and which activations then share a scale."""
+
+    NONE = auto()
+    PER_TENSOR = auto()
+    PER_TOKEN = auto()  # a fifth slower, but outlier tokens do not set the range for all
+
+
 class Graph:
     """Each operator adds a node, and returns the name of its result.
 
-    If it `is_quantised`, linear layers multiply in 8 bits, with a scale for each token and each
-    output channel. The zero point is still that of a run's whole input, so run it on one image.
+    Dynamic quantisation takes its range from a run's whole input, so run it on one image.
     """
 
-    def __init__(self, is_quantised: bool = False) -> None:
+    def __init__(self, quantisation: Quantisation = Quantisation.NONE) -> None:
         from onnx import helper
 
-        self._is_quantised = is_quantised
+        self._quantisation = quantisation
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB_DOMAIN, 1)]
         empty = helper.make_graph([], "network", [], [])
         # Filled in place, since each of the helpers would copy all the weights.
@@ -48,11 +56,12 @@ class Graph:
 
     def linear(self, tokens: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
         """`weight` is (outputs, inputs), as PyTorch stores it."""
-        if not self._is_quantised:
+        if self._quantisation is Quantisation.NONE:
             return self.apply("Add", self.apply("MatMul", tokens, weight.T), bias)
         scales = abs(weight).max(axis=1).clip(1e-12) / _LARGEST_WEIGHT
         integers = np.rint(weight.T / scales).astype(np.int8)
-        # A few outlier tokens would otherwise set the range for all.
+        if self._quantisation is Quantisation.PER_TENSOR:
+            return self.apply("DynamicQuantizeMatMul", tokens, integers, scales, "", bias)
         largest = self.apply("ReduceMax", self.apply("Abs", tokens), [2])
         token_scales = self.apply("Add", largest, np.array([_LEAST_TOKEN_SCALE]))
         scaled = self.apply("Div", tokens, token_scales)

@@ -80,9 +80,9 @@ class Network:
 
 
 @cache
-def build_ahead(network: Network) -> None:
+def build_ahead(network: Network) -> Path | None:
     """Cache a graph before the workers start, so that none of them has to import `onnx`."""
-    network.cached()
+    return network.cached()
 
 
 def inference_session(graph: Path | bytes, threads: int = 0) -> Any:
@@ -102,12 +102,12 @@ def inference_session(graph: Path | bytes, threads: int = 0) -> Any:
 
 @cache
 def _on_processor(network: Network) -> Any:
-    return inference_session(network.cached() or network.build(), network.threads)
+    return inference_session(build_ahead(network) or network.build(), network.threads)
 
 
 @cache
 def _on_torch(network: Network, device: Any) -> Any:
     from scenesig.descriptors.networks.on_torch import TorchNetwork
 
-    path = network.cached()
+    path = build_ahead(network)
     return TorchNetwork(path.read_bytes() if path else network.build(), device)

@@ -19,13 +19,15 @@ def _attention(*query_key_value: Any, num_heads: int) -> Any:
     return functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
 
 
-def _quantised_linear(x: Any, integers: Any, scales: Any) -> Any:
+def _quantised_linear(
+    x: Any, integers: Any, scales: Any, _zeros: None = None, bias: Any = 0
+) -> Any:
     """Simulate dynamic quantisation to uint8 in floats, with a range for each image."""
     low = x.amin((1, 2), keepdim=True).clamp(max=0)
     step = ((x.amax((1, 2), keepdim=True).clamp(min=0) - low) / 255).clamp(min=1e-30)
     zero_point = (-low / step).round()
     levels = ((x / step).round() + zero_point).clamp(0, 255) - zero_point
-    return levels @ integers * (step * scales)
+    return levels @ integers * (step * scales) + bias
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.descriptors.networks.graph import INPUT, Graph
+from scenesig.descriptors.networks.graph import INPUT, Graph, Quantisation
 from scenesig.descriptors.networks.weights import Tensors
 
 Config = Mapping[str, Any]
@@ -43,9 +43,9 @@ _SIGLIP = _Names(
 )
 
 
-def dinov2_graph(weights: Tensors, config: Config, size: int, is_quantised: bool) -> bytes:
+def dinov2_graph(weights: Tensors, config: Config, size: int, quantisation: Quantisation) -> bytes:
     """From normalised (images, 3, size, size) pixels to the class token and then the patches'."""
-    encoder = _Encoder(Graph(is_quantised), weights, {**DINOV2_DEFAULTS, **config})
+    encoder = _Encoder(Graph(quantisation), weights, {**DINOV2_DEFAULTS, **config})
     graph = encoder.graph
     positions = weights["embeddings.position_embeddings"][0]
     patches, count = encoder.patches("embeddings.patch_embeddings.projection", positions[1:], size)
@@ -56,9 +56,11 @@ def dinov2_graph(weights: Tensors, config: Config, size: int, is_quantised: bool
     return graph.serialised(("images", 3, size, size), [tokens])
 
 
-def siglip_image_graph(weights: Tensors, config: Config, size: int, is_quantised: bool) -> bytes:
+def siglip_image_graph(
+    weights: Tensors, config: Config, size: int, quantisation: Quantisation
+) -> bytes:
     """From normalised (images, 3, size, size) pixels to the attention-pooled token."""
-    encoder = _Encoder(Graph(is_quantised), weights, {**_SIGLIP_DEFAULTS, **config})
+    encoder = _Encoder(Graph(quantisation), weights, {**_SIGLIP_DEFAULTS, **config})
     graph = encoder.graph
     positions = weights["embeddings.position_embedding.weight"]
     tokens, _ = encoder.patches("embeddings.patch_embedding", positions, size)
