@@ -19,6 +19,7 @@ from scenesig.model.model_file import _checksum
 from scenesig.workflows import train
 from tests.fixtures.reference import reference_image
 from tests.images.forms import tiff
+from tests.shared import SHARED, needs_shared, needs_weights
 from tests.tables import assert_same_rows
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -44,6 +45,17 @@ def test_works_with_scikit_learn(data):
     assert clone(joined).fit(paths, labels).score(tests, truth) > 0.7
 
 
+@needs_shared
+def test_the_default_is_as_sure_of_real_photos_in_grey():
+    folders = [SHARED / "data/scene8" / name for name in ("coast", "forest", "street")]
+    paths, tests = ([x for y in folders for x in sorted(y.iterdir())[at::12][:20]] for at in (0, 6))
+    model = SceneClassifier().fit(paths, [path.parent.name for path in paths])
+    verdicts = model.judge([Image.open(path).convert("L") for path in tests], exhaustive=True)
+    pairs = zip(verdicts, tests, strict=True)
+    assert sum(x.label == path.parent.name and not x.doubt for x, path in pairs) >= 55
+
+
+@needs_weights
 @pytest.mark.parametrize("grey", ["examples", "photos", "one category"])
 def test_grey_images_mix_with_colour_ones(data, grey):
     paths, labels, tests, truth = data
@@ -56,7 +68,8 @@ def test_grey_images_mix_with_colour_ones(data, grey):
         for x in paths
     ]
     photos = [as_grey(x, grey == "photos") for x in tests]
-    verdicts = SceneClassifier().fit(taught, labels).judge(photos, exhaustive=True)
+    # A drawn category has one palette, so to DINOv2 its grey scenes are unlike every example.
+    verdicts = SceneClassifier("scene+mobilenet").fit(taught, labels).judge(photos, exhaustive=True)
     assert [verdict.label for verdict in verdicts] == truth
     assert sum(not verdict.doubt for verdict in verdicts) >= 17
 
