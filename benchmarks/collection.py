@@ -3,12 +3,13 @@
 import logging
 import time
 import tracemalloc
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.alterations import dark, grey, sideways, watermarked
 from benchmarks.common import (
     described,
     in_parallel,
@@ -16,11 +17,11 @@ from benchmarks.common import (
     run_sections,
     side_by_side,
 )
-from benchmarks.tasks import FIRST_DESIGN_SEED, TAUGHT, Task, draw
+from benchmarks.tasks import FLICKR, OBJECTS, TAUGHT, Task, draw, pool_of
 from scenesig.learning.head import NONE
-from scenesig.learning.positive_unlabelled import SAMPLE_SIZE
+from scenesig.learning.open_set.fitting import SAMPLE_SIZE
 from scenesig.learning.tagging import Tagging
-from scenesig.learning.verdicts import Scope, judge
+from scenesig.learning.verdicts import Scope, Verdict, judge
 
 DRAWS = 10
 
@@ -28,35 +29,45 @@ DRAWS = 10
 def measure(task: Task, seed: int) -> list[float]:
     head, features, truth, singled_out = draw(task, seed)
     verdicts = judge(head.fit_unlabelled(features[:SAMPLE_SIZE]), features, Scope.COLLECTION)
-    tagged = np.mean([x.status == "ok" and x.label == singled_out for x in verdicts])
+    tagged = np.mean([singled_out in x.tags() for x in verdicts])
     taught = [name for name in head.categories if name != NONE]
-    return [*Tagging.of(verdicts, truth, taught), tagged, any(x.status == "ok" for x in verdicts)]
+    counted = OBJECTS if task.data == "flickr" else taught
+    return [*Tagging.of(verdicts, truth, counted), tagged, any(x.tags() for x in verdicts)]
+
+
+def prepare(tasks: Iterable[Task]) -> None:
+    """Describe their images here, so that the workers find all features in the index."""
+    for data, spec in {(task.data, task.descriptor().spec()) for task in tasks}:
+        for name in ["everyday", "scene8"] if data == "archive" else [data]:
+            pool_of(name, spec) if name == "flickr" else described(name, spec)
 
 
 def print_tasks(tasks: dict[str, Task], draws: int = DRAWS) -> None:
-    for task in tasks.values():  # here, so that the workers find all features in the index
-        for name in ["everyday", "scene8"] if task.data == "archive" else [task.data]:
-            described(name, task.descriptor().spec())
+    prepare(tasks.values())
     rows = []
     for title, task in tasks.items():
         results = 100 * np.array(in_parallel(measure, product([task], range(draws))))
-        precision = results[results[:, -1] > 0, 0]  # a draw with no ok row has none
+        precision = results[results[:, -1] > 0, 0]  # a draw with no ok tag has none
         cells = [
             f"{x.mean():.1f} ({x.min():.0f})" if len(x) else "" for x in (precision, results[:, 1])
         ]
         absent = results[:, 4].mean() if task.holds == "all but one" else ""
         rows.append([title, *cells, *results[:, 2:4].mean(axis=0).tolist(), absent])
-    header = ["Precision (lowest)", "Recall (lowest)", "Taught, but `none`", "Calibration error"]
+    header = ["Precision (lowest)", "Recall (lowest)", "Missed", "Calibration error"]
     print_table(["", *header, "Rows tagged with the absent category"], rows)
 
 
 MAIN = {
+    "flickr, its objects": Task("flickr", FLICKR),
     "The archive": Task("archive", TAUGHT),
     "Coast alone in it": Task("archive", ("coast",)),
     "Scene-15, 5 taught": Task("scene15", 5),
     "UC Merced, 7 taught": Task("ucmerced", 7),
 }
 HARD = {
+    "The archive, with a tenth on its side": Task(
+        "archive", TAUGHT, of_a_tenth=sideways, turns_examples=True
+    ),
     "Scene-15, all taught": Task("scene15", 15),
     "8 scenes, all taught": Task("scene8", 8),
     "UC Merced, all taught": Task("ucmerced", 21),
@@ -64,8 +75,10 @@ HARD = {
     "All of one category, of 5 taught": Task("scene15", 5, holds="one"),
     "The archive without a taught category": Task("archive", TAUGHT, holds="all but one"),
     "UC Merced without a taught category": Task("ucmerced", 7, holds="all but one"),
-    "Grey examples, the archive": Task("archive", TAUGHT, is_grey=True),
-    "Grey examples, 3 of the 8 scenes": Task("scene8", 3, is_grey=True),
+    "Grey examples, the archive": Task("archive", TAUGHT, of_examples=grey),
+    "Grey examples, 3 of the 8 scenes": Task("scene8", 3, of_examples=grey),
+    "Watermarked examples, the archive": Task("archive", TAUGHT, of_examples=watermarked),
+    "Dark examples, the archive": Task("archive", TAUGHT, of_examples=dark),
     "Pets alone in the archive": Task("archive", ("pets",)),
     "Birds, reptiles and street in it": Task("archive", ("birds", "reptiles", "street")),
     "One class of Scene-15": Task("scene15", 1),
@@ -76,12 +89,12 @@ HARD = {
     "100 images of it": Task("archive", TAUGHT, size=100),
     "40 images of it, too few to learn from": Task("archive", TAUGHT, size=40),
 }
-WEIGHT_FREE = {title: task._replace(spec="scene") for title, task in MAIN.items()}
+WEIGHT_FREE = {title: task._replace(spec="scene") for title, task in list(MAIN.items())[1:]}
 
 
 def default() -> None:
     """Per cent, over 10 draws of 20 examples a category."""
-    print_tasks(MAIN)
+    print_tasks({x: task._replace(turns_examples=True) for x, task in list(MAIN.items())[1:]})
 
 
 def hard() -> None:
@@ -102,33 +115,41 @@ def recall_by_category(task: Task, seed: int) -> list[float]:
     return [Tagging.of(verdicts, truth, [name]).recall for name in head.categories]
 
 
-def evidence(task: Task, seed: int) -> Sequence[np.ndarray]:
-    """Return each image's terms with a collection and without, and whether its guess is right."""
-    head, features, truth, _ = draw(task, seed)
-    scores = head.scorer.score(features)
-    best = np.where(head.is_taught(), scores.values, -np.inf).argmax(axis=1)
-    background = head.fit_unlabelled(features).open_set
-    terms = background.terms(head.scorer.transform(features)[0])[np.arange(len(best)), best]
-    remoteness = scores.distance / head.calibration.max_distance
-    is_right = np.array(head.categories)[best] == truth
-    return terms, np.column_stack([remoteness, np.ones(len(best))]), is_right
+def flickr_draw(seed: int) -> list[float]:
+    head, features, truth, _ = draw(MAIN["flickr, its objects"]._replace(turns_examples=True), seed)
+    return flickr_figures(
+        judge(head.fit_unlabelled(features[:SAMPLE_SIZE]), features, Scope.COLLECTION), truth
+    )
 
 
-def weights() -> None:
-    """The constants of the confidence, by logistic regression on the design images."""
-    from sklearn.linear_model import LogisticRegression
+def flickr_figures(verdicts: list[Verdict], truth: list[set[str]]) -> list[float]:
+    """Return those of `FLICKR_FIGURES`, as shares."""
+    objects, every = (Tagging.of(verdicts, truth, x) for x in (OBJECTS, FLICKR))
+    f1 = 2 * every.precision * every.recall / (every.precision + every.recall)
+    pairs = [
+        (set(x.tags()), tags.intersection(FLICKR)) for x, tags in zip(verdicts, truth, strict=True)
+    ]
+    both = np.mean([len(given & true) > 1 for given, true in pairs if len(true) > 1])
+    recalls = [Tagging.of(verdicts, truth, [name]).recall for name in FLICKR]
+    return [objects.precision, objects.recall, objects.calibration_error, f1, both, *recalls]
 
-    small = [x._replace(size=size) for x in MAIN.values() for size in (100, 250, 600)]
-    others = [x for x in HARD.values() if x.size is None]
-    tasks = [*MAIN.values(), *WEIGHT_FREE.values(), *others, *small]
-    seeds = range(FIRST_DESIGN_SEED, FIRST_DESIGN_SEED + 6)
-    draws = in_parallel(evidence, product(tasks, seeds))
-    of_main = draws[: len(MAIN) * len(seeds)]
-    for name, column, chosen in [("WEIGHTS", 0, draws), ("NEARNESS_WEIGHTS", 1, of_main)]:
-        terms, is_right = (np.concatenate([x[at] for x in chosen]) for at in (column, 2))
-        shares = np.concatenate([np.full(len(x[2]), 1000 / len(x[2])) for x in chosen])
-        fitted = LogisticRegression(C=100, fit_intercept=False).fit(terms, is_right, shares)
-        print(name, fitted.coef_[0].round(2).tolist())
+
+FLICKR_FIGURES = [
+    "The objects' precision",
+    "Their recall",
+    "Their calibration error",
+    "F1 of all seven",
+    "Photos with two tags that get both",
+    *(f"Recall of {name}" for name in FLICKR),
+]
+
+
+def flickr() -> None:
+    """Real photos: per cent, over 10 draws of 20 examples a tag."""
+    prepare([MAIN["flickr, its objects"]])
+    draws = 100 * np.array(in_parallel(flickr_draw, product(range(DRAWS))))
+    figures = (function(draws, axis=0).tolist() for function in (np.mean, np.min))
+    print_table(["", "Mean", "Lowest"], zip(FLICKR_FIGURES, *figures, strict=True))
 
 
 def cost() -> None:
@@ -158,4 +179,4 @@ def cost_of(title: str, task: Task) -> list[object]:
 
 
 if __name__ == "__main__":
-    run_sections(default, hard, weight_free, cost, weights)
+    run_sections(flickr, default, hard, weight_free, cost)

@@ -31,7 +31,7 @@ def one_round(order: str, seed: int) -> list[float]:
     photos = FileListing(sorted(map(str, truth.keys() - chosen)))
 
     def figures(rows: list[Row]) -> list[float]:
-        right = [row.label == truth[row.path] for row in rows if row.status == "ok"]
+        right = [tag == truth[row.path] for row in rows for tag in row.tags()]
         return [np.mean(right), sum(right) / sum(bool(truth[row.path]) for row in rows)]
 
     with tempfile.TemporaryDirectory() as folder, indexed(0) as extractor:

@@ -19,6 +19,7 @@ from benchmarks.common import (
     print_table,
     run_sections,
     training_set,
+    verdict_of,
 )
 from benchmarks.resnet import Resnet18
 from benchmarks.tasks import TAUGHT, Task, images_of
@@ -27,7 +28,6 @@ from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decision, Decisions, Medium
 from scenesig.labels.names import EXAMPLE
 from scenesig.learning.tagging import Tagging, calibration_error
-from scenesig.learning.verdicts import Verdict
 from scenesig.workflows import Row, classify, refine, train
 
 NETWORKS = {"ResNet-18 (peer)": Resnet18(), "`dinov2`": "dinov2"}
@@ -108,8 +108,8 @@ def archive_draw(spec: str, teacher: str | None, seed: int) -> list[float]:
         refined = teacher and refine(files, fast, teacher, extractor=extractor)
         rows = refined.rows if refined else list(classify(files, fast, extractor=extractor))
     rows = [row for row in rows if row.decided_by != EXAMPLE]
-    verdicts = [Verdict(row.predicted, row.confidence, row.note) for row in rows]
-    figures = Tagging.of(verdicts, [truth[row.path] for row in rows], TAUGHT)
+    verdicts = list(map(verdict_of, rows))
+    figures = Tagging.of(verdicts, [[truth[row.path]] for row in rows], TAUGHT)
     return [100 * x for x in (*figures, refined.sent / len(rows) if refined else 0.0)]
 
 

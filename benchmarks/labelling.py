@@ -51,7 +51,7 @@ class User:
         while not (judgement := self.session.learner.judgement(labels)).is_finished:
             time.sleep(0.05)
         others = {path: x for path, x in judgement.verdicts.items() if path not in labels}
-        right = [x.label == self.truth[path] for path, x in others.items() if x.status == "ok"]
+        right = [tag == self.truth[path] for path, x in others.items() for tag in x.tags()]
         taught = sum(self.truth[path] != NONE for path in others)
         return 100 * sum(right) / max(1, len(right)), 100 * sum(right) / taught
 

@@ -1,15 +1,19 @@
 """Categories and search in words, beside SigLIP on every image, for docs/words.md."""
 
+from itertools import product
+
 import numpy as np
 
-from benchmarks.common import DATA, indexed, print_table, run_sections
-from benchmarks.tasks import TAUGHT, Task, images_of
+from benchmarks.common import DATA, in_parallel, indexed, print_table, run_sections, verdict_of
+from benchmarks.tasks import FLICKR, OBJECTS, TAUGHT, Task, images_of, pool_of
 from scenesig.collection.describer import Describer
 from scenesig.descriptors import Siglip, as_descriptor
 from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.files.path_collections import PathList
 from scenesig.images.options import AS_STORED
 from scenesig.images.walk import FileListing, find_images
+from scenesig.labels.decisions import Decision, Decisions, Medium
+from scenesig.learning.tagging import Tagging
 from scenesig.search.words import MATCH, SEARCH_BUDGET, TEACHER, ask_about, best_rows
 from scenesig.workflows import Collection, classify_by_words
 
@@ -40,19 +44,43 @@ def archive_truth() -> dict[str, str]:
     return dict(sorted(zip(pool.paths.tolist(), pool.labels.tolist(), strict=True)))
 
 
-def figures(tags: dict[str, str], truth: dict[str, str], taught: list[str]) -> list[float]:
-    right = sum(truth.get(path) == label for path, label in tags.items())
+def figures(tags: list[tuple[str, str]], truth: dict[str, str], taught: list[str]) -> list[float]:
+    right = sum(truth.get(path) == label for path, label in tags)
     return [100 * right / len(tags), 100 * right / sum(x in taught for x in truth.values())]
 
 
 def by_words(paths: list[str], truth: dict[str, str], taught: list[str]) -> list[object]:
     with indexed() as extractor:
         words = [f"{name}={WORDS[name]}" for name in taught]
-        result = classify_by_words(
-            FileListing(PathList(paths)), words, DEFAULT_SPEC, extractor=extractor
-        )
-    tags = {row.path: row.label for row in result.rows if row.status == "ok"}
+        listing = FileListing(PathList(paths))
+        result = classify_by_words(listing, words, DEFAULT_SPEC, extractor=extractor)
+    tags = [(row.path, tag) for row in result.rows for tag in row.tags()]
     return [*figures(tags, truth, taught), result.sent]
+
+
+def from_names(seed: int | None) -> list[float]:
+    """With a seed, each name has one example too."""
+    pool = pool_of("flickr", DEFAULT_SPEC)
+    truth = {str(x): set(y.split(";")) for x, y in zip(pool.paths, pool.labels, strict=True)}
+    rng = np.random.default_rng(seed)
+    chosen = {str(rng.choice(pool.paths[pool.labels == x])): x for x in FLICKR if seed is not None}
+    examples = Decisions([Decision(path, label, Medium.TABLE) for path, label in chosen.items()])
+    with indexed(0) as extractor:
+        listing = FileListing(PathList(sorted(truth)))
+        result = classify_by_words(
+            listing, FLICKR, DEFAULT_SPEC, decisions=examples, extractor=extractor
+        )
+    rows = [row for row in result.rows if row.path not in chosen]
+    objects = Tagging.of(list(map(verdict_of, rows)), [truth[row.path] for row in rows], OBJECTS)
+    return [100 * objects.precision, 100 * objects.recall, result.sent]
+
+
+def flickr() -> None:
+    """The objects of flickr, from the seven bare names; the examples over 5 draws."""
+    alone = from_names(None)
+    helped = np.mean(in_parallel(from_names, product(range(5))), axis=0).tolist()
+    rows = [["The names alone", *alone], ["With one example each", *helped]]
+    print_table(["", "Precision", "Recall", "Seen"], rows)
 
 
 def all_logits(paths: list[str], phrases: list[str]) -> np.ndarray:
@@ -66,9 +94,8 @@ def archive() -> None:
     truth = archive_truth()
     paths = list(truth)
     logits = all_logits(paths, list(WORDS.values()))
-    tags = {
-        x: list(WORDS)[y.argmax()] for x, y in zip(paths, logits, strict=True) if y.max() > MATCH
-    }
+    pairs = zip(paths, logits, strict=True)
+    tags = [(x, list(WORDS)[y.argmax()]) for x, y in pairs if y.max() > MATCH]
     rows = [["`--words`", *by_words(paths, truth, list(WORDS))]]
     rows += [["SigLIP on every image", *figures(tags, truth, list(WORDS)), len(paths)]]
     print_table(["", "Precision", "Recall", "Seen"], rows)
@@ -100,4 +127,4 @@ def search() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(archive, search, hidden)
+    run_sections(flickr, archive, search, hidden)

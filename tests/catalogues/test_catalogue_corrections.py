@@ -10,6 +10,7 @@ from PIL import Image
 
 from scenesig import ScenesigError
 from scenesig.catalogues.xmp_packet import Packet
+from scenesig.learning.open_set.self_training import NO
 from scenesig.outputs import remove_tags, write_sidecars
 from tests.catalogues.exiftool import exiftool, needs_exiftool
 from tests.catalogues.rows import row
@@ -52,7 +53,8 @@ def test_a_changed_tag_becomes_a_lasting_decision(edited, new):
         before = stored()
         training, rows = run("examples", xmp=True)
         assert decided(rows) == {"sea0.jpg": new or ""}
-        assert training.examples.labels[-1] == (new or "none")
+        assert training.examples.labels[12:] == [new] * bool(new)
+        assert training.examples.hints[0].answers == {"sea": NO}
         assert tags(SEA) == ([f"Scene/{new}"] if new else [])
     assert stored() == before
     remove_tags("photos")
@@ -63,9 +65,9 @@ def test_a_changed_tag_becomes_a_lasting_decision(edited, new):
 def test_a_guess_never_brings_a_removed_tag_back():
     write_sidecars([row(SEA, "sea")])
     retag(SEA, "sea")
-    for label in ("sea", "wood"):
+    for label, shown in [("sea", []), ("wood", ["Scene/wood"]), ("sea", [])]:
         write_sidecars([row(SEA, label), row(SEA, "winter")._replace(group="Season")])
-        assert tags(SEA) == ["Season/winter"]
+        assert tags(SEA) == [*shown, "Season/winter"]
     assert decided(run("examples")[1]) == {"sea0.jpg": ""}
 
 
@@ -176,13 +178,13 @@ def test_only_a_persons_own_keywords_are_examples():
         training, _ = run(tagged=["sea", "wood"], xmp=True)
         return {Path(image.key).stem for image in training.examples.batch.images}
 
-    assert examples() == {"sea0", "sea1", "wood0", "wood1"}
+    assert examples() == {"sea0", "sea1", "wood0", "wood1", "town0"}
     assert tags(photos["sea2"]) == tags(photos["sea3"]) == ["Scene/sea"]
     exiftool("-overwrite_original", "-Subject=sea", photos["sea2"])  # a catalogue copies ours in
     without_record = "-all=", "-tagsfromfile", "@", "-all:all"
     exiftool("-overwrite_original", *without_record, f"{photos['sea3']}.xmp")
     for _ in range(2):
-        assert examples() == {"sea0", "sea1", "wood0", "wood1"}
+        assert examples() == {"sea0", "sea1", "wood0", "wood1", "town0"}
     exiftool("-overwrite_original", "-TagsList+=Places/wood", f"{photos['wood2']}.xmp")
     assert "wood2" in examples()
     with pytest.raises(ScenesigError, match="no photo has the keyword beach"):

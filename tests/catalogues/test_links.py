@@ -325,10 +325,13 @@ def test_the_record_of_every_format_is_used(version, originals, tmp_path):
 def test_a_correction_in_a_record_of_format_3_or_4_is_read(originals, tmp_path):
     record = install_record(3, tmp_path)
     record.write_text(record.read_text().replace("0, false", "2, false"))
-    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [("sea", 2)]
+    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [
+        ("none", True, 2),
+        ("sea", True, 2),
+    ]
     shutil.rmtree(tmp_path / "out")
     install_record(4, tmp_path)
-    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [("none", 1)]
+    assert [x[2:] for x in read_record(tmp_path / "out").corrections] == [("sea", False, 1)]
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def test_a_sidecar_that_is_read_only_or_newer_is_left_alone(photo):
     assert actions(write_sidecars([row(photo, "wood")]) + remove_tags(photo)) == ["skip", "skip"]
     assert sidecar(photo).read_text() == text
     sidecar(photo).chmod(0o644)
-    sidecar(photo).write_text(text.replace(">3</scenesig:Version>", ">99</scenesig:Version>"))
+    sidecar(photo).write_text(text.replace(">4</scenesig:Version>", ">99</scenesig:Version>"))
     assert "newer scenesig" in remove_tags(photo)[0].note
 
 

@@ -98,7 +98,7 @@ def test_a_correction_outlasts_the_absence_of_its_photo(mishap, corrected, caplo
 
 
 def test_a_correction_outside_the_categories_is_carried_to_later_tables(corrected):
-    edit(corrected, "sea0.jpg", label="")
+    edit(corrected, "sea0.jpg", label="none")
     edit(corrected, "wood0.jpg", label="park")
     training, rows = run("examples", corrected, out="2.csv")
     assert rows["sea0.jpg"][4:6] == ("none", "user")
@@ -121,12 +121,6 @@ def test_a_header_that_was_sorted_among_the_rows_loses_none(corrected):
     lines = Path(corrected).read_text().splitlines(keepends=True)
     Path(corrected).write_text("".join(sorted(lines)))
     assert decided(run("examples", corrected)[1]) == {"sea0.jpg": "town"}
-
-
-def test_two_labels_in_a_cell_point_to_groups(corrected):
-    edit(corrected, "sea0.jpg", label="Sea, town")
-    with pytest.raises(ScenesigError, match="group="):
-        run("examples", corrected)
 
 
 def test_a_run_that_would_forget_a_category_is_refused(corrected):

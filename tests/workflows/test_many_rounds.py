@@ -48,7 +48,7 @@ class Owner:
         rows = tables.read(table)
         for row in self.random.sample([x for x in rows if x["status"] != "skipped"], 2):
             if label := self.decide(row["path"], row["label"]):
-                row["label"] = self.random.choice(["", "None"]) if label == "none" else label
+                row["label"] = "None" if label == "none" else label
         self.random.shuffle(rows)
         if self.random.random() < 0.4:  # only the rows that a filter showed are saved
             rows = [x for x in rows if x["label"] != x["label_was"] or x["decided_by"] == "user"]
@@ -58,12 +58,12 @@ class Owner:
         row = self.random.choice(rows)
         # A keyword that a person gave to an earlier picture of that name is not our tag.
         record = take_record(Packet(read_sidecar(Path(f"{row.path}.xmp"))))
-        tag = record and record.tags.get("scene")
+        tag = record and record.tags.get(("scene", row.label, ""))
         is_tagged = (
             tag and (tag.added or tag.is_theirs) and tags(row.path) == [f"Scene/{row.label}"]
         )
-        if is_tagged and (label := self.decide(row.path, row.label)):
-            retag(row.path, row.label, None if label == "none" else label)
+        if is_tagged and (label := self.decide(row.path, row.label, COLOURS)):
+            retag(row.path, row.label, label)
 
     def move_a_link(self, rows):
         row = self.random.choice(rows)

@@ -6,7 +6,7 @@ from PIL import Image
 
 from scenesig import Extractor, SceneClassifier
 from scenesig.labelling import LabellingPage
-from scenesig.learning.positive_unlabelled import SAMPLE_SIZE
+from scenesig.learning.open_set.fitting import SAMPLE_SIZE
 from scenesig.outputs import write_table
 from scenesig.workflows import Teaching, classify, train
 from tests import tables

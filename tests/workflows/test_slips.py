@@ -337,7 +337,8 @@ def test_a_photo_that_is_turned_by_its_tag_keeps_its_correction(medium, orientat
     for examples in (["examples", "1.csv"], ["examples"]):
         assert decided(run(*examples, **BOTH)[1]) == {SEA.name: "town"}
         assert (tags(SEA), folders_of("sea0*")) == (["Scene/town"], ["town"])
-    assert len(take_record(Packet(Path(f"{SEA}.xmp").read_bytes())).tags) == 1
+    record = take_record(Packet(Path(f"{SEA}.xmp").read_bytes()))
+    assert list(record.tags) == [("scene", "sea", ""), ("scene", "town", "")]  # none is detached
 
 
 def test_a_moved_link_follows_a_photo_that_was_edited_under_a_new_name():
@@ -382,7 +383,7 @@ def test_labels_that_differ_in_a_number_are_no_typos():
 
 def test_all_bad_cells_are_reported_in_one_run(scenesig):
     edit("1.csv", "sea0.jpg", label="twon")
-    edit("1.csv", "sea1.jpg", label="sea, wood")
+    edit("1.csv", "sea1.jpg", label="sea, wod")
     edit("1.csv", "sea2.jpg", label="nome")
     edit("1.csv", "sea3.jpg", label="wood", path="", content_id="")
     with open("1.csv", "a") as table:
@@ -456,7 +457,11 @@ def test_the_corrections_of_two_questions_in_one_group_leave_each_other_alone():
     shutil.rmtree("copy")
     run("seasons", "seasons.csv", **BOTH)
     assert (tags(SEA), folders_of(SEA.name)) == (["Scene/winter", "Scene/wood"], ["winter", "wood"])
-    assert decided(run("examples", **BOTH)[1]) == {SEA.name: "wood"}
+    rows = run("examples", **BOTH)[1]
+    assert [rows[x].tags() for x in (SEA.name, "sea2.jpg")] == [
+        ["wood", "winter"],
+        ["winter", "sea"],
+    ]
     run("examples", dropped=["summer", "winter"], force=True, **BOTH)
     assert (all_tags(), all_links()) == before
 
@@ -465,8 +470,8 @@ def test_deleting_the_second_tag_of_a_group_does_not_reject_the_first():
     make_seasons()
     run("seasons", xmp=True)
     retag(SEA, "summer")
-    for examples in ("seasons", "examples"):
-        assert decided(run(examples, xmp=True)[1]) == {}
+    for examples, said in [("seasons", {SEA.name: ""}), ("examples", {})]:
+        assert decided(run(examples, xmp=True)[1]) == said
     assert tags(SEA) == ["Scene/sea"]
 
 
@@ -493,7 +498,10 @@ def test_the_documented_renaming_takes_corrections_from_the_catalogue_along():
         retag(f"photos/2020/{name}", "wood", "sea")
     run("examples", out="2.csv", **BOTH)
     os.rename("examples/sea", "examples/shore")
-    Path("2.csv").write_text(re.sub(r",sea(?=,)", ",shore", Path("2.csv").read_text()))
+    cells = [
+        {x: "shore" if y == "sea" else y for x, y in row.items()} for row in tables.read("2.csv")
+    ]
+    tables.write("2.csv", cells)
     run("examples", "2.csv", dropped=["sea"], force=True, out="3.csv", **BOTH)
     training, rows = run("examples", "3.csv", **BOTH)
     assert training.examples.categories == ["shore", "town", "wood"]

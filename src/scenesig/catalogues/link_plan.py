@@ -21,9 +21,10 @@ from scenesig.files.stamps import stamp_of
 from scenesig.images.walk import has_visible_entries
 from scenesig.labels.decisions import supersedes
 from scenesig.labels.identity import file_part, picture_part
-from scenesig.labels.names import USER, is_same_label
+from scenesig.labels.link_edits import answers_of_move
+from scenesig.labels.names import is_same_label
 from scenesig.labels.results import Row
-from scenesig.learning.head import NONE, is_none
+from scenesig.learning.head import is_none
 
 
 class LinkPlan:
@@ -59,13 +60,17 @@ class LinkPlan:
         self._is_real_folder = cache(partial(is_real_folder, root))
         self._digest_at = cache(lambda path, stamp: file_digest(path))
 
-        labels = {row.label for row in rows if row.status != "none"}
+        labels = {row.label for row in rows if row.status == "unsure"}.union(*map(Row.tags, rows))
         self.folders = folder_names(root, labels, record)
+        self._labels = {folder: label for label, folder in self.folders.items()}
         self._rows = {self._located(os.path.abspath(row.path)): row for row in rows}
         self._present_ids = rows[0].basis.present_ids if rows else {}
         self._wanted = self._wanted_entries(rows)
         self._lacking = {key: entry for key, entry in self._wanted.items() if entry.folder}
-        seen = {photo for _, photo in self._wanted}
+        self._photos = {photo: entry for (_, photo), entry in self._wanted.items()}
+        self._folders_of = defaultdict[str, list[str]](list)
+        for folder, photo in self._lacking:
+            self._folders_of[photo].append(folder)
         self._outdated: list[LinkEntry] = []
         self._placed = set[tuple[str, str]]()
         orphans = []
@@ -73,9 +78,9 @@ class LinkPlan:
         entries = [self._compared(x) for x in record.files if self._looks_as_made(x)]
         self.corrections = self._standing_corrections(entries)
         for entry in sorted(entries, key=lambda entry: not entry.is_moved):
-            if entry.is_moved and (key := self._key_of_picture(entry)):
-                self._review_moved(entry, key, copy)
-            elif not entry.is_moved and self._located(entry.source) in seen:
+            if entry.is_moved and (placed := self._photo_of(entry)):
+                self._review_moved(entry, placed, copy)
+            elif not entry.is_moved and self._located(entry.source) in self._photos:
                 self._review(entry, copy)
             elif _is_missing(entry.source) and not (entry.is_moved and entry.digest):
                 orphans.append(entry)
@@ -137,7 +142,7 @@ class LinkPlan:
         return real_path in self._link_targets
 
     def _wanted_entries(self, rows: list[Row]) -> dict[tuple[str, str], LinkEntry]:
-        """Return the entry that each row calls for, by its folder and its photo.
+        """Return the entries that each row calls for, by their folders and their photo.
 
         A photo in no category has no folder. It gets no link, but may be a copy's original.
         """
@@ -152,11 +157,15 @@ class LinkPlan:
             except OSError as error:
                 self.notes.append(Change("skip", source, f"cannot read it now: {error.strerror}"))
                 continue
-            label = row.label if row.status == "ok" else ""
-            folder = "" if row.status == "none" else self.folders[label]
-            name = os.path.basename(source)
-            entry = LinkEntry(folder, name, source, "", sample, stamp, row.content_id, row.revision)
-            wanted[folder, self._located(source)] = entry
+            entry = LinkEntry(
+                "", os.path.basename(source), source, "", sample, stamp, row.content_id
+            )
+            for label in row.tags() or [""]:
+                folder = "" if row.status == "none" else self.folders[label]
+                revision = row.revision_of(label) if label else 0
+                wanted[folder, self._located(source)] = entry._replace(
+                    folder=folder, revision=revision
+                )
         return wanted
 
     def _compared(self, entry: LinkEntry) -> LinkEntry:
@@ -168,26 +177,37 @@ class LinkPlan:
     def _standing_corrections(self, entries: list[LinkEntry]) -> list[Correction]:
         """Return those of the record that no row overrules, and those of the rows.
 
-        A photo whose correction stands gets no link by a row that lacks it.
+        A tag that a standing correction rules out gets no link by a row that lacks it.
         """
-        label_of = self._record.label_of
         moved = (x for x in entries if x.is_moved and x.revision and _is_missing(x.source))
         of_absent = [
-            Correction(x.source, x.content_id, label_of(x.folder), x.revision) for x in moved
+            Correction(x.source, x.content_id, *answer)
+            for x in moved
+            if (label := self._record.label_of(x.folder))
+            for answer in answers_of_move(x, label)
         ]
         standing = []
         for correction in dict.fromkeys([*self._record.corrections, *of_absent]):
-            key = self._key_of_picture(correction)
-            if key and self._rows[key[1]].overrules(correction.label, correction.revision):
+            photo = self._photo_of(correction)
+            if photo and self._rows[photo].overrules(correction.label, correction.revision):
                 continue
-            if key and self._bars(correction.label, key[1]):
-                self._lacking.pop(key, None)
-            standing += [correction] if correction.label else []
+            if photo and (is_none(correction.label) or not correction.is_yes):
+                self._withhold(photo, correction.label, correction.revision)
+            standing.append(correction)
         return standing + [
-            Correction(os.path.abspath(row.path), row.content_id, row.label or NONE, row.revision)
+            Correction(os.path.abspath(row.path), row.content_id, *answer)
             for row in self._rows.values()
-            if row.revision
+            for answer in row.corrections()
         ]
+
+    def _withhold(self, photo: str, label: str, revision: int = 0) -> None:
+        """Make no link for a photo's tag, or with ``none`` for any, unless it was said later."""
+        row = self._rows[photo]
+        for folder in self._folders_of[photo]:
+            own = self._labels[folder]
+            is_meant = is_none(label) or is_same_label(own or row.label, label)
+            if is_meant and self._wanted[folder, photo].revision <= revision:
+                self._lacking.pop((folder, photo), None)
 
     def _review(self, entry: LinkEntry, copy: bool) -> None:
         """Sort an entry whose photo has a row."""
@@ -195,7 +215,7 @@ class LinkPlan:
         key = self._record.home_of(entry.folder), photo
         row = self._rows[photo]
         if row.is_of(entry.content_id) and self._outlasts(entry, row):
-            self._keep(entry, self._keys[photo], copy)
+            self._keep(entry, photo, copy)
         elif key in self._lacking and self._is_up_to_date(entry, copy):
             wanted = self._lacking.pop(key)
             self.current.append(
@@ -206,76 +226,78 @@ class LinkPlan:
         else:
             self._outdated.append(entry)
 
-    def _bars(self, correction: str, photo: str) -> bool:
-        """Tell whether a correction forbids a row's label. That of another question does not."""
-        row = self._rows[photo]
-        has_own_answer = row.revision or photo in self._linked_as_taught
-        return row.knows(correction) or is_none(correction) or not has_own_answer
-
     def _outlasts(self, entry: LinkEntry, row: Row) -> bool:
         """Tell whether an entry has a label that this row of its picture cannot take away."""
         label = self._record.label_of(entry.folder)
         return bool(label) and not row.overrules(label, entry.revision)
 
-    def _keep(self, entry: LinkEntry, key: tuple[str, str], copy: bool) -> None:
-        """Keep an entry's label. Its photo gets a second link only beside an untaught category."""
+    def _keep(self, entry: LinkEntry, photo: str, copy: bool) -> None:
+        """Keep an entry's label. Its photo is then not among the unsure for that tag."""
         label = self._record.label_of(entry.folder)
-        if self._bars(label, key[1]) if entry.revision else self._rows[key[1]].knows(label):
-            self._lacking.pop(key, None)
-        else:
-            self.tally.untaught[label] += 1
-        self._place(entry, key, entry.revision, copy)
+        self._withhold(photo, label, entry.revision)
+        self.tally.untaught.update([] if self._rows[photo].knows(label) else [label])
+        self._place(entry, photo, entry.revision, copy)
 
-    def _review_moved(self, entry: LinkEntry, key: tuple[str, str], copy: bool) -> None:
+    def _review_moved(self, entry: LinkEntry, photo: str, copy: bool) -> None:
         """Sort an entry that a person has placed. Only a later decision takes it from there."""
-        row = self._rows[key[1]]
+        row = self._rows[photo]
         label = self._record.label_of(entry.folder)
-        is_decided = row.decided_by == USER and supersedes(row.revision, entry.revision)
-        is_agreed = is_same_label(row.label or NONE, label)
-        is_elsewhere = key[0] != self._record.home_of(entry.folder)
-        if key in self._placed or (is_decided and not is_agreed and is_elsewhere):
+        is_answer = bool(label and entry.revision)
+        of_origin = row.revision if is_none(entry.moved_from) else row.revision_of(entry.moved_from)
+        revision = max(row.revision_of(label), 0 if is_answer else of_origin)
+        is_decided = supersedes(revision, max(entry.revision, 1))
+        is_agreed = row.has(label) or (is_none(label) and not row.tags())
+        key = self._record.home_of(entry.folder), photo
+        if key in self._placed or (is_decided and not is_agreed):
             self._outdated.append(entry)
             return
         self._placed.add(key)
         self._lacking.pop(key, None)
-        self._place(entry, key, row.revision if is_decided else entry.revision, copy)
+        self._withhold(photo, label, revision)
+        if not is_decided:
+            self._withhold(
+                photo, entry.moved_from or row.label * (row.status == "unsure"), entry.revision
+            )
+        self._place(entry, photo, revision if is_decided else entry.revision, copy)
 
-    def _place(self, entry: LinkEntry, key: tuple[str, str], revision: int, copy: bool) -> None:
+    def _place(self, entry: LinkEntry, photo: str, revision: int, copy: bool) -> None:
         """Leave an entry in its folder, and make it again if it no longer leads to its photo."""
-        placed = self._wanted[key]._replace(
-            folder=entry.folder, revision=revision, is_moved=entry.is_moved
+        placed = self._photos[photo]._replace(
+            folder=entry.folder,
+            revision=revision,
+            is_moved=entry.is_moved,
+            moved_from=entry.moved_from * entry.is_moved,
         )
-        if key[1] == self._located(entry.source) and self._is_up_to_date(entry, copy):
+        if photo == self._located(entry.source) and self._is_up_to_date(entry, copy):
             self.current.append(
                 placed._replace(name=entry.name, source=entry.source, digest=entry.digest)
             )
         else:
             self._outdated.append(entry)
-            self._lacking[f"{entry.folder}/", key[1]] = placed  # apart from the row's own entry
+            self._lacking[f"{entry.folder}/", photo] = placed  # apart from the row's own entry
 
-    def _key_of_picture(self, entry: LinkEntry | Correction) -> tuple[str, str] | None:
-        """Return the key of the wanted entry for the same picture, at the same path or another."""
-        key = self._keys.get(self._located(entry.source))
-        if key and self._rows[key[1]].is_of(entry.content_id):
-            return key
+    def _photo_of(self, entry: LinkEntry | Correction) -> str | None:
+        """Return the photo of this run that is the same picture, at the same path or another."""
+        photo = self._by_mark.get(self._located(entry.source))
+        if photo and self._rows[photo].is_of(entry.content_id):
+            return photo
         present = self._present_ids.get(entry.content_id, entry.content_id)
         names = [file_part(present) or getattr(entry, "sample", "")]
         if _is_missing(entry.source):  # else these may be the pixels of a separate photo
             names.append(picture_part(present))
-        return next(filter(None, map(self._keys.get, names)), None)
+        return next(filter(None, map(self._by_mark.get, names)), None)
 
     def _count(self, entries: list[LinkEntry]) -> None:
         """An entry that is only made again, as for a photo that has moved, is no loss."""
 
         def label_of(entry: LinkEntry) -> str:
             home = self._record.home_of(entry.folder)
-            return new_labels.get(home, self._record.label_of(home))
+            return self._labels.get(home, self._record.label_of(home))
 
         def marks(entry: LinkEntry) -> set[tuple[str, str]]:
             names = entry.source, entry.sample, picture_part(entry.content_id)
             return {(label_of(entry), name) for name in names if name}
 
-        new_labels = {folder: label for label, folder in self.folders.items()}
         of_stale = set().union(*map(marks, self.stale))
         of_lasting = set().union(*map(marks, self.new))
         for counts, counted in [
@@ -319,11 +341,11 @@ class LinkPlan:
                 str(named_folder) in moved_folders and Path(entry.source).parts[-2:] in endings
             )
             has_moved = entry in moved or is_among_moved
-            key = self._key_of_picture(entry)
-            is_needed = key is not None and (entry.folder, key[1]) not in linked
-            if key and is_needed and self._outlasts(entry, self._rows[key[1]]):
-                linked.add((entry.folder, key[1]))
-                self._keep(entry, key, copy)
+            photo = self._photo_of(entry)
+            is_needed = (entry.folder, photo) not in linked
+            if photo and is_needed and self._outlasts(entry, self._rows[photo]):
+                linked.add((entry.folder, photo))
+                self._keep(entry, photo, copy)
             elif has_moved or (was_searched and is_populated(folder)):
                 self._outdated.append(entry)
             else:
@@ -346,9 +368,9 @@ class LinkPlan:
             path = entry.path(self._root)
             is_linked = entry.digest and outdated and os.path.realpath(path) in outdated
             if is_linked and os.path.realpath(entry.source) not in outdated:
-                key = self._keys[self._located(entry.source)]
-                remade = entry._replace(name=self._wanted[key].name, digest="")
-                self._lacking[f"{entry.folder}/", key[1]] = remade
+                photo = self._located(entry.source)
+                remade = entry._replace(name=self._photos[photo].name, digest="")
+                self._lacking[f"{entry.folder}/", photo] = remade
                 self._outdated.append(entry)
             else:
                 current.append(entry)
@@ -376,22 +398,12 @@ class LinkPlan:
         return self._photos_by_sample.get(sample_if_any(path), ())
 
     @cached_property
-    def _keys(self) -> dict[str, tuple[str, str]]:
-        """The keys of the wanted entries, by their photos' paths, ids and samples."""
+    def _by_mark(self) -> dict[str, str]:
+        """This run's photos, by their paths, ids and samples."""
         return {
-            name: key
-            for key, entry in self._wanted.items()
-            for name in filter(None, (key[1], *entry.content_id.split("-"), entry.sample))
-        }
-
-    @cached_property
-    def _linked_as_taught(self) -> set[str]:
-        """The photos that have an entry in a category that their row knows."""
-        labels = (
-            (self._located(x.source), self._record.label_of(x.folder)) for x in self._record.files
-        )
-        return {
-            x for x, label in labels if label and x in self._rows and self._rows[x].knows(label)
+            name: photo
+            for photo, entry in self._photos.items()
+            for name in filter(None, (photo, *entry.content_id.split("-"), entry.sample))
         }
 
     @cached_property

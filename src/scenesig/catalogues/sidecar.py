@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -21,34 +21,25 @@ from scenesig.catalogues.keywords import (
     Keyword,
     keyword_item,
     keywords_in,
-    labels_under,
     spell,
 )
 from scenesig.catalogues.reconcile import DATES
-from scenesig.catalogues.tags import (
-    Tag,
-    claim_entries,
-    corrected_label,
-    detached,
-    edit_of,
-    renamed,
-    successor,
-    without_our_tags,
-)
+from scenesig.catalogues.retagging import Retagging
+from scenesig.catalogues.tags import Tag, Tagging, claim_entries, renamed, without_our_tags
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import (
     Origin,
     XmpRecord,
     items_of,
+    keyword_keys,
     put_record,
     take_record,
 )
 from scenesig.files.atomic import replacing
 from scenesig.files.packages import check_outside_packages
 from scenesig.labels.bulk_edits import Edit
-from scenesig.labels.names import DEFAULT_GROUP, USER, is_same_label, label_key
+from scenesig.labels.names import DEFAULT_GROUP, is_same_label
 from scenesig.labels.results import Row
-from scenesig.learning.head import is_none
 
 
 class Sidecar:
@@ -78,7 +69,7 @@ class Sidecar:
         self._is_untidy = self._packet.delete_blank(LISTS)
         record = take_record(self._packet)
         self._has_record = record is not None
-        self._record = record or XmpRecord(is_created=self._before is None)
+        self._record = record or XmpRecord(self._before is None, before=keyword_keys(self._packet))
 
     def tags(self, group: str | None = None) -> list[Tag]:
         """Return our tags of one group, or of all."""
@@ -86,7 +77,8 @@ class Sidecar:
         return [tag for tag in tags if group is None or is_same_label(tag.group, group)]
 
     def edit_of(self, tag: Tag, categories: Collection[str]) -> Edit | None:
-        return edit_of(tag, keywords_in(self._packet) if tag.is_touched else [], categories)
+        tagging = self._tagging(tag.group) if tag.is_touched else Tagging([], [], ())
+        return tagging.edit_of(tag, categories)
 
     def rename(self, tag: Tag, name: str) -> None:
         """Follow a keyword that a person has renamed, so that it stays the guess that it was."""
@@ -95,46 +87,32 @@ class Sidecar:
         self._record.tags[new.key()] = new
 
     def tag(self, row: Row) -> list[Change]:
-        """Give it the row's label, in place of those that the row overrules."""
-        label = row.label if row.status == "ok" else ""
-        if not (self._has_record or label or row.revision):
+        """Give it the row's tags and answers, in place of those that the row overrules."""
+        if not (self._has_record or row.tags() or row.revision):
             return []
-        tags = self._record.tags
-        keywords = keywords_in(self._packet)
-        old = self._predecessor(row, label, keywords)
-        if row.decided_by != USER and self._was_rejected(row.group, label):
-            label = ""
+        record = self._record
         sources = self._sources()
-        notes = []
-        if label and old is None and (strays := self._stray_tags(row.group, sources.values())):
-            if not any(is_same_label(stray[1], label) for stray in strays):
-                notes.append(self._stray_note(strays))
-            if any(map(self._is_in_every_list, strays)):  # as we write it: never add a second
-                label = ""
-        new = successor(old, row, label, keywords)
-        if new is None:
-            return self._save(sources, row.group)
-        if old and old.is_touched and not new.is_theirs:
-            notes += [
-                Change(
-                    "keep",
-                    str(self.path),
-                    f"your keyword {x} stays, though you also said {new.label}",
-                )
-                for x in labels_under(row.group, keywords)
-            ]
-        if old:
-            del tags[old.key()]
-        if label or new.is_theirs or (row.revision and not row.label):
-            tags[new.key()] = new
-        if label:
-            started = self._record.started
-            self._record.started = [x for x in LISTS if x in started or not self._packet.items(x)]
-        elif not (self._has_record or tags):
+        strays = [] if self.tags(row.group) else self._stray_tags(row.group, sources.values())
+        strays = [x for x in strays if not row.revision_of(x[1])]
+        is_blocked = any(map(self._is_in_every_list, strays))  # as we write them: add no more
+        notes = (
+            [self._stray_note(strays)]
+            if row.tags() and not all(row.has(x[1]) for x in strays)
+            else []
+        )
+        retagging = Retagging(record, self._packet, row)
+        shown = retagging.apply(may_add=not is_blocked)
+        notes += [
+            Change("keep", str(self.path), f"your keyword {x} stays, though you also said no to it")
+            for x in retagging.overruled
+        ]
+        if shown:
+            record.started = [x for x in LISTS if x in record.started or not self._packet.items(x)]
+        elif not (self._has_record or record.tags):
             return notes
-        if tags and self._record.is_created:  # it hides the photo's keywords even without a tag
-            self._record.started = list(LISTS)
-        return notes + self._save(sources, row.group, new if label else None, old)
+        if record.tags and record.is_created:  # it hides the photo's keywords even without a tag
+            record.started = list(LISTS)
+        return notes + self._save(sources, row.group, shown)
 
     def untag(self, group: str | None) -> list[Change]:
         """Take out the tags of one group, or all. With the last, stop following what it hides."""
@@ -144,7 +122,7 @@ class Sidecar:
         sources = self._sources()
         group_of_any = next((tag.group for tag in self.tags()), DEFAULT_GROUP)
         for tag in self.tags(group):
-            if corrected_label(tag, keywords_in(self._packet), [tag.label]) is None:
+            if not (tag.is_theirs or self._tagging(tag.group).successor(tag, ())):
                 del self._record.tags[tag.key()]
             elif tag.gone:
                 tag.gone = tag.added
@@ -168,53 +146,8 @@ class Sidecar:
         ) as draft:
             draft.write_bytes(self._after)
 
-    def _predecessor(self, row: Row, label: str, keywords: list[Keyword]) -> Tag | None:
-        """Return the tag whose place the row would take, and drop any others that it overrules.
-
-        A correction of another picture is detached. A guess at an untaught category is no rival,
-        and neither is a correction to one, if the photo has an answer to this run's question too.
-        """
-        tags = self._record.tags
-        rivals = []
-        untaught = []
-        for tag in self.tags(row.group):
-            if tag.is_detached:
-                is_back = not tag.is_theirs and row.is_of(tag.content_id)
-                if is_back and row.overrules(tag.label, tag.revision):
-                    del tags[tag.key()]
-            elif earlier := detached(tag, row, keywords):
-                del tags[tag.key()]
-                tags[earlier.key()] = earlier
-            elif label_key(tag.label) in row.basis.dropped:
-                del tags[tag.key()]
-            elif (
-                row.knows(tag.label)
-                or is_none(tag.label)
-                or (tag.rejected and not tag.is_theirs and row.knows(tag.rejected))
-            ):
-                rivals.append(tag)
-            elif tag.revision:
-                untaught.append(tag)
-        has_own_answer = bool(rivals or row.revision)
-        rivals += [
-            x
-            for x in untaught
-            if not has_own_answer or row.overrules(x.label, x.revision) or x.gone
-        ]
-        rivals.sort(key=lambda x: (x.revision, x.is_touched, is_same_label(x.label, label)))
-        for tag in rivals[:-1]:
-            if not tag.is_touched and row.overrules(tag.label, tag.revision):
-                del tags[tag.key()]
-        return rivals[-1] if rivals else None
-
-    def _was_rejected(self, group: str, label: str) -> bool:
-        """Tell whether a person removed this label from an earlier picture, as before a crop."""
-        return any(
-            tag.is_detached
-            and is_same_label(tag.group, group)
-            and is_same_label(tag.rejected, label)
-            for tag in self._record.tags.values()
-        )
+    def _tagging(self, group: str) -> Tagging:
+        return self._record.tagging(self._packet, group)
 
     def _sources(self) -> dict[Origin, Hidden]:
         sources = {
@@ -232,14 +165,14 @@ class Sidecar:
         self,
         sources: dict[Origin, Hidden],
         group: str,
-        new: Tag | None = None,
-        old: Tag | None = None,
+        shown: Sequence[tuple[Tag, Tag | None]] = (),
         *,
         is_following: bool = True,
     ) -> list[Change]:
-        """Bring the copies up to date, state any new tag, and return what there is to commit.
+        """Bring the copies up to date, state the new tags, and return what there is to commit.
 
-        Unless it `is_following`, a sidecar without tags no longer follows what it hides.
+        Each of those comes with the one that it replaces. Unless it `is_following`, a sidecar
+        without tags no longer follows what it hides.
         """
         record = self._record
         follow(self._packet, record, sources, group)
@@ -253,7 +186,8 @@ class Sidecar:
             self._check_changeable()
             self.is_changed = True
             return [Change("remove", str(self.path), "it held nothing of its own")]
-        if new:
+        record.before &= keyword_keys(self._packet)
+        for new, old in shown:
             claim_entries(new, old, self._packet)
         self._finish(record, is_following=is_following)
         if items_of(self._packet) == self._items_before and not self._is_untidy:
@@ -265,7 +199,9 @@ class Sidecar:
         self._after = self._packet.to_bytes()
         self.is_changed = True
         action: Literal["add", "update"] = "add" if self._before is None else "update"
-        return [Change(action, str(self.path), new.label if new else "no new tag")]
+        return [
+            Change(action, str(self.path), ", ".join(x.label for x, _ in shown) or "no new tag")
+        ]
 
     def _finish(self, record: XmpRecord, *, is_following: bool) -> None:
         """Put in the tags and the record, or withdraw what is no longer needed."""

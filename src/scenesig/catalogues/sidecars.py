@@ -32,7 +32,7 @@ _PROBLEMS = ValueError, OSError, ScenesigError
 def write_sidecars(
     rows: Iterable[Row], *, dry_run: bool = False, force: bool = False
 ) -> list[Change]:
-    """Tag the `ok` rows, untag the `unsure` and `none` ones, and return what changed, or would.
+    """Give each photo the `ok` tags of its row and no others; return what changed, or would.
 
     Only the tags of each row's own group change. A tag stays if a person has corrected it since, or
     if the rows' run was not taught its category or could not judge it. To remove more than ten of a
@@ -142,7 +142,7 @@ class SidecarUpdate:
         tags = self._tags(at, sidecar)
         after = {tag.label for tag in tags if tag.is_shown}
         self.tally.added.update(_missing_from(before, after))
-        self.tally.removed.update(_missing_from({x.label for x in tags}, before))
+        self.tally.removed.update(_missing_from({x.label for x in tags if x.is_yes}, before))
         self.tally.untaught.update(label for label in after if row and not row.knows(label))
         self._given += [
             Given(y, x.group, x.content_id, self._folder(at)) for x in tags for y in x.our_labels()
@@ -156,7 +156,7 @@ class SidecarUpdate:
         row = self._photos[at][1]
         for tag in self._tags(at, sidecar):
             edit = sidecar.edit_of(tag, _categories(tag, row))
-            if not edit or (row and supersedes(row.revision, tag.revision + 1)):
+            if not edit or (row and supersedes(row.revision_of(tag.label), tag.revision + 1)):
                 continue  # the row has learnt from it
             bulk = self._bulk.get(label_key(tag.group), {}).get(edit)
             knows_old, knows_new = (bool(row and row.knows(label)) for label in edit)
@@ -196,7 +196,7 @@ class SidecarUpdate:
 
 
 def _categories(tag: Tag, row: Row | None) -> set[str]:
-    return {tag.label, *((row.basis.taught or [row.label]) if row else ())}
+    return {tag.label, *((row.basis.taught or row.tags()) if row else ())}
 
 
 def _missing_from(labels: set[str], others: set[str]) -> list[str]:

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from scenesig.catalogues.darktable import import_time
 from scenesig.catalogues.keywords import (
@@ -17,18 +18,17 @@ from scenesig.catalogues.keywords import (
     unplaced,
 )
 from scenesig.catalogues.xmp_packet import Packet
+from scenesig.labels.answers import Answer, only, revision_of
 from scenesig.labels.bulk_edits import Edit
-from scenesig.labels.decisions import revised, supersedes
-from scenesig.labels.names import USER, is_same_label, label_key, tidy_label
-from scenesig.labels.results import Row
+from scenesig.labels.names import is_same_label, label_key, tidy_label
 from scenesig.learning.head import NONE, is_none
 
 
 @dataclass
 class Tag:
-    """A label, as it stood when we last wrote it. A correction to ``none`` is one without entries.
+    """A guess or a person's answer, as it stood when we last wrote it.
 
-    A group has several only where runs were taught different categories.
+    A no has no entries, and neither has a yes to ``none``.
 
     Attributes
     ----------
@@ -37,8 +37,10 @@ class Tag:
     is_ours_alone
         The photo had no such keyword before.
     is_theirs
-        A person gave it in their catalogue, in place of the tag that is `rejected`. Otherwise
-        `rejected` is the name that its category had before they renamed the keyword.
+        A person said it in their catalogue, perhaps in place of the tag that is `rejected`.
+        Otherwise `rejected` is the name that its category had before they renamed the keyword.
+    is_exclusive
+        It is from when a photo had one label, so it, or a change to it, rules out all others.
     is_detached
         It is a person's label for a picture that the file no longer holds.
     is_set_aside
@@ -63,6 +65,8 @@ class Tag:
     is_set_aside: bool = False
     former: list[str] = field(default_factory=list)
     unread_since: int = 0
+    is_yes: bool = True
+    is_exclusive: bool = False
     gone: list[str] = field(default_factory=list)
 
     @property
@@ -75,95 +79,107 @@ class Tag:
         """Whether a catalogue shows it because of us."""
         return bool(self.added) and not self.gone
 
+    @property
+    def is_keyword(self) -> bool:
+        return self.is_yes and not is_none(self.label)
+
     def key(self) -> tuple[str, str, str]:
         """Return what no two tags of a sidecar share."""
         return label_key(self.group), label_key(self.label), self.content_id * self.is_detached
 
     def our_labels(self) -> list[str]:
         """Return the labels that the photo has, or had, only because we gave them."""
-        is_ours = self.is_ours_alone and not (self.is_theirs or is_none(self.label))
+        is_ours = self.is_ours_alone and self.is_keyword and not self.is_theirs
         return sorted({*self.former, self.label} if is_ours else self.former)
 
-    def revision_of(self, label: str) -> int:
-        """Return the revision of the label that the catalogue now shows."""
-        return revised(self.revision, self.label, label)
-
-    def rejected_by(self, label: str) -> str:
-        """Return the label that this one, in the catalogue, has taken the place of."""
-        return self.rejected if is_same_label(label, self.label) else self.label
+    def answers(self) -> list[Answer]:
+        """Return the correction that it records, if it is one."""
+        if self.is_exclusive and self.revision:
+            return only(self.label, self.revision)
+        return [Answer(self.label, self.is_yes, self.revision)] if self.revision else []
 
 
-def corrected_label(tag: Tag, keywords: list[Keyword], categories: Collection[str]) -> str | None:
-    """Return the label that a person has put in place of our tag, given their own keywords.
+class Tagging(NamedTuple):
+    """One group's tags in a sidecar, and the person's own keywords there.
 
-    It is their keyword under the tag's group; or else a plain keyword that names one of the
-    categories; or else ``none``. There is no label if the tag is untouched, has only been respelt
-    or filed elsewhere, or has several successors.
+    `accounted` are the keys of those keywords that say nothing new: they were there before us, are
+    copies that we made, or have been overruled.
     """
-    if tag.is_set_aside or not tag.is_touched:
-        return None
-    if tag.is_detached:
-        return tag.label
-    labels = labels_under(tag.group, keywords)
-    if not tag.is_theirs:
-        is_elsewhere = any(is_same_label(keyword[-1], tag.label) for keyword in keywords)
-        if (is_elsewhere and tag.is_ours_alone) or label_key(tag.label) in map(label_key, labels):
+
+    tags: list[Tag]
+    keywords: list[Keyword]
+    accounted: Collection[str]
+
+    def successor(self, tag: Tag, categories: Collection[str]) -> str | None:
+        """Return the label that a person has put in place of a tag; ``none`` if they removed it.
+
+        It is their one new keyword under the group, or else a plain one that names a category. There
+        is no label if the tag is still there, or has only been respelt or filed elsewhere.
+        """
+        if tag.is_set_aside or tag.is_detached or not (tag.is_keyword and tag.is_touched):
             return None
-    if not labels:
-        ruled_out = {label_key(tag.rejected), label_key(tag.label) if tag.gone else ""}
-        candidates = set(map(label_key, categories)) - ruled_out
-        labels = [name for name in unplaced(keywords) if label_key(name) in candidates]
-    if len(labels) > 1:
-        return None
-    return tidy_label(labels[0]) if labels else NONE
-
-
-def edit_of(tag: Tag, keywords: list[Keyword], categories: Collection[str]) -> Edit | None:
-    """Return what has become of a tag since we wrote it, if it was one that a catalogue showed."""
-    if tag.is_detached or tag.is_set_aside or is_none(tag.label):
-        return None
-    return Edit(tag.label, corrected_label(tag, keywords, categories) or tag.label)
-
-
-def successor(old: Tag | None, row: Row, label: str, keywords: list[Keyword]) -> Tag | None:
-    """Return the tag for a row's label; nothing, if the row cannot take the old one's place."""
-    new = Tag(row.group, label or NONE, content_id=row.content_id, revision=row.revision)
-    if old is None:
-        return new
-    new.former = old.our_labels()
-    if old.is_touched:
-        shown = corrected_label(old, keywords, [new.label, old.label])
-        revision = old.revision_of(shown) if shown else old.revision + 1
-        if row.decided_by != USER or not supersedes(row.revision, revision):
+        key = label_key(tag.label)
+        leaves = {label_key(keyword[-1]) for keyword in self.keywords}
+        grouped = labels_under(tag.group, self.keywords)
+        is_elsewhere = not tag.gone if tag.is_theirs else tag.is_ours_alone
+        if key in map(label_key, grouped) or (is_elsewhere and key in leaves):
             return None
-        if shown and is_same_label(shown, new.label):
-            new.is_theirs = True
-            new.rejected = old.rejected_by(shown)
-    elif old.revision or row.is_of(old.content_id):
-        # Until the examples follow a renamed keyword, only a correction knows it by its old name.
-        is_renamed = row.revision and old.rejected and not (old.is_theirs or row.knows(old.label))
-        if not row.overrules(old.rejected if is_renamed else old.label, old.revision):
+        plain = [x for x in unplaced(self.keywords) if not is_same_label(x, tag.rejected)]
+        labels = self._new(grouped) or self._new(plain, categories)
+        labels = [x for x in labels if tag.is_exclusive or label_key(x) not in self.accounted]
+        return tidy_label(labels[0]) if len(labels) == 1 else NONE
+
+    def edit_of(self, tag: Tag, categories: Collection[str]) -> Edit | None:
+        """Return what has become of a tag since we wrote it, if a catalogue showed it."""
+        if tag.is_detached or tag.is_set_aside or not tag.is_keyword:
             return None
-    return new
+        return Edit(tag.label, self.successor(tag, categories) or tag.label)
+
+    def change_to(self, tag: Tag, categories: Collection[str]) -> list[Answer]:
+        """Return what a person says by removing or replacing a tag; nothing if they have not."""
+        if not (label := self.successor(tag, categories)):
+            return []
+        if tag.is_exclusive:
+            return only(label, tag.revision + 1)
+        given = [] if is_none(label) else [Answer(label, True, self._next_revision(label))]
+        return [Answer(tag.label, False, tag.revision + 1), *given]
+
+    def additions(self, group: str, categories: Collection[str]) -> list[Answer]:
+        """Return a yes for each category's keyword that a person has added beside our tags."""
+        successors = (self._stand_in(tag, categories) for tag in self.tags)
+        taken = {*self.accounted, *(label_key(x) for x in successors if x)}
+        names = self._new(
+            [*labels_under(group, self.keywords), *unplaced(self.keywords)], categories
+        )
+        labels = {label_key(x): tidy_label(x) for x in names if label_key(x) not in taken}
+        return [Answer(x, True, self._next_revision(x)) for x in labels.values() if not is_none(x)]
+
+    def _stand_in(self, tag: Tag, categories: Collection[str]) -> str | None:
+        """A keyword that took a tag's place in a bulk edit says nothing of this photo either."""
+        return self.successor(replace(tag, is_set_aside=False), categories)
+
+    def _new(self, names: list[str], categories: Collection[str] | None = None) -> list[str]:
+        """Return those that are no tag of ours or on record; with `categories`, among them."""
+        keys = {label_key(x.label) for x in self.tags if x.is_keyword}
+        wanted = set(map(label_key, names if categories is None else categories)) - keys
+        return [name for name in names if label_key(name) in wanted]
+
+    def _next_revision(self, label: str) -> int:
+        answers = [x for tag in self.tags if not tag.is_detached for x in tag.answers()]
+        return revision_of(label, answers) + 1
 
 
-def detached(old: Tag, row: Row, keywords: list[Keyword]) -> Tag | None:
-    """Return the correction that a tag holds, if it was made for another picture than the row's."""
-    shown = corrected_label(old, keywords, [row.label, old.label])
-    if row.is_of(old.content_id) or not (shown or old.revision):
-        return None
-    if not shown:
-        return replace(old, added=[], gone=[], is_theirs=False, is_detached=True)
-    return Tag(
-        old.group,
-        shown,
-        content_id=old.content_id,
-        revision=old.revision_of(shown),
-        is_theirs=True,
-        rejected=old.rejected_by(shown),
-        is_detached=True,
-        former=old.our_labels(),
-    )
+def detached(old: Tag, tagging: Tagging, categories: Collection[str]) -> list[Tag]:
+    """Return the corrections that a tag holds, for a picture that its file no longer has."""
+    changes = tagging.change_to(old, categories)
+    theirs = Tag(old.group, "", [], old.content_id, is_theirs=True, is_detached=True)
+    replacing = replace(theirs, rejected=old.label, former=old.our_labels())
+    kept = [replace(old, added=[], gone=[], is_detached=True)] * bool(old.revision and not changes)
+    return [
+        *kept,
+        *(replace(replacing, **answer._asdict()) for answer in changes),
+        *(replace(theirs, **x._asdict()) for x in tagging.additions(old.group, categories)),
+    ]
 
 
 def renamed(tag: Tag, name: str, packet: Packet) -> Tag:
@@ -185,9 +201,8 @@ def claim_entries(tag: Tag, old: Tag | None, packet: Packet) -> None:
             tag.added.append(keyword_item(name, entry))
     if tag.revision and not tag.added:  # their decision, in their own keywords
         tag.is_theirs = True
-    if old and is_same_label(old.label, tag.label):
+    if old and old.is_keyword:
         tag.is_ours_alone = old.is_ours_alone
-        tag.former = old.former
         tag.unread_since = old.unread_since
         return
     tag.is_ours_alone = not any(is_same_label(x[-1], tag.label) for x in keywords_in(packet))
@@ -230,10 +245,6 @@ def take_tags(packet: Packet, tags: list[Tag]) -> None:
             tag.gone = []
             tag.unread_since = 0
         tag.is_set_aside &= tag.is_touched
-    for tag in tags:  # to delete one of a group's two tags is to choose the other, and not none
-        others = (x for x in tags if x.is_shown and is_same_label(x.group, tag.group))
-        if tag.gone and any(others) and not labels_under(tag.group, keywords_in(packet)):
-            tag.is_set_aside = True
 
 
 def _is_dropped_by_darktable(tag: Tag, packet: Packet) -> bool:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from scenesig.catalogues.keywords import (
     LISTS,
     keyword_item,
+    keywords_in,
     split_item,
 )
-from scenesig.catalogues.tags import Tag, put_tags, take_tags
+from scenesig.catalogues.tags import Tag, Tagging, put_tags, take_tags
 from scenesig.catalogues.xmp_packet import Packet, tag_of
 from scenesig.files.text import as_xml_text
-from scenesig.labels.names import DEFAULT_GROUP
+from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
 
 FORMAT_VERSION = 4
 
@@ -25,9 +26,10 @@ _CREATED = "scenesig:Created"
 _TAGS = "scenesig:Tags"
 _STARTED = "scenesig:Started"
 _COPIED = "scenesig:Copied"
+_BEFORE = "scenesig:Before"
 _ADDED_2 = "scenesig:Added"
 _CARRIED_1 = "scenesig:Carried"
-_PROPERTIES = (_VERSION, _PHOTO, _CREATED, _TAGS, _STARTED, _COPIED, _ADDED_2, _CARRIED_1)
+_PROPERTIES = (_VERSION, _PHOTO, _CREATED, _TAGS, _STARTED, _COPIED, _BEFORE, _ADDED_2, _CARRIED_1)
 
 KEYWORD_DIGEST = "-"  # a keyword is its own value
 NO_VALUE = "none"
@@ -58,6 +60,20 @@ class XmpRecord:
     started: list[str] = field(default_factory=list)  # the keyword lists that we began
     # The user's items, so as not to hide them.
     copied: dict[str, Copy] = field(default_factory=dict)
+    # The keys of the user's keywords that are no new answers: they came first, or were overruled.
+    before: set[str] = field(default_factory=set)
+
+    def tagging(self, packet: Packet, group: str) -> Tagging:
+        """Return one group's tags, beside the keywords of a packet that they were taken out of."""
+        tags = [tag for tag in self.tags.values() if is_same_label(tag.group, group)]
+        copies = (split_item(x) for x, y in self.copied.items() if y.origin != Origin.OWN_LIST)
+        copied = {label_key(x.split(LISTS[name] or "\0")[-1]) for name, x in copies if x}
+        return Tagging(tags, keywords_in(packet), self.before | copied)
+
+
+def keyword_keys(packet: Packet) -> set[str]:
+    """Return the keys of those keywords that could be taken for an answer."""
+    return {label_key(keyword[-1]) for keyword in keywords_in(packet) if len(keyword) <= 2}
 
 
 def items_of(packet: Packet) -> dict[str, str]:
@@ -81,7 +97,11 @@ def take_record(packet: Packet) -> XmpRecord | None:
     is_created = bool(stored[_CREATED])
     tags = [*map(_parse_tag, stored[_TAGS]), *_tags_of_format_2(stored[_ADDED_2], is_created)]
     take_tags(packet, tags)
-    record = XmpRecord(is_created, {tag.key(): tag for tag in tags})
+    record = XmpRecord(is_created, {tag.key(): tag for tag in tags}, before=set(stored[_BEFORE]))
+    if stored[_VERSION] != [str(FORMAT_VERSION)]:  # a photo had one label for each group
+        record.before = keyword_keys(packet)
+        for tag in tags:
+            tag.is_exclusive = True
     if not stored[_VERSION]:
         _migrate_format_1(record, packet, stored[_CARRIED_1], stored[_CREATED])
         return record
@@ -96,32 +116,27 @@ def put_record(packet: Packet, record: XmpRecord, photo_name: str) -> None:
     """Write a record and its tags into a packet that has none."""
     tags = [tag for _, tag in sorted(record.tags.items())]
     put_tags(packet, tags)
-    packet.set_text(_VERSION, str(_oldest_format(tags)))
+    packet.set_text(_VERSION, str(FORMAT_VERSION))
     # Without it many sidecars would be equal, and de-duplicators would merge or delete them.
     packet.set_text(_PHOTO, as_xml_text(photo_name))
     if record.is_created:
         packet.set_text(_CREATED, "True")
     copies = [" ".join([*copy, item]) for item, copy in record.copied.items()]
     lines = list(map(_spell_tag, tags))
-    for name, entries in [(_TAGS, lines), (_STARTED, record.started), (_COPIED, copies)]:
+    lists = {
+        _TAGS: lines,
+        _STARTED: record.started,
+        _COPIED: copies,
+        _BEFORE: sorted(record.before),
+    }
+    for name, entries in lists.items():
         if entries:
             packet.add(name, entries)
-
-
-def _oldest_format(tags: list[Tag]) -> int:
-    """A new number in every sidecar would have catalogues read the whole archive again."""
-    keys_in_3 = {(group, content_id) for group, _, content_id in map(Tag.key, tags)}
-    fits_3 = len(keys_in_3) == len(tags) and not any(
-        tag.is_set_aside or (tag.is_detached and not tag.is_theirs) for tag in tags
-    )
-    return 3 if fits_3 else FORMAT_VERSION
 
 
 def _spell_tag(tag: Tag) -> str:
     fields = asdict(tag)
     del fields["gone"]
-    if not tag.is_set_aside:
-        del fields["is_set_aside"]
     return json.dumps(fields)
 
 

@@ -30,6 +30,7 @@ def command(
     out: options.Table = None,
     report: options.Report = None,
     exhaustive: options.Exhaustive = False,
+    single: Annotated[bool, Option("--single", help="Give an image at most one tag.")] = False,
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
@@ -57,11 +58,12 @@ def command(
     dropped: options.Dropped = None,
     confirmed: options.Confirmed = None,
 ) -> None:
-    """Label every image, from examples, words or a saved model.
+    """Tag every image, from examples, words or a saved model.
 
-    An image that fits no category gets the status none, and neither a tag nor a link.
+    An image gets every tag that is sure: the best under label, and the others under also. One that
+    fits no category gets the status none, and neither a tag nor a link.
 
-    To teach it more, correct the label column of the results in a spreadsheet, and run the command
+    To teach it more, correct those two columns of the results in a spreadsheet, and run the command
     that it prints. It also learns from our tags that you change, and links that you move.
     With --model, your labels outrank the model's, but it learns nothing.
     """
@@ -84,12 +86,13 @@ def command(
         confirmed=confirmed or (),
         encoding=encoding,
     )
-    to_terminal = partial(emit_table, columns=Row._fields, shown=Row._fields.index("note") + 1)
+    to_terminal = partial(emit_table, columns=Row._fields, shown=Row._fields.index("also") + 1)
     with running(common) as extractor:
         run = classify(
             paths,
             teaching,
             exhaustive=exhaustive,
+            single=single,
             min_confidence=min_confidence,
             reading=common.reading(),
             extractor=extractor,

@@ -26,8 +26,8 @@ def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
         values["out"] = _free_name(table.with_suffix(".csv"))
     else:
         advice = (
-            f"{aim}, correct the label column of {table.name}. Empty a label, or type "
-            "none, where no category fits. Then run:"
+            f"{aim}, correct the label and also columns of {table.name}. Delete a wrong tag, add a "
+            "missing one, or type none where no category fits. Then run:"
         )
         kept = [x for x in values["examples"] or () if os.path.abspath(x) not in superseded]
         values |= {"examples": [*kept, table], "out": _free_name(table)}

@@ -82,7 +82,7 @@ DryRun = Annotated[
     bool, Option("--dry-run", help="List the changes to links and sidecars, and make none.")
 ]
 Exhaustive = Annotated[
-    bool, Option("--exhaustive", help="Every image belongs to one of the categories.")
+    bool, Option("--exhaustive", help="Every image belongs to exactly one of the categories.")
 ]
 MinConfidence = Annotated[
     float | None,

@@ -16,6 +16,8 @@ from scenesig.files.paths import StrPath
 RECORD_NAME = ".scenesig-links.json"
 FORMAT_VERSION = 4
 UNSURE = "unsure"
+EVERY_OTHER = "none"
+"""Stands for all of a photo's other tags, as the label ``none`` does."""
 
 MADE_REAL = "?"
 """The digest of a file that lies where we made a link, as after ``cp -rL``."""
@@ -35,6 +37,7 @@ class LinkEntry(NamedTuple):
     content_id: str = ""
     revision: int = 0  # of its label
     is_moved: bool = False  # by a person, to another category's folder
+    moved_from: str = ""  # the label that it had, or `EVERY_OTHER`
 
     def path(self, root: StrPath) -> str:
         return os.path.join(root, *self.folder.split("/"), self.name)
@@ -48,11 +51,12 @@ class LinkEntry(NamedTuple):
 
 
 class Correction(NamedTuple):
-    """A person's label as a run last applied it. It outlasts the link, and ``none`` has none."""
+    """A person's answer as a run last applied it. It outlasts the link, and a no has none."""
 
     source: str
     content_id: str
     label: str
+    is_yes: bool
     revision: int
 
 
@@ -85,8 +89,11 @@ def read_record(root: StrPath) -> LinkRecord:
             files = [LinkEntry(*fields) for fields in data["files"]]
             labels = data["labels"] if data["format"] > 2 else _labels_by_name(files)
             record = LinkRecord(files, data["folders"], labels, data.get("group", ""))
-            stored = data["corrections"] if data["format"] > 3 else _corrections_of_entries(record)
-            return _checked(record._replace(corrections=[Correction(*fields) for fields in stored]))
+            if data["format"] < FORMAT_VERSION:
+                return _checked(_with_one_label_each(record))
+            return _checked(
+                record._replace(corrections=[Correction(*x) for x in data["corrections"]])
+            )
     except FileNotFoundError:
         return LinkRecord([], [], {})
     except OSError as error:
@@ -120,13 +127,17 @@ def sample_if_any(path: str) -> str:
         return ""
 
 
-def _corrections_of_entries(record: LinkRecord) -> list[Correction]:
-    """Format 3 has only the revision of each entry."""
-    corrected = (x for x in record.files if x.revision and not x.is_moved)
-    found = (
-        Correction(x.source, x.content_id, record.label_of(x.folder), x.revision) for x in corrected
-    )
-    return [correction for correction in found if correction.label]
+def _with_one_label_each(record: LinkRecord) -> LinkRecord:
+    """In formats 1 to 3 a photo has one link, so a correction or a move rules out other tags."""
+    corrected = [x for x in record.files if x.revision and not x.is_moved]
+    corrections = [
+        Correction(x.source, x.content_id, name, True, x.revision)
+        for x in corrected
+        if (label := record.label_of(x.folder))
+        for name in dict.fromkeys([EVERY_OTHER, label])
+    ]
+    files = [entry._replace(moved_from=EVERY_OTHER) for entry in record.files]
+    return record._replace(files=files, corrections=corrections)
 
 
 def _labels_by_name(files: list[LinkEntry]) -> dict[str, str]:

@@ -78,7 +78,7 @@ class Finisher:
                 for label in tally.excessive()
             ],
             "statuses": Counter(row.status for row in rows),
-            "tagged": Counter(row.label for row in rows if row.status == "ok").most_common(),
+            "tagged": Counter(tag for row in rows for tag in row.tags()).most_common(),
             "indistinct": classifier.head_.indistinct(),
             "leftOut": sorted(name for name in unlearnt if not is_none(name)),
         }

@@ -17,6 +17,7 @@ from scenesig.learning.head import can_be_learnt, is_none
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import Verdict
 from scenesig.model.examples import Examples
+from scenesig.model.hints import with_sideways
 from scenesig.model.training import fit_training
 from scenesig.model.unlabelled import draw_sample
 from scenesig.workflows import Training, classify
@@ -121,6 +122,8 @@ class Learner:
     def _verdicts(self, labels: ByPath, files: list[str]) -> Verdicts:
         training = self.required_training(labels)
         with self.indexer.new_extractor() as extractor:
+            examples = with_sideways(training.examples, extractor)
+            training = fit_training(examples, self.classifier)
             listing = FileListing(PathList(files))
             run = classify(listing, training, exhaustive=self.exhaustive, extractor=extractor)
             yield from run.verdicts()

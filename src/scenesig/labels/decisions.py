@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from scenesig.labels.answers import Answer
 from scenesig.labels.identity import file_part
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
-from scenesig.learning.head import NONE
+from scenesig.learning.head import is_none
 
 log = logging.getLogger(__name__)
 
@@ -21,20 +22,22 @@ class Medium(IntEnum):
     KEYWORD = auto()
     FOLDER = auto()
     RECORD = auto()  # our note, with a tag or a link, of a correction that was made elsewhere
+    CARRIED = auto()  # the same in a results table
     TABLE = auto()
     LINK = auto()
     CATALOGUE = auto()
 
 
 class Decision(NamedTuple):
-    """A person's label for one picture. It is an example, or else a correction.
+    """A person's yes or no to one tag for one picture. It is an example, or else a correction.
 
     Attributes
     ----------
     path
         Where the picture is, or was last seen.
     label
-        A category, or ``none``. It is empty where a correction is withdrawn.
+        A category; or ``none``, which says no to every tag that is not given a yes with it or later.
+        It is empty where a correction is withdrawn.
     content_id
         As `scenesig.labels.identity` gives it, if known.
     revision
@@ -42,8 +45,8 @@ class Decision(NamedTuple):
         that has the next one. So the latest word wins, wherever it was said.
     source
         The folder, table or sidecar that holds it.
-    rejects
-        The tag that was removed, or the label that was withdrawn, if that is all that was done.
+    withdraws
+        The label of the correction that is withdrawn.
     teaches
         False if it only agrees with a sure guess. Examples are taken for a fair sample of their
         category, and many typical ones would make the model reject the others. Also false for a
@@ -56,13 +59,21 @@ class Decision(NamedTuple):
     content_id: str = ""
     revision: int = 0
     source: str = ""
-    rejects: str = ""
+    withdraws: str = ""
     line: int = 0  # in a table
     teaches: bool = True
+    is_yes: bool = True
 
     @property
     def is_correction(self) -> bool:
         return self.revision > 0
+
+    def answer(self) -> Answer:
+        return Answer(self.label, self.is_yes, self.revision)
+
+    def saying(self, answers: Iterable[Answer]) -> list["Decision"]:
+        """Return a decision like this one for each answer."""
+        return [self._replace(**answer._asdict()) for answer in answers]
 
     def picture(self) -> str:
         """Return what the decisions on one picture share."""
@@ -107,17 +118,20 @@ class Decisions:
         )
         return replace(self, found=found, missing=missing, dropped=dropped)
 
-    def to_learn(self) -> dict[str, str]:
-        """Return labels by path. Neither copies nor moves change what corrections teach."""
-        taught = [x for x in self.found if x.teaches]
-        labels = dict(sorted((x.path, x.label) for x in taught if not x.is_correction))
-        corrected = {(x.picture(), x.label): x.path for x in taught if x.is_correction}
-        return labels | {path: label for (_, label), path in sorted(corrected.items())}
+    def to_learn(self) -> list[tuple[str, str]]:
+        """Return each yes as a path and a label. Neither copies nor moves change what it teaches.
 
-
-def revised(revision: int, written: str, shown: str) -> int:
-    """Return the revision of the label that is `shown` where we wrote one of this revision."""
-    return revision + (not is_same_label(written or NONE, shown or NONE))
+        A picture that has a tag is no example of ``none``, though it may have no other.
+        """
+        taught = [x for x in self.found if x.teaches and x.is_yes]
+        tagged = {x.picture() for x in self.found if x.is_yes and not is_none(x.label)}
+        examples = sorted((x.path, x.label) for x in taught if not x.is_correction)
+        corrected = {
+            (x.picture(), x.label): x.path
+            for x in taught
+            if x.is_correction and not (is_none(x.label) and x.picture() in tagged)
+        }
+        return examples + [(path, label) for (_, label), path in sorted(corrected.items())]
 
 
 def supersedes(revision: int, earlier: int) -> bool:
@@ -132,38 +146,57 @@ def supersedes(revision: int, earlier: int) -> bool:
 def settle(decisions: Iterable[Decision]) -> list[Decision]:
     """Return the decisions that stand, of some that are in the order in which they were given."""
     by_picture = defaultdict(list)
-    for decision in sorted(decisions, key=lambda decision: decision.medium):
+    for decision in decisions:
         by_picture[decision.picture()].append(decision)
-    return [decision for rivals in by_picture.values() for decision in _standing(rivals)]
+    return [decision for rivals in by_picture.values() for decision in standing(rivals)]
 
 
-def _standing(rivals: list[Decision]) -> list[Decision]:
-    """Keep the highest revision. Copies of a picture may keep different labels; a file has one."""
-    rivals = _without_withdrawn(rivals)
-    if len(rivals) <= 1:
-        return rivals
-    highest = max(x.revision for x in rivals)
-    latest = [x for x in rivals if supersedes(x.revision, highest)]
-    latest = [x for x in latest if x.teaches or x.medium is Medium.TABLE] or latest
-    if any(x.medium is not Medium.RECORD for x in latest):
-        latest = _without_records(latest)
-    # To remove a tag does not contradict another label.
-    given = {label_key(x.label) for x in latest if not x.rejects}
-    latest = [x for x in latest if not (x.rejects and given - {label_key(x.rejects)})]
-    by_file: dict[str, Decision] = {}
-    for decision in latest:
-        file = os.path.realpath(decision.path)
-        if file in by_file and (earlier := by_file[file].label) != decision.label:
-            path, label = decision[:2]
-            log.warning("%s is given as %s and as %s; using %s", path, earlier, label, label)
-        by_file[file] = decision
-    return list(by_file.values())
+def standing(rivals: list[Decision]) -> list[Decision]:
+    """Replay the decisions on one picture from the earliest, each in place of those it answers."""
+    rivals = _without_retyped(_without_withdrawn(rivals))
+    stood: list[Decision] = []
+    for new in sorted(rivals, key=lambda x: (x.revision, x.medium)):
+        replaced = [old for old in stood if _replaces(new, old)]
+        for old in replaced:
+            is_contradicted = old.is_yes != new.is_yes or not is_same_label(old.label, new.label)
+            if is_contradicted and old.revision == new.revision and old.is_yes:
+                _warn_of_tie(old, new)
+        stood = [old for old in stood if old not in replaced] + [new]
+    return stood
+
+
+def _replaces(new: Decision, old: Decision) -> bool:
+    """A table of examples overrides a file's folder. Each copy of a picture may be an example."""
+    is_of_copy = old.revision == new.revision and _file(old) != _file(new)
+    if is_same_label(old.label, new.label):
+        return not (is_of_copy and old.is_yes == new.is_yes)
+    is_overridden = not new.is_correction and old.medium < new.medium == Medium.TABLE
+    return (is_none(new.label) or is_overridden) and not is_of_copy
+
+
+def _warn_of_tie(old: Decision, new: Decision) -> None:
+    said = new.label if new.is_yes else f"not {new.label}"
+    log.warning("%s is given as %s and as %s; using %s", new.path, old.label, said, said)
+
+
+def _without_retyped(rivals: list[Decision]) -> list[Decision]:
+    """Drop our record of what replaced a guess, once a table replaces that guess by another tag."""
+    recorded = {x.answer() for x in rivals if x.medium is Medium.RECORD}
+    in_hand = {x.answer() for x in rivals if x.medium is not Medium.RECORD}
+    edits = [x for x in rivals if x.medium is Medium.TABLE]
+    retyped = {x.revision for x in edits if not x.is_yes and x.answer() in recorded}
+    successors = {x.revision: x.label for x in edits if x.is_yes and x.revision in retyped}
+    stale = {x for x in recorded - in_hand if x.is_yes and x.revision in successors}
+    for answer in sorted(stale):
+        path, label = edits[0].path, successors[answer.revision]
+        log.warning("%s was corrected to %s before; using %s", path, answer.label, label)
+    return [decision for decision in rivals if decision.answer() not in stale]
 
 
 def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:
     """Drop withdrawn corrections, unless a catalogue or a moved link still shows them."""
     withdrawn = {
-        label_key(x.rejects): x.revision for x in sorted(rivals, key=_revision) if not x.label
+        label_key(x.withdraws): x.revision for x in sorted(rivals, key=_revision) if not x.label
     }
 
     def is_withdrawn(decision: Decision) -> bool:
@@ -179,12 +212,5 @@ def _revision(decision: Decision) -> int:
     return decision.revision
 
 
-def _without_records(latest: list[Decision]) -> list[Decision]:
-    """Drop our recorded copies of corrections, where an original source gives one."""
-    in_hand = [x for x in latest if x.medium is not Medium.RECORD]
-    labels = {x.label for x in in_hand}
-    for record in latest:
-        if record.label not in labels:
-            path, label = record[:2]
-            log.warning("%s was corrected to %s before; using %s", path, label, in_hand[-1].label)
-    return in_hand
+def _file(decision: Decision) -> str:
+    return os.path.realpath(decision.path)

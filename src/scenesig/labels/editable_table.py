@@ -54,8 +54,8 @@ class EditableTable:
         """Return the label of every file that has a row; it is empty where nobody decided one."""
         labels = dict.fromkeys(self._rows, "")
         for path, rows in self._rows.items():
-            for decision in filter(None, map(self._table.decision, rows)):
-                labels[path] = decision.label
+            for label in filter(None, map(self._table.decided_label, rows)):
+                labels[path] = label
         return labels
 
     def unlearnt(self) -> set[str]:
@@ -66,8 +66,8 @@ class EditableTable:
 
     def identified(self) -> list[Decision]:
         """Return the decisions that know their picture by its content."""
-        decisions = (self._table.decision(row) for row, _ in self._table.entries())
-        return [decision for decision in decisions if decision and decision.content_id]
+        of_rows = (self._table.decisions(row) for row, _ in self._table.entries())
+        return [said[-1] for said in of_rows if said and said[-1].content_id]
 
     def set_label(
         self, path: str, label: str, content_id: str = "", *, teaches: bool = True

@@ -13,11 +13,12 @@ from scenesig.files.link_record import RECORD_NAME, UNSURE, read_record
 from scenesig.files.packages import is_package
 from scenesig.files.paths import Paths, file_identity, path_list
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
+from scenesig.labels.answers import is_list
 from scenesig.labels.bulk_edits import Edit, bulk_edits
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.link_edits import current_record, folder_label, moved_links, written_labels
 from scenesig.labels.mistakes import meant_decider, mistaken_labels
-from scenesig.labels.names import EXAMPLE, USER, is_same_label, label_key, tidy_label
+from scenesig.labels.names import EXAMPLE, is_same_label, label_key, tidy_label
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.learning.head import NONE, is_none
 
@@ -56,8 +57,8 @@ class ExampleList:
 
     @property
     def labels(self) -> dict[str, str]:
-        """The label of each path, without a look at the files."""
-        return Decisions(settle(self.decisions)).to_learn()
+        """One label of each path, without a look at the files."""
+        return dict(Decisions(settle(self.decisions)).to_learn())
 
     def add(self, decisions: Sequence[Decision], names: Iterable[str] = ()) -> None:
         """Add decisions. A category keeps its first spelling, for which `names` come first."""
@@ -172,27 +173,28 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
     shown = set()
     meant_by = cache(meant_decider)
     is_example = _example_finder(examples.decisions)
+    is_known = _category_finder(table, examples)
     for row, line in table.entries():
         shown.add(table.cell(row, "predicted"))
         if label_key(table.cell(row, "decided_by")) == EXAMPLE and not table.cell(row, "note"):
             shown.add(table.cell(row, "label_was"))
         if table.is_of_results() and (group := tidy_label(table.cell(row, "group"))):
             examples.groups[table.path] = group
-        if label_key(table.cell(row, "decided_by")) == USER:
-            examples.corrected_to.add(tidy_label(table.cell(row, "label_was")) or NONE)
         place = f"{table.path}, line {line}"
         if meant := meant_by(decider := table.cell(row, "decided_by")):
             examples.problems.append(f"{place}: is {decider} under decided_by a typo for {meant}?")
-        decision = table.decision(row) or table.withdrawal(row)
-        if decision is None or (table.may_repeat_example(row) and is_example(decision)):
+        said = table.decisions(row, is_known) + table.withdrawals(row)
+        if not said or (table.may_repeat_example(row) and is_example(said[-1])):
             continue
+        decision = said[-1]
+        examples.corrected_to.update(x.label for x in said if x.medium is Medium.CARRIED)
         if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
             advice = f"put quotes around text that holds {table.delimiter!r}"
             examples.problems.append(f"{place}: more cells than the header has; {advice}")
         elif not (decision.path or decision.content_id):
             examples.problems.append(f"{place}: the label {decision.label} has no path")
         else:
-            decisions.append(decision._replace(line=line))
+            decisions += [x._replace(line=line) for x in said]
     if not (decisions or examples.problems):
         log.warning(
             "%s has no row that a person decided: change a label, or set decided_by to user",
@@ -213,9 +215,19 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
                 is_same_label(table.cell(row, "status"), "unsure"),
             )
             for row, _ in table.entries()
-            if (edit := table.edit(row))
+            for edit in table.edits(row, is_known)
         )
     examples.add([x._replace(label=spelt[x.label]) for x in decisions], sorted(shown))
+
+
+def _category_finder(table: LabelTable, examples: ExampleList) -> Callable[[str], bool]:
+    """Return a test of whether a text is the name of a category that is taught or was written."""
+    written = ("predicted", "label_was") if table.is_of_results() else ()
+    names = {table.cell(row, column) for row, _ in table.entries() for column in written}
+    alone = (table.cell(row, "label") for row, _ in table.entries())
+    names |= {label for label in alone if not is_list(label)}
+    keys = {*map(label_key, [*names, *examples.established]), *examples.spellings}
+    return lambda text: label_key(text) in keys
 
 
 def _example_finder(decisions: list[Decision]) -> Callable[[Decision], bool]:

@@ -2,17 +2,19 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from scenesig.files.link_moves import Whereabouts, find_entries
-from scenesig.files.link_record import MADE_REAL, UNSURE, LinkEntry, LinkRecord
+from scenesig.files.link_record import EVERY_OTHER, MADE_REAL, LinkEntry, LinkRecord
 from scenesig.files.paths import StrPath
 from scenesig.files.text import readable
+from scenesig.labels.answers import Answer, only
 from scenesig.labels.bulk_edits import Edit, bulk_edits
-from scenesig.labels.decisions import Decision, Medium, revised
+from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.identity import content_id
-from scenesig.labels.names import label_key, tidy_label
+from scenesig.labels.names import is_same_label, label_key, tidy_label
 from scenesig.learning.head import is_none
 
 log = logging.getLogger(__name__)
@@ -49,19 +51,27 @@ def current_record(root: StrPath, *, warn: bool = False) -> LinkRecord:
             *(root, edit),
         )
 
+    revisions = defaultdict[str, int](int)
+    for correction in record.corrections:
+        revisions[correction.source] = max(revisions[correction.source], correction.revision)
+
     def now(entry: LinkEntry) -> LinkEntry:
         placed = found.changed.get(entry, entry)
         edit = edits[entry]
         if edit.old == edit.new:
             return placed
-        revision = 0 if edit in bulk else revised(entry.revision, *(x or UNSURE for x in edit))
-        return placed._replace(is_moved=True, revision=revision)
+        is_respelt = is_same_label(edit.old, edit.new)
+        revision = (
+            0 if edit in bulk else max(entry.revision, revisions[entry.source]) + (not is_respelt)
+        )
+        origin = EVERY_OTHER if entry.moved_from == EVERY_OTHER else edit.old
+        return placed._replace(is_moved=True, revision=revision, moved_from=origin)
 
     return followed._replace(files=list(map(now, record.files)))
 
 
 def moved_links(root: StrPath, record: LinkRecord, categories: Collection[str]) -> list[Decision]:
-    """Return a correction for each link or copy that was moved to another category's folder."""
+    """Return a no and a yes for each link or copy that was moved to another category's folder."""
     root = os.path.abspath(root)
     decisions = []
     for entry in record.files:
@@ -72,23 +82,27 @@ def moved_links(root: StrPath, record: LinkRecord, categories: Collection[str]) 
             path = entry.path(root) if is_last_copy else entry.source
             digest = bytes.fromhex(entry.digest.removeprefix(MADE_REAL))
             identifier = entry.content_id or content_id(digest)
-            decisions.append(Decision(path, label, Medium.LINK, identifier, entry.revision, root))
+            decision = Decision(path, label, Medium.LINK, identifier, source=root)
+            decisions += decision.saying(answers_of_move(entry, label))
     return decisions
 
 
-def recorded_corrections(
-    root: StrPath, record: LinkRecord, categories: Collection[str]
-) -> list[Decision]:
-    """Return the corrections that earlier runs applied to these links.
+def answers_of_move(entry: LinkEntry, label: str) -> list[Answer]:
+    """Return what a person says by moving an entry to this label's folder."""
+    if entry.moved_from == EVERY_OTHER or is_none(label):
+        return only(label, entry.revision)
+    left = [Answer(entry.moved_from, False, entry.revision)] if entry.moved_from else []
+    return [*left, Answer(label, True, entry.revision)]
 
-    One to an untaught label, on a photo that has a taught one too, answers another question.
-    """
-    known = set(map(label_key, categories))
-    answered = {x.source for x in record.files if label_key(record.label_of(x.folder)) in known}
+
+def recorded_corrections(root: StrPath, record: LinkRecord) -> list[Decision]:
+    """Return the corrections that earlier runs applied to these links."""
+    source = os.path.abspath(root)
     return [
-        Decision(x.source, x.label, Medium.RECORD, x.content_id, x.revision, os.path.abspath(root))
+        Decision(
+            x.source, x.label, Medium.RECORD, x.content_id, x.revision, source, is_yes=x.is_yes
+        )
         for x in record.corrections
-        if is_none(x.label) or label_key(x.label) in known or x.source not in answered
     ]
 
 

@@ -1,15 +1,14 @@
-"""Labels that a person is unlikely to have meant: typos, and two in one cell."""
+"""Labels that a person is unlikely to have meant: typos, and stray words."""
 
 import difflib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from scenesig.labels.decisions import Decision, Medium
+from scenesig.labels.decisions import Decision
 from scenesig.labels.names import USER, WITHDRAWN, label_key
 from scenesig.learning.head import NONE
 
-_BETWEEN_LABELS = re.compile(r"[,;+&/|]| and ")
 _LEAST_SIMILARITY = 0.75  # difflib's ratio for one wrong letter in four
 _MOST_MISTYPED_EXAMPLES = 2
 _RARER = 4
@@ -24,7 +23,7 @@ def mistaken_labels(decisions: Sequence[Decision], established: Collection[str])
     """
     uses = defaultdict[str, list[Decision]](list)
     for decision in decisions:
-        if decision.label:
+        if decision.label and decision.is_yes:
             uses[label_key(decision.label)].append(decision)
     sure = {label_key(name): name for name in [NONE, *established]}
     names = {key: found[0].label for key, found in uses.items()} | sure
@@ -32,13 +31,7 @@ def mistaken_labels(decisions: Sequence[Decision], established: Collection[str])
     for key, found in uses.items():
         if key in sure:
             continue
-        parts = list(map(label_key, _BETWEEN_LABELS.split(key)))
-        if found[0].medium is Medium.TABLE and len(parts) > 1 and names.keys() >= set(parts):
-            yield (
-                f"{places_of(found)}: {names[key]!r} is several labels, but a photo has one in a "
-                "run. Keep one, and ask each further question with `group=`"
-            )
-        elif found[0].is_correction and (key in _STATUSES or not any(map(str.isalnum, key))):
+        if found[0].is_correction and (key in _STATUSES or not any(map(str.isalnum, key))):
             yield (
                 f"{places_of(found)}: is {names[key]} meant as a category? To leave a photo "
                 f"undecided, put its label back; else say so once with `confirmed={[names[key]]}`"

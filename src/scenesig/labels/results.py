@@ -1,16 +1,13 @@
-"""The rows of a results table, in which a person's decisions outrank the model's guesses."""
+"""A row of the results table, and what it may take away of an earlier run's tags."""
 
-import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from scenesig.files.paths import real_path_finder
-from scenesig.labels.decisions import Decision, Decisions, supersedes
+from scenesig.labels.answers import Answer, only, parse_answers, revision_of, split_cell
+from scenesig.labels.decisions import supersedes
 from scenesig.labels.identity import file_part, is_same_picture
-from scenesig.labels.names import DEFAULT_GROUP, EXAMPLE, USER, is_same_label, label_key
-from scenesig.learning.head import is_none
+from scenesig.labels.names import DEFAULT_GROUP, EXAMPLE, is_same_label, label_key
 
 REPLACED = "another picture has taken its place at "
 """Starts the note of a row that has no path, and is followed by the path that it had."""
@@ -18,6 +15,8 @@ REPLACED = "another picture has taken its place at "
 NOT_FOUND = "the photo was not found"
 NOT_IN_RUN = "the photo was not in this run"
 NOT_LEARNT = "this label cannot be learnt yet: the model has no such category"
+MAY_ALSO_BE = "it may also be "
+"""Starts the note of a row that has further tags which are unsure, and is followed by them."""
 
 
 @dataclass(frozen=True)
@@ -52,23 +51,43 @@ class _Cells(NamedTuple):
     status: Literal["ok", "unsure", "none", "skipped"]
     decided_by: str
     note: str
+    also: str = ""
     group: str = DEFAULT_GROUP
     content_id: str = ""
     label_was: str = ""
+    also_was: str = ""
+    answers: str = ""
     revision: int = 0
 
 
 class Row(_Cells):
     """One image's result: a named tuple of the results table's columns.
 
-    `confidence` is the chance that `predicted` is right. With the status `none`, no category fits,
-    and `label` is empty. The fields after `note` let a later run tell what a person has changed,
-    and of which picture.
+    `label` is its best tag, and `also` has its other `ok` tags, joined by semicolons. With the
+    status `none`, no category fits, and `label` is empty. The fields after `also` let a later run
+    tell what a person has changed, and of which picture.
 
     A row from a run also knows what that run was taught, and takes no other tag or link away.
     """
 
     basis = Basis()
+
+    def tags(self) -> list[str]:
+        """Return the tags that are `ok`, the best first."""
+        return [self.label, *split_cell(self.also)] if self.status == "ok" and self.label else []
+
+    def corrections(self) -> list[Answer]:
+        """Return a person's answers. A row with only a revision gives its label, and no other."""
+        if self.answers or not self.revision:
+            return parse_answers(self.answers)
+        return only(self.label, self.revision)
+
+    def revision_of(self, label: str) -> int:
+        """Return the revision of a person's yes or no to a tag; 0 if there is none."""
+        return revision_of(label, self.corrections()) if self.revision else 0
+
+    def has(self, label: str) -> bool:
+        return any(is_same_label(label, tag) for tag in self.tags())
 
     def _replace(self, **cells: Any) -> Self:
         return super()._replace(**cells).resting_on(self.basis)
@@ -85,98 +104,16 @@ class Row(_Cells):
     def knows(self, label: str) -> bool:
         """Tell whether the run could have given this label."""
         taught = self.basis.taught
-        return taught is None or label_key(label) in taught or is_same_label(label, self.label)
+        return taught is None or label_key(label) in taught or self.has(label)
 
     def overrules(self, label: str, revision: int) -> bool:
-        """Tell whether this row takes the place of a label that an earlier run wrote."""
+        """Tell whether this row takes the place of a tag, or of an answer to it, that an earlier run wrote."""
         if label_key(label) in self.basis.dropped:
             return True
         if revision:
             withdrawn = self.basis.withdrawn.get((file_part(self.content_id), label_key(label)), 0)
-            # An untaught label's revisions are counted apart, so an equal one is not enough.
-            least = revision if self.knows(label) or is_none(label) else revision + 1
-            return supersedes(self.revision, least) or supersedes(withdrawn, revision)
-        if self.basis.taught is None or self.decided_by in (USER, EXAMPLE):
+            return supersedes(max(self.revision_of(label), withdrawn), revision)
+        is_example_of_none = self.decided_by == EXAMPLE and not self.label
+        if self.basis.taught is None or self.revision_of(label) or is_example_of_none:
             return self.knows(label)
-        is_confirmed = self.status == "ok" and is_same_label(label, self.label)
-        return is_confirmed or label_key(label) in self.basis.judged
-
-
-def with_decisions(
-    guesses: Iterable[Row],
-    decisions: Decisions,
-    categories: Collection[str],
-    judged: Collection[str] = (),
-    fallback_reason: str = "",
-) -> Iterator[Row]:
-    """Yield the rows with each person's label in place, and then every correction that had none.
-
-    The model has these `categories`, of which it could rule out those that are `judged`.
-    """
-    dropped = frozenset(map(label_key, decisions.dropped)) - set(map(label_key, categories))
-    basis = Basis(
-        dropped.union(map(label_key, categories)),
-        frozenset(map(label_key, judged)),
-        dropped,
-        fallback_reason,
-        decisions.withdrawn,
-        decisions.present_ids,
-    )
-    return (row.resting_on(basis) for row in _overlaid(guesses, decisions, categories))
-
-
-def _overlaid(
-    guesses: Iterable[Row], decisions: Decisions, categories: Collection[str]
-) -> Iterator[Row]:
-    everything = decisions.found + decisions.missing
-    by_content = defaultdict[str, dict[str, Decision]](dict)  # and then by label
-    by_file: dict[str, Decision] = {}
-    real_path = real_path_finder()
-    for decision in everything:
-        if decision.content_id:
-            by_content[file_part(decision.content_id)].setdefault(decision.label, decision)
-        if decision.path:
-            by_file[real_path(decision.path)] = decision
-    found = set(decisions.found)
-    written = set[tuple[str, str]]()
-
-    for guess in guesses:
-        row = guess if guess.group == decisions.group else guess._replace(group=decisions.group)
-        at_path = by_file.get(real_path(guess.path)) if by_file else None
-        of_copies = by_content.get(file_part(guess.content_id), {})
-        if not (at_path or of_copies):
-            yield row
-            continue
-        if guess.status == "skipped":
-            chosen = at_path if at_path and at_path.is_correction else None
-        elif len(of_copies) == 1:
-            (chosen,) = of_copies.values()
-        else:
-            chosen = at_path if at_path in found else None
-        if chosen:
-            written.add((chosen.picture(), chosen.label))
-            row = _decided(row, chosen, categories)
-        yield row
-
-    for decision in everything:
-        if decision.is_correction and (decision.picture(), decision.label) not in written:
-            written.add((decision.picture(), decision.label))
-            path, note = decision.path, NOT_IN_RUN if decision in found else NOT_FOUND
-            if decision not in found and os.path.isfile(path):
-                path, note = "", REPLACED + path
-            row = Row(path, "", "", None, "skipped", "", note, decisions.group)
-            yield _decided(row, decision, categories)
-
-
-def _decided(row: Row, decision: Decision, categories: Collection[str]) -> Row:
-    label = "" if is_none(decision.label) else decision.label
-    row = row._replace(
-        label=label,
-        label_was=label,
-        decided_by=USER if decision.is_correction else EXAMPLE,
-        revision=decision.revision,
-    )
-    if row.status == "skipped":
-        return row._replace(content_id=decision.content_id)
-    note = NOT_LEARNT if label and label not in categories else ""
-    return row._replace(status="ok" if label else "none", note=note)
+        return self.has(label) or label_key(label) in self.basis.judged

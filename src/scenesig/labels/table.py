@@ -5,24 +5,45 @@ import io
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from scenesig.errors import InputError
 from scenesig.files.locks import open_for_reading
 from scenesig.files.paths import StrPath
+from scenesig.labels.answers import (
+    Answer,
+    only,
+    parse_answers,
+    revision_of,
+    split_cell,
+    typed_labels,
+)
 from scenesig.labels.bulk_edits import Edit
 from scenesig.labels.csv_escaping import from_cell, path_from_text
-from scenesig.labels.decisions import Decision, Medium, revised
+from scenesig.labels.decisions import Decision, Medium
 from scenesig.labels.encoding import decode_table
 from scenesig.labels.identity import parse_id
 from scenesig.labels.names import EXAMPLE, USER, WITHDRAWN, is_same_label, label_key, tidy_label
 from scenesig.labels.results import REPLACED
-from scenesig.learning.head import NONE
+from scenesig.learning.head import NONE, is_none
 
 MAX_TABLE_BYTES = 512 * 2**20
 
 _HEADER_SEARCH_ROWS = 50
+
+IsKnown = Callable[[str], bool]
+
+
+def _any(label: str) -> bool:
+    return True
+
+
+def _lacking(labels: list[str], others: list[str]) -> list[str]:
+    """Return the labels that are not among the others."""
+    keys = set(map(label_key, others))
+    return [label for label in labels if label_key(label) not in keys]
 
 
 @dataclass
@@ -61,52 +82,57 @@ class LabelTable:
     def teaches(self, row: list[str]) -> bool:
         return self.cell(row, "teaches").strip().lower() != "no"
 
-    def decision(self, row: list[str]) -> Decision | None:
-        """Return what a person has decided in a row, and never a guess or a repeated example."""
-        label = tidy_label(self.cell(row, "label"))
-        decided_by = label_key(self.cell(row, "decided_by"))
+    def decisions(self, row: list[str], is_known: IsKnown = _any) -> list[Decision]:
+        """Return what a person has decided in a row, and never a guess or a repeated example.
+
+        `is_known` tells a category's name from a list of labels.
+        """
         if not self.is_of_results():
-            if label and decided_by not in ("", USER):
+            labels = typed_labels(self.cell(row, "label"), is_known, may_be_new=False)
+            if labels and label_key(self.cell(row, "decided_by")) not in ("", USER):
                 raise self._lost("predicted", "corrections cannot be told from guesses")
-            revision = 0
-        elif not is_same_label(label or NONE, self._written(row) or NONE):
-            revision = revised(self.revision(row), self._written(row), label)
-        elif decided_by == USER or ("decided_by" not in self.columns and self.revision(row)):
-            revision = max(self.revision(row), 1)
+            carried, edits = [], [Answer(label, True, 0) for label in labels]
         else:
-            return None
-        if not (label or revision):
-            return None
-        return Decision(
-            self.file_of(row),
-            label or NONE,
-            Medium.TABLE,
-            self.id_of(row),
-            revision,
-            self.path,
-            teaches=self.teaches(row),
-        )
+            carried = self._carried(row)
+            edits = self._edits(row, carried, is_known)
+            if is_same_label(self.cell(row, "decided_by"), WITHDRAWN):
+                carried = []
+        if not (carried or edits):
+            return []
+        place = self.file_of(row), "", Medium.TABLE, self.id_of(row)
+        decision = Decision(*place, source=self.path, teaches=self.teaches(row))
+        return decision._replace(medium=Medium.CARRIED).saying(carried) + decision.saying(edits)
+
+    def decided_label(self, row: list[str]) -> str:
+        """Return the one label that a person has given a row, if any; it may be ``none``."""
+        label = tidy_label(self.cell(row, "label")) or NONE
+        said = self.decisions(row)
+        is_given = any(x.is_yes and is_same_label(x.label, label) for x in said)
+        return label if is_given or (said and is_none(label)) else ""
 
     def may_repeat_example(self, row: list[str]) -> bool:
         """Formats 1 and 2 say ``user`` for a row that only repeats an example, too."""
         is_users = label_key(self.cell(row, "decided_by")) == USER
         return is_users and self.is_of_results() and "revision" not in self.columns
 
-    def withdrawal(self, row: list[str]) -> Decision | None:
-        """Return a decision without a label, if a person has taken this row's correction back."""
-        revision = self.revision(row)
-        if not (revision and is_same_label(self.cell(row, "decided_by"), WITHDRAWN)):
-            return None
-        withdrawn = tidy_label(self._written(row)) or NONE
-        place = self.file_of(row)
-        return Decision(place, "", Medium.TABLE, self.id_of(row), revision, self.path, withdrawn)
+    def withdrawals(self, row: list[str]) -> list[Decision]:
+        """Return a decision without a label for each correction that a person has taken back."""
+        if not (self.revision(row) and is_same_label(self.cell(row, "decided_by"), WITHDRAWN)):
+            return []
+        place, identity = self.file_of(row), self.id_of(row)
+        return [
+            Decision(place, "", Medium.TABLE, identity, x.revision, self.path, x.label)
+            for x in self._carried(row)
+        ]
 
-    def edit(self, row: list[str]) -> Edit | None:
-        """Return what has become of a label that we wrote, unless it is marked as a person's."""
+    def edits(self, row: list[str], is_known: IsKnown) -> list[Edit]:
+        """Return what has become of each tag that we wrote, unless it is marked as a person's."""
         if not self.is_of_results() or is_same_label(self.cell(row, "decided_by"), USER):
-            return None
-        written = tidy_label(self._written(row))
-        return Edit(written, tidy_label(self.cell(row, "label")) or NONE) if written else None
+            return []
+        before, after = self._tags_before(row), self._tags_after(row, is_known)
+        added = _lacking(after, before)
+        successor = added[0] if len(added) == 1 else NONE
+        return [Edit(x, successor if _lacking([x], after) else x) for x in before]
 
     def guess(self, row: list[str]) -> str:
         """Return the label that the model gave a row of results."""
@@ -126,6 +152,63 @@ class LabelTable:
         folder = os.path.dirname(self.path)
         literal, usual = (os.path.abspath(os.path.join(folder, x)) for x in (text, tidy))
         return literal if os.path.lexists(literal) else _with_stored_accents(usual)
+
+    def _is_per_tag(self) -> bool:
+        """Formats 1 to 3 have one label for a photo, and so a correction there rules out others."""
+        return not {"also", "also_was", "answers"}.isdisjoint(self.columns)
+
+    def _carried(self, row: list[str]) -> list[Answer]:
+        """Return the corrections that the row was written with."""
+        if not self._is_per_tag():
+            is_users = is_same_label(self.cell(row, "decided_by"), USER)
+            revision = self.revision(row) or int(is_users)
+            return only(tidy_label(self._written(row)), revision) if revision else []
+        if self.revision(row) and "answers" not in self.columns:
+            raise self._lost("answers", "your earlier corrections cannot be read")
+        try:
+            return parse_answers(self.cell(row, "answers"))
+        except ValueError as error:
+            raise InputError(f"{self.path}: {error}; put back its answers column") from error
+
+    def _edits(self, row: list[str], carried: list[Answer], is_known: IsKnown) -> list[Answer]:
+        """Return what a person has changed or confirmed since, each with its next revision."""
+        before, after = self._tags_before(row), self._tags_after(row, is_known)
+        written, label = tidy_label(self._written(row)), tidy_label(self.cell(row, "label"))
+        is_retyped = not is_same_label(label, written)
+        typed = typed_labels(label, is_known, may_be_new=True) if is_retyped else []
+        newest = max((x.revision for x in carried), default=0) + 1
+        if not self._is_per_tag():
+            if is_same_label(label or NONE, written or NONE):
+                return []
+            newest = self.revision(row) + 1
+            return [*only(NONE, newest), *(Answer(x, True, newest) for x in after)]
+        was_users = any(x.is_yes and is_same_label(x.label, written) for x in carried)
+        is_confirmed = is_same_label(self.cell(row, "decided_by"), USER) and not (
+            was_users if written else carried
+        )
+        if any(map(is_none, typed)) or (is_confirmed and not (before or after)):
+            return [
+                *only(NONE, newest),
+                *(Answer(x, True, newest) for x in typed if not is_none(x)),
+            ]
+        confirmed = after if is_confirmed else typed + _lacking(after, before + typed)
+        said = [(x, False) for x in _lacking(before, after)] + [(x, True) for x in confirmed]
+        return [Answer(x, is_yes, revision_of(x, carried) + 1) for x, is_yes in said]
+
+    def _tags_before(self, row: list[str]) -> list[str]:
+        if self.cell(row, "also").strip() and "also_was" not in self.columns:
+            raise self._lost("also_was", "the tags that you added cannot be told from guesses")
+        written = tidy_label(self._written(row))
+        return [written] * bool(written) + split_cell(self.cell(row, "also_was"))
+
+    def _tags_after(self, row: list[str], is_known: IsKnown) -> list[str]:
+        before = self._tags_before(row)
+        also = self.cell(row, "also" if "also" in self.columns else "also_was")
+        tags = []
+        for text in [self.cell(row, "label"), *split_cell(also)]:
+            is_ours = not _lacking([text], before)
+            tags += typed_labels(text, _any if is_ours else is_known, may_be_new=True)
+        return [tag for tag in tags if not is_none(tag)]
 
     def _written(self, row: list[str]) -> str:
         """Return the label that we wrote. Formats 1 and 2 do not repeat it in `label_was`."""

@@ -53,7 +53,7 @@ def calibrate(held_out: Scores, examples: TrainingSet) -> Calibration:
         held_out.distance, _FAMILIAR_QUANTILE, method="inverted_cdf", weights=weights
     )
     # With few examples, the farthest of them says little about how far the next may be.
-    margin = _FAMILIAR_MARGIN + 4 / len(weights)
+    margin = _FAMILIAR_MARGIN + 4 / len(np.unique(examples.groups))
     return Calibration(factor, round(float(threshold), 2), float(margin * usual))
 
 
@@ -83,7 +83,7 @@ def fit_temperature(scores: Doubles, examples: TrainingSet, offsets: bool = True
     weights /= weights.sum()
     softening = float(weights @ weights)
     truth = np.eye(count)[examples.categories] * (1 - softening) + softening / count
-    sizes = np.log(np.bincount(examples.categories))
+    sizes = np.log(examples.sizes())
     handicap = (sizes.mean() - sizes) * offsets
     unit = float(scores.std()) or 1.0
     terms = np.stack([scores / unit, np.broadcast_to(handicap, scores.shape)], axis=-1)

@@ -1,4 +1,4 @@
-"""Near-duplicate detection, by the normalised cross-correlation of high-passed thumbnails."""
+"""Near-duplicates: copies by their high-passed thumbnails, and bursts and crops by their features."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -6,10 +6,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
+from scenesig.learning.blocks import Block
+from scenesig.learning.scaler import fit_usual_scaler
+from scenesig.learning.splits import even_sample
 from scenesig.runtime.process_state import one_blas_thread
 
 LEAST_CORRELATION = 0.9
 _LEAST_DETAIL = 0.6  # in grey levels; below this, the detail is mostly rounding
+_BURST_SHARE = 0.3  # of the mean squared distance within a category
 _ROWS = 1024
 
 
@@ -43,6 +47,28 @@ def duplicate_groups(
         if counts.max() > 1 and counts.max() > len(members) / 2:
             near = np.where(near == groups[counts.argmax()], exact, near)
     return near
+
+
+@one_blas_thread
+def burst_groups(features: Floats, categories: Integers, blocks: Sequence[Block]) -> Integers:
+    """Give equal numbers to the examples that are far nearer each other than their category's are.
+
+    Frames of a burst follow each other by name, so a large category is searched piece by piece.
+    """
+    scaler = fit_usual_scaler(features[even_sample(categories, _ROWS)], blocks)
+    groups = np.arange(len(features))
+    for category in np.unique(categories):
+        members = np.flatnonzero(categories == category)
+        for rows in np.array_split(members, math.ceil(len(members) / _ROWS)):
+            points = scaler.transform(features[rows])[0]
+            points -= points.mean(axis=0)
+            squares = np.vecdot(points, points)
+            distances = squares[:, None] + squares - 2 * points @ points.T
+            for alike in distances < _BURST_SHARE * distances.mean():
+                if alike.sum() > 1:
+                    joined = np.isin(groups[rows], groups[rows[alike]])
+                    groups[rows[joined]] = rows[joined][0]
+    return groups
 
 
 def merged_groups(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[int]:

@@ -7,25 +7,37 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles, Floats
 from scenesig.errors import InputError, UsageError
 from scenesig.learning.blocks import Block
 from scenesig.learning.confidence import Calibration, calibrate
-from scenesig.learning.polynomial import fit_polynomial
-from scenesig.learning.positive_unlabelled import (
-    LEAST_COHESION,
-    OpenSetModel,
-    fit_positive_unlabelled,
+from scenesig.learning.open_set.fitting import (
+    LEAST_SAMPLE,
+    Answers,
+    Embedding,
+    embed,
+    fit_open_set,
+    with_offers,
 )
+from scenesig.learning.open_set.model import OpenSetModel
+from scenesig.learning.open_set.self_training import NO, SIDEWAYS, UNKNOWN, YES
+from scenesig.learning.open_set.settings import USUAL, Settings
+from scenesig.learning.polynomial import fit_polynomial
 from scenesig.learning.ridge import fit_ridge
-from scenesig.learning.scorer import Scorer, Scores
+from scenesig.learning.scorer import Scorer, Scores, StoredArrays, stored
+from scenesig.learning.splits import even_sample
 from scenesig.learning.training_set import TrainingSet
+from scenesig.runtime.batching import slices
 from scenesig.runtime.process_state import one_blas_thread
 
 MAX_CATEGORIES = 1000
 MAX_FEATURES = 65_536
 MAX_EXAMPLES = 100_000
+
+_MOST_ANSWERED = 1000  # examples that the open-set model learns from, and as many hints
+_ROWS = 512
 
 NONE = "none"
 """The label of examples that are in no category."""
@@ -35,6 +47,17 @@ LEARNERS: dict[str, Callable[[TrainingSet, Sequence[Block]], tuple[Scorer, Score
     "paper": partial(fit_polynomial, against_all=False),
     "paper-one-against-all": partial(fit_polynomial, against_all=True),
 }
+
+
+@dataclass(eq=False)
+class Hints(StoredArrays):
+    """Answers that only the open-set model learns from: rejected tags, and examples on their side."""
+
+    points: Floats = stored("hints", "features", dtype="float32")
+    answers: Answers = stored("hints", "categories", dtype="int8")
+
+    def is_consistent(self, sizes: dict[str, int]) -> bool:
+        return bool(np.isin(self.answers, [NO, UNKNOWN, SIDEWAYS]).all())
 
 
 @dataclass
@@ -47,6 +70,7 @@ class Head:
     scorer: Scorer
     calibration: Calibration
     open_set: OpenSetModel | None = None  # once it has been fitted on unlabelled images too
+    hints: Hints | None = None
 
     def probabilities(self, features: Floats) -> Doubles:
         """Return each image's chance of each category, if it belongs to one of them."""
@@ -56,17 +80,78 @@ class Head:
         """Return 1 for each category, but 0 for `NONE`."""
         return np.array([not is_none(name) for name in self.categories], np.float32)
 
-    def fit_unlabelled(self, sample: Floats) -> "Head":
+    def shares(self, probabilities: Doubles) -> Doubles:
+        """Return `probabilities` as they would be without the category `NONE`."""
+        taught = (probabilities + 1e-300) * self.is_taught()
+        shares: Doubles = taught / taught.sum(axis=1, keepdims=True)
+        return shares
+
+    def with_hints(self, features: Floats, answers: Answers) -> "Head":
+        """Return a copy that also has these answers, for `fit_unlabelled`."""
+        rows = np.flatnonzero(answers.any(axis=1))
+        if len(rows) == 0:
+            return self
+        rows = rows[even_sample(abs(answers[rows]).argmax(axis=1), _MOST_ANSWERED)]
+        return replace(self, hints=Hints(self.scorer.transform(features[rows])[0], answers[rows]))
+
+    @one_blas_thread
+    def fit_unlabelled(self, sample: Floats, settings: Settings = USUAL) -> "Head":
         """Return a copy with positive-unlabelled learning on a sample, if that is large enough."""
-        open_set = fit_positive_unlabelled(self.scorer, sample, self.is_taught())
-        return replace(self, open_set=open_set)
+        if len(sample) < LEAST_SAMPLE:
+            return replace(self, open_set=None)
+        embedding, answers, shares = self.embedded(sample, settings)
+        if model := fit_open_set(embedding, answers, settings):
+            vectors = embedding.vectors[len(answers) :]
+            chances = [model.chances(vectors[x], shares[x]) for x in slices(len(sample), _ROWS)]
+            model = with_offers(model, np.concatenate(chances))
+        return replace(self, open_set=model)
+
+    def embedded(self, sample: Floats, settings: Settings) -> tuple[Embedding, Answers, Doubles]:
+        """Return the embedding of the answered images and then the sample; and its `shares`."""
+        answered, answers = self.answers()
+        points = np.empty((len(answered) + len(sample), self.width), np.float32)
+        points[: len(answered)] = self._symmetric(answered)
+        shares = np.empty((len(sample), len(self.categories)))
+        for rows in slices(len(sample), _ROWS):
+            scaled = self.scorer.transform(sample[rows])
+            points[len(answered) :][rows] = self._symmetric(scaled[0])
+            scores = self.scorer.score_points(scaled).values
+            shares[rows] = self.shares(self.calibration.probabilities(scores))
+        return embed(points, settings), answers, shares
+
+    def answers(self) -> tuple[Floats, Answers]:
+        """Return the points of the images that a person has answered for, and the answers."""
+        chosen = even_sample(self.scorer.labels, max(_MOST_ANSWERED, 2 * len(self.categories)))
+        points = self.scorer.examples()[0][chosen]
+        labels = self.scorer.labels[chosen, None]
+        is_own = labels == np.arange(len(self.categories))
+        answers = np.where(self.is_taught()[labels], YES * is_own, NO).astype(np.int8)
+        if self.hints:
+            return np.vstack([points, self.hints.points]), np.vstack([answers, self.hints.answers])
+        return points, answers
+
+    def is_unlike(self, features: Floats) -> bool:
+        """Tell whether these images are of another collection than the one that it has seen."""
+        model = self.open_set
+        return bool(model and model.is_unlike(model.embed(self.scorer.transform(features)[0])))
 
     def indistinct(self) -> list[Any]:
         """Return the categories that could not be told from the rest of the collection."""
-        if self.open_set is None:
-            return []
-        is_vague = self.is_taught() * (self.open_set.cohesion < LEAST_COHESION)
-        return [self.categories[at] for at in np.flatnonzero(is_vague)]
+        model = self.open_set
+        return self._taught(model.cohesion < model.settings.least_cohesion) if model else []
+
+    def unfound(self) -> list[Any]:
+        """Return the categories that are likely for no image of the collection's sample."""
+        return self._taught(self.open_set.offered_from < 1) if self.open_set else []
+
+    def _taught(self, is_chosen: NDArray[np.bool_]) -> list[Any]:
+        return [self.categories[at] for at in np.flatnonzero(self.is_taught() * is_chosen)]
+
+    def _symmetric(self, points: Floats) -> Floats:
+        """Average over the symmetries. Principal axes of the result are invariant under them."""
+        orders = self.scorer.symmetries()
+        total = sum(points.take(order, axis=1) for order in orders)
+        return np.asarray(total / len(orders), np.float32)
 
 
 def is_none(label: Any) -> bool:

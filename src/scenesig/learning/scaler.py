@@ -88,6 +88,12 @@ def fit_scaler(features: Floats, weights: Doubles, blocks: Sequence[Block]) -> S
     return scaler
 
 
+def fit_usual_scaler(features: Floats, blocks: Sequence[Block]) -> Scaler:
+    """Fit on equal rows, with each block at its usual weight."""
+    weights = np.concatenate([np.full(len(block.features), block.weight) for block in blocks])
+    return fit_scaler(features, np.ones(len(features)), blocks).weighted(weights)
+
+
 def _compress(features: Floats, floor: Doubles) -> Doubles:
     values = features.astype(np.float64)
     if floor.any():

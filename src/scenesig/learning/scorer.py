@@ -35,7 +35,7 @@ class StoredArrays:
     @classmethod
     def layout(cls) -> dict[str, Field[Any]]:
         """Return the stored fields by name."""
-        return {item.name: item for item in fields(cls)}
+        return {item.name: item for item in fields(cls) if item.metadata}
 
 
 @dataclass(eq=False)

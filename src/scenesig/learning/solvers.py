@@ -47,12 +47,17 @@ class ExactRidge:
 
 
 class LowRankRidge:
-    """Ridge regression in the primal, on (rows, rank) `features` such as `nystrom_features`."""
+    """Ridge regression in the primal, on (rows, rank) `features` such as `nystrom_features`.
 
-    def __init__(self, features: Matrix, weights: Doubles, ridge: float) -> None:
+    It works at the precision of the `weights`.
+    """
+
+    def __init__(self, features: Matrix, weights: Matrix, ridge: float) -> None:
         self._features = features
         self._weights = weights
-        normal = np.zeros((features.shape[1], features.shape[1]))
+        normal = np.zeros(
+            (features.shape[1], features.shape[1]), np.result_type(weights, np.float32)
+        )
         for rows in slices(len(features), _ROWS):
             weighted = np.sqrt(weights[rows, None]) * features[rows]
             normal += weighted.T @ weighted

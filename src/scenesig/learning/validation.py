@@ -11,7 +11,7 @@ from scenesig.arrays import Doubles, Integers
 from scenesig.errors import InputError, UsageError
 from scenesig.learning.blocks import Block
 from scenesig.learning.head import Head, fit_head, is_none
-from scenesig.learning.positive_unlabelled import LEAST_SAMPLE, SAMPLE_SIZE
+from scenesig.learning.open_set.fitting import LEAST_SAMPLE, SAMPLE_SIZE
 from scenesig.learning.splits import Split, distinct_counts, few_shot_split, fold_splits
 from scenesig.learning.tagging import Tagging
 from scenesig.learning.training_set import TrainingSet
@@ -228,4 +228,4 @@ def _tagging(head: Head, test: TrainingSet, names: Sequence[str]) -> Tagging:
     drawn = np.random.default_rng(0).permutation(len(test.features))[:SAMPLE_SIZE]
     verdicts = judge(head.fit_unlabelled(test.features[drawn]), test.features, Scope.COLLECTION)
     taught = [name for name in head.categories if not is_none(name)]
-    return Tagging.of(verdicts, [names[number] for number in test.categories], taught)
+    return Tagging.of(verdicts, [[names[number]] for number in test.categories], taught)

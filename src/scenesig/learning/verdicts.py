@@ -1,36 +1,36 @@
-"""Classification with a reject option: from a head's probabilities to ok, unsure or none."""
+"""Classification with a reject option: from a head's chances to tags that are ok or unsure, or none."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles, Floats
 from scenesig.errors import UsageError
-from scenesig.learning.confidence import sigmoid, softmax
+from scenesig.learning.confidence import sigmoid
 from scenesig.learning.head import Head
 from scenesig.runtime.batching import slices
 from scenesig.runtime.process_state import one_blas_thread
 
+BEST_CANDIDATE = "among the best candidates of a category that finds nothing"
 CLOSE_CALL = "close call"
 INDISTINCT = "this category cannot be told from the rest"
 MAY_BE_NONE = "it may be in no category"
+MAY_LIE_SIDEWAYS = "it may lie on its side"
 NO_FIT = "no category fits"
 TOO_FEW = "too few images to learn what is in no category"
 UNFAMILIAR = "unlike every example"
 
-NEARNESS_WEIGHTS = (-11.91, 6.86)
+NEARNESS_WEIGHTS = (-11.91, 6.74)
 """Without a collection, the log odds of being in a category come from the distance to the nearest
-example, as a share of the limit for `UNFAMILIAR`. `benchmarks.collection weights` fits them.
+example, as a share of the limit for `UNFAMILIAR`. `benchmarks.ablation weights` fits them.
 """
 
-_LEAST_CONFIDENCE = 0.6
+_DOUBTS_OF_FIT = BEST_CANDIDATE, INDISTINCT, MAY_BE_NONE, MAY_LIE_SIDEWAYS, NO_FIT, TOO_FEW
+_LEAST_CONFIDENCE = 2 / 3
 _CAUTIOUS_CONFIDENCE = 0.75
 _NO_FIT_CHANCE = 0.15
-_FEW_OUTSIDE = 1 / 3
-_SURE_MATCH = 0.95
 _BATCH = 256
 
 
@@ -42,12 +42,57 @@ class Scope(Enum):
     CLASSES = auto()  # each is in a category, and `none` is an ordinary one
 
 
-class Verdict(NamedTuple):
-    """The best label, the chance that it is right, and why it is not `ok`, if it is not."""
-
+class _Fields(NamedTuple):
     label: Any
     confidence: float
     doubt: str
+
+
+class Verdict(_Fields):
+    """An image's best label, the chance that it is right, and why it is not `ok`, if it is not.
+
+    Attributes
+    ----------
+    others
+        A verdict for each further tag that is `ok` or `unsure`: the sure first, then the likeliest.
+    """
+
+    others: tuple["Verdict", ...] = ()
+    _predicted: Any = None
+
+    @classmethod
+    def of(cls, tags: Sequence["Verdict"], predicted: Any) -> "Verdict":
+        """Join the verdicts for an image's tags. The `predicted` one leads, unless another is surer."""
+        best, *others = sorted(
+            tags, key=lambda x: (bool(x.doubt), x.label != predicted, -x.confidence)
+        )
+        joined = cls(*best)
+        if others:
+            joined.others = tuple(others)
+        if best.label != predicted:
+            joined._predicted = predicted
+        return joined
+
+    @property
+    def predicted(self) -> Any:
+        """The category that it would be in, if it had to be in exactly one."""
+        return self.label if self._predicted is None else self._predicted
+
+    def each(self) -> list["Verdict"]:
+        """Return a verdict for each tag that is `ok` or `unsure`."""
+        return [] if self.status == "none" else [Verdict(*self), *self.others]
+
+    def at_least(self, confidence: float) -> "Verdict":
+        """Return it with a doubt about each tag whose chance is below this."""
+        tags = [
+            Verdict(x.label, x.confidence, x.doubt or MAY_BE_NONE * (x.confidence < confidence))
+            for x in self.each()
+        ]
+        return Verdict.of(tags, self.predicted) if tags else self
+
+    def tags(self) -> dict[Any, float]:
+        """Return the chance of each tag that is `ok`, the best first."""
+        return {x.label: x.confidence for x in self.each() if not x.doubt}
 
     @property
     def status(self) -> Literal["ok", "unsure", "none"]:
@@ -58,7 +103,7 @@ class Verdict(NamedTuple):
 
 def certainty(confidence: float, doubt: str) -> float:
     """Return the uncertainty-sampling score: review the lowest first."""
-    if doubt in (INDISTINCT, MAY_BE_NONE, NO_FIT, TOO_FEW):  # a sure rejection is certain too
+    if doubt in _DOUBTS_OF_FIT:  # a sure rejection is certain too
         return max(confidence, 1 - confidence)
     return confidence - (doubt == UNFAMILIAR) / 2
 
@@ -72,19 +117,19 @@ def judge(
     min_confidence: float | None = None,
 ) -> list[Verdict]:
     """Return a verdict for each image. One with a caveat is always unsure."""
-    threshold = _usual_threshold(head, scope) if min_confidence is None else min_confidence
+    threshold = usual_threshold(head, scope) if min_confidence is None else min_confidence
     if not 0 <= threshold <= 1:
         raise UsageError(f"the least confidence must be from 0 to 1, got {threshold}")
     verdicts = []
     for rows in slices(len(features), _BATCH):
         verdicts += _judge_batch(head, features[rows], scope, threshold)
     return [
-        verdict._replace(doubt=caveat) if caveat else verdict
+        Verdict(verdict.predicted, verdict.confidence, caveat) if caveat else verdict
         for verdict, caveat in zip(verdicts, caveats or [""] * len(verdicts), strict=True)
     ]
 
 
-def _usual_threshold(head: Head, scope: Scope) -> float:
+def usual_threshold(head: Head, scope: Scope) -> float:
     """Return a threshold that is higher for features that make more mistakes on the examples."""
     if scope is not Scope.COLLECTION:
         return head.calibration.min_confidence
@@ -92,7 +137,7 @@ def _usual_threshold(head: Head, scope: Scope) -> float:
         return _CAUTIOUS_CONFIDENCE
     # In a collection the same labels get lower confidences, so twice the doubt is allowed.
     doubt = 2 * (1 - head.calibration.min_confidence)
-    return float(np.clip(1 - doubt, _LEAST_CONFIDENCE, _CAUTIOUS_CONFIDENCE))
+    return max(1 - doubt, _LEAST_CONFIDENCE)
 
 
 def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -> list[Verdict]:
@@ -100,51 +145,71 @@ def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -
     scores = head.scorer.score_points(points)
     chances = head.calibration.probabilities(scores.values)
     remoteness = scores.distance / max(head.calibration.max_distance, 1e-12)
+    if scope is Scope.COLLECTION and head.open_set:
+        return _several_tags(head, points[0], head.shares(chances), remoteness, threshold)
+    return _one_tag(head, chances, remoteness, scope, threshold)
+
+
+def _several_tags(
+    head: Head, points: Floats, shares: Doubles, remoteness: Doubles, threshold: float
+) -> list[Verdict]:
+    """Ask of each category alone whether an image is in it."""
+    model = head.open_set
+    assert model
+    vectors = model.embed(points)
+    chances = model.chances(vectors, shares) * head.is_taught()
+    is_likely = chances >= _NO_FIT_CHANCE
+    is_sideways = model.may_lie_sideways(vectors) & ~is_likely.any(axis=1, keepdims=True)
+    is_offered = chances >= model.offered_from
+    indistinct = head.indistinct()
+
+    def verdict(row: int, column: int) -> Verdict:
+        label, chance = head.categories[column], float(chances[row, column])
+        doubts = {
+            MAY_LIE_SIDEWAYS: is_sideways[row, column],
+            BEST_CANDIDATE: is_offered[row, column],
+            UNFAMILIAR: remoteness[row] > 1,
+            INDISTINCT: label in indistinct,
+            MAY_BE_NONE: chance < threshold,
+        }
+        return Verdict(label, chance, next(filter(doubts.get, doubts), ""))
+
+    verdicts = []
+    for row, best in enumerate(shares.argmax(axis=1).tolist()):
+        predicted = head.categories[best]
+        columns = np.flatnonzero(is_likely[row] | is_offered[row] | is_sideways[row])
+        tags = [verdict(row, column) for column in columns.tolist()]
+        no_fit = Verdict(predicted, float(chances[row, best]), NO_FIT)
+        verdicts.append(Verdict.of(tags or [no_fit], predicted))
+    return verdicts
+
+
+def _one_tag(
+    head: Head, chances: Doubles, remoteness: Doubles, scope: Scope, threshold: float
+) -> list[Verdict]:
+    """Choose among the categories. In a collection, only nearness to an example says that it fits."""
     selectable = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
     best = np.where(selectable, chances, -1).argmax(axis=1)
-    fits, is_none = _fits(head, points[0], remoteness, scope)
-    if head.open_set and np.exp(head.open_set.outside) < _FEW_OUTSIDE:
-        # Where most images fit, a sure match may only be of a kind that the examples lack.
-        is_none &= (chances.max(axis=1) < _SURE_MATCH) | (remoteness > 1)
-    is_none |= chances @ selectable < _NO_FIT_CHANCE
-    if scope is Scope.COLLECTION and head.open_set:
-        # The open-set model has learnt from the category `none`, which must not count twice.
-        chances = softmax(np.where(selectable, np.log(chances + 1e-300), -np.inf))
-    indistinct = head.indistinct() if scope is Scope.COLLECTION else []
-    doubt_of_fit = MAY_BE_NONE if head.open_set else TOO_FEW
+    is_none = chances @ selectable < _NO_FIT_CHANCE
+    slope, intercept = NEARNESS_WEIGHTS
+    fits = (
+        sigmoid(slope * remoteness + intercept) if scope is Scope.COLLECTION else np.ones(len(best))
+    )
 
     verdicts = []
     for row, column in enumerate(best.tolist()):
-        label = head.categories[column]
         chance = float(chances[row, column])
-        confidence = min(chance, float(fits[row, column]))
+        confidence = min(chance, float(fits[row]))
         if is_none[row]:
             doubt = NO_FIT
         elif remoteness[row] > 1:
             doubt = UNFAMILIAR
-        elif label in indistinct:
-            doubt = INDISTINCT
         elif confidence >= threshold:
             doubt = ""
         elif confidence < chance:
-            doubt = doubt_of_fit
+            doubt = TOO_FEW
         else:
             rival = np.where(np.arange(chances.shape[1]) == column, -1, chances[row]).argmax()
             doubt = f"{CLOSE_CALL} with {head.categories[rival]}"
-        verdicts.append(Verdict(label, confidence, doubt))
+        verdicts.append(Verdict(head.categories[column], confidence, doubt))
     return verdicts
-
-
-def _fits(
-    head: Head, points: Floats, remoteness: Doubles, scope: Scope
-) -> tuple[Doubles, NDArray[np.bool_]]:
-    """Return the chance that each image fits each category at all, and whether it fits none."""
-    shape = len(points), len(head.categories)
-    never = np.zeros(len(points), bool)
-    if scope is not Scope.COLLECTION:
-        return np.ones(shape), never
-    if head.open_set is None:
-        slope, intercept = NEARNESS_WEIGHTS
-        return np.broadcast_to(sigmoid(slope * remoteness + intercept)[:, None], shape), never
-    fits = head.open_set.chances(points) * head.is_taught()
-    return fits, fits.max(axis=1) < _NO_FIT_CHANCE

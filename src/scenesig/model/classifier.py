@@ -23,6 +23,7 @@ from scenesig.labels.names import DEFAULT_GROUP, checked_group
 from scenesig.learning.head import Head, check_example_count, check_learner
 from scenesig.learning.verdicts import Scope, Verdict, judge
 from scenesig.model.examples import Examples, describe_examples
+from scenesig.model.hints import with_sideways
 from scenesig.model.inputs import (
     checked_features,
     checked_groups,
@@ -32,7 +33,7 @@ from scenesig.model.inputs import (
 )
 from scenesig.model.measurement import PRECOMPUTED, Measurement
 from scenesig.model.model_file import StoredModel, load_model, save_model
-from scenesig.model.unlabelled import sample_features, warn_of_limits
+from scenesig.model.unlabelled import must_learn, sample_features, warn_of_limits
 
 AnyClassifier = TypeVar("AnyClassifier", bound="SceneClassifier")
 
@@ -96,6 +97,8 @@ class SceneClassifier(Parameters):
     ) -> Self:
         """Learn from images and their labels, which are strings or integers.
 
+        An image with several tags is given once for each.
+
         Parameters
         ----------
         sample_weight
@@ -121,10 +124,10 @@ class SceneClassifier(Parameters):
             descriptor = as_descriptor(self.descriptor)
             reading = Reading(self.bands, self.value_range)
             with Extractor(jobs=0) as extractor:
-                examples = describe_examples(
-                    sources, labels, Describer(descriptor, reading, extractor)
-                )
-            examples.batch.complete()
+                describer = Describer(descriptor, reading, extractor)
+                examples = describe_examples(sources, labels, describer)
+                examples.batch.complete()
+                examples = with_sideways(examples, extractor, sources)
         examples.given_groups = given_groups and [given_groups[row] for row in rows]
         examples.weights = None if weights is None else weights[rows]
         self._set_fitted(*examples.fit(self.classifier)[:2])
@@ -136,7 +139,8 @@ class SceneClassifier(Parameters):
         """Return a copy that has learnt from a collection which images are in no category.
 
         This is positive-unlabelled learning, on a sample of at most 3,000 of the images. `judge`
-        then gives an image the same verdict, to rounding, whatever else it is given.
+        then gives an image of that collection the same verdict, to rounding, whatever else it is
+        given.
         """
         return with_unlabelled(self, self._describe(X))
 
@@ -151,19 +155,26 @@ class SceneClassifier(Parameters):
         features = self._describe(X).features
         return self.head_.probabilities(features)
 
+    def tag(self, X: Images, *, min_confidence: float | None = None) -> list[dict[Any, float]]:
+        """Return each image's sure tags with their chances, the best first; most may have none.
+
+        Pass the whole collection at once, as to `judge`, which also gives the unsure tags.
+        """
+        return [verdict.tags() for verdict in self.judge(X, min_confidence=min_confidence)]
+
     def judge(
         self, X: Images, *, exhaustive: bool = False, min_confidence: float | None = None
     ) -> list[Verdict]:
         """Return each image's label, confidence and doubt; an empty doubt is the status `ok`.
 
         Unless `exhaustive`, an image may be in no category. A model that has seen no collection
-        learns that from these images, so pass them all at once.
+        like them learns that from these images, so pass them all at once.
         """
         batch = self._describe(X)
         caveats = [image.caveat for image in batch.images]
         if exhaustive:
             return judge(self.head_, batch.features, Scope.EXHAUSTIVE, caveats, min_confidence)
-        head = (self if self.head_.open_set else with_unlabelled(self, batch)).head_
+        head = (with_unlabelled(self, batch) if must_learn(self.head_, batch) else self).head_
         warn_of_limits(head, self.measurement_.title)
         return judge(head, batch.features, Scope.COLLECTION, caveats, min_confidence)
 

@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from scenesig.arrays import Doubles, Integers
+from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.collection.describer import Describer
 from scenesig.collection.value_range import describe_fitting_range
 from scenesig.descriptors import Descriptor
@@ -21,13 +21,20 @@ from scenesig.images.options import Reading
 from scenesig.images.resolution import Resolution, ground_resolution
 from scenesig.images.sources import FileSource, Source
 from scenesig.learning.blocks import Block, spans
-from scenesig.learning.duplicates import duplicate_groups, merged_groups
+from scenesig.learning.duplicates import burst_groups, duplicate_groups, merged_groups
 from scenesig.learning.head import Head, check_example_count, fit_head, is_none
 from scenesig.learning.scaler import LEAST_COLOURED
 from scenesig.learning.training_set import TrainingSet
 from scenesig.model.measurement import PRECOMPUTED, Measurement
 
 log = logging.getLogger(__name__)
+
+
+class Hint(NamedTuple):
+    """An image's features, and its answers for `Head.with_hints`, by category."""
+
+    features: Floats
+    answers: Mapping[Any, int]
 
 
 @dataclass
@@ -54,6 +61,7 @@ class Examples:
     given_groups: list[Hashable] | None = None
     weights: Doubles | None = None
     corrected: Collection[str] = frozenset()
+    hints: Sequence[Hint] = ()
 
     @cached_property
     def categories(self) -> list[Any]:
@@ -68,6 +76,12 @@ class Examples:
     @cached_property
     def groups(self) -> Integers:
         """Equal numbers for copies and near-copies of one picture, and within a given group."""
+        if self.given_groups is None:
+            return self._copies
+        return np.array(merged_groups(self._copies.tolist(), self.given_groups))
+
+    @cached_property
+    def _copies(self) -> Integers:
         images = self.batch.images
         # Equal features stand in for a digest, but not in places of one raster, such as calm water.
         by_features = self.given_groups is None or self.descriptor is None
@@ -75,10 +89,12 @@ class Examples:
             image.digest or (hashlib.sha256(features.tobytes()).digest() if by_features else row)
             for row, (image, features) in enumerate(zip(images, self.batch.features, strict=True))
         ]
-        if self.given_groups is not None:
-            identities = merged_groups(identities, self.given_groups)
         fingerprints = [image.fingerprint for image in images if image.fingerprint]
-        return duplicate_groups(identities, fingerprints, self.numbers)
+        copies = duplicate_groups(identities, fingerprints, self.numbers)
+        if self.descriptor is None or not by_features:
+            return copies
+        bursts = burst_groups(self.batch.features, self.numbers, self.blocks())
+        return np.array(merged_groups(copies.tolist(), bursts.tolist()))
 
     def blocks(self) -> list[Block]:
         width = self.batch.features.shape[1]
@@ -87,7 +103,8 @@ class Examples:
     def training_set(self, columns: slice = slice(None)) -> TrainingSet:
         features = np.ascontiguousarray(self.batch.features[:, columns])
         is_hard = np.array([image.key in self.corrected for image in self.batch.images])
-        return TrainingSet(features, self.numbers, self.groups, self.weights, is_hard)
+        copies = self._copies if self.descriptor else None  # repeated features are a weight
+        return TrainingSet(features, self.numbers, self.groups, self.weights, is_hard, copies)
 
     def usual_size(self) -> tuple[int, int] | None:
         """Return the median rows and columns of the images."""
@@ -103,6 +120,10 @@ class Examples:
         """
         check_example_count(self.labels)
         head, held_out = fit_head(self.training_set(), self.categories, self.blocks(), learner)
+        if self.hints:
+            answers = [[hint.answers.get(x, 0) for x in self.categories] for hint in self.hints]
+            features = np.stack([hint.features for hint in self.hints])
+            head = head.with_hints(features, np.array(answers, np.int8))
         measurement = Measurement(
             copy.deepcopy(self.descriptor),  # so that later changes to it do not reach the model
             self.descriptor.title() if self.descriptor else PRECOMPUTED,
@@ -113,11 +134,11 @@ class Examples:
         return measurement, head, held_out
 
     def conflicts(self) -> list[list[tuple[str, Any]]]:
-        """Return the keys and labels of each picture that is under more than one category."""
+        """Return the keys and labels of each picture that is under `none` and under a category."""
         copies = defaultdict(list)
         for group, image, label in zip(self.groups, self.batch.images, self.labels, strict=True):
             copies[group].append((image.key, label))
-        return [pairs for pairs in copies.values() if len({label for _, label in pairs}) > 1]
+        return [pairs for pairs in copies.values() if len({is_none(x) for _, x in pairs}) > 1]
 
     def where(self, is_kept: Sequence[bool]) -> "Examples":
         """Return the examples that are marked."""
@@ -131,6 +152,7 @@ class Examples:
             self.given_groups and [self.given_groups[row] for row in rows],
             None if self.weights is None else self.weights[rows],
             self.corrected,
+            self.hints,
         )
 
 
@@ -162,16 +184,16 @@ def _share_in_colour(batch: Batch, descriptor: Descriptor) -> float:
 
 
 def describe_example_files(
-    labels: Mapping[str, str], describer: Describer, optional: Collection[str] = ()
+    labelled: Sequence[tuple[str, str]], describer: Describer, optional: Collection[str] = ()
 ) -> Examples:
-    """Describe files with labels, skipping the unreadable.
+    """Describe pairs of a file and a label, skipping the unreadable.
 
     The categories in `optional` are left out if they have too few examples; others are an error.
     """
-    counts = Counter(labels.values())
-    check_example_count([x for x in labels.values() if counts[x] > 1 or x not in optional])
-    sources = [FileSource(path) for path in labels]
-    everything = describe_examples(sources, list(labels.values()), describer)
+    labels = [label for _, label in labelled]
+    counts = Counter(labels)
+    check_example_count([x for x in labels if counts[x] > 1 or x not in optional])
+    everything = describe_examples([FileSource(path) for path, _ in labelled], labels, describer)
     pairs = list(zip(everything.batch.images, everything.labels, strict=True))
     counts = Counter(label for x, label in pairs if not (x.problem or x.is_own_output))
     too_small = {

@@ -20,11 +20,14 @@ from scenesig.files.locks import open_for_reading
 from scenesig.files.paths import StrPath
 from scenesig.images.options import Reading
 from scenesig.labels.names import DEFAULT_GROUP, checked_group
+from scenesig.learning.components import unit_length
 from scenesig.learning.confidence import Calibration
-from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head
+from scenesig.learning.head import MAX_CATEGORIES, MAX_FEATURES, Head, Hints
+from scenesig.learning.open_set.fitting import Embedding, fit_open_set
+from scenesig.learning.open_set.model import OpenSetModel
+from scenesig.learning.open_set.settings import USUAL
 from scenesig.learning.pixels import PixelHead, PixelScorer
 from scenesig.learning.polynomial import PolynomialSvm
-from scenesig.learning.positive_unlabelled import OpenSetModel
 from scenesig.learning.ridge import KernelRidge
 from scenesig.learning.scorer import Scorer, StoredArrays
 from scenesig.learning.spectrum import Spectrum
@@ -74,7 +77,7 @@ def save_model(model: StoredModel, path: StrPath, *, force: bool = False) -> Non
         header |= {"categories": head.categories, "features": head.width}
         header |= {"classifier": head.learner, "rule": head.scorer.kind}
         header["calibration"] = asdict(head.calibration)
-        parts |= {"": head.scorer, "open_set.": head.open_set}
+        parts |= {"": head.scorer, "open_set.": head.open_set, "hints.": head.hints}
     if pixel_head:
         header["categories"] = pixel_head.categories
         header["pixels"] = {"inverse_temperature": pixel_head.inverse_temperature}
@@ -124,7 +127,7 @@ def _migrated(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     lacking: Json = {"group": DEFAULT_GROUP, "band_layout": None, "codes": {}}
     lacking |= {"descriptor": None, "title": "", "reading": {}, "example_size": None}
     header = lacking | header
-    arrays = {name.replace("background.", "open_set."): x for name, x in arrays.items()}
+    background = _taken(arrays, "background.")
     if "extra" in arrays:
         arrays["colour_penalty"] = arrays.pop("extra")
     if "calibration" in header:
@@ -133,7 +136,17 @@ def _migrated(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         arrays["labels"] = np.zeros(len(arrays["coefficients"]), np.int64)
         scorer = _head(header, dict(arrays)).scorer
         arrays["labels"] = scorer.score_points(scorer.examples()).values.argmax(axis=1)
+    if background and (model := _refitted(_head(header, dict(arrays)), background)):
+        arrays |= {f"open_set.{name}": getattr(model, name) for name in model.layout()}
     return header, arrays
+
+
+def _refitted(head: Head, background: Arrays) -> OpenSetModel | None:
+    """Formats 3 to 5 gave one tag. Their embedded sample lets today's method learn afresh."""
+    centre, axes = background["centre"], background["axes"]
+    points, answers = head.answers()
+    vectors = np.vstack([unit_length((points - centre) @ axes), background["anchors"]])
+    return fit_open_set(Embedding(centre, axes, vectors), answers, USUAL)
 
 
 def _check_is_model(path: StrPath) -> None:
@@ -160,12 +173,14 @@ def _head(header: Json, arrays: Arrays) -> Head:
     if header["rule"] not in _SCORERS:
         raise _Unknown(f"there is no scorer {header['rule']!r}")
     sizes = {"categories": len(categories), "features": width}
-    of_open_set = _taken(arrays, "open_set.")
+    of_open_set, of_hints = _taken(arrays, "open_set."), _taken(arrays, "hints.")
     scorer = _checked(_SCORERS[header["rule"]], arrays, sizes)
     open_set = _checked(OpenSetModel, of_open_set, sizes) if of_open_set else None
+    hints = _checked(Hints, of_hints, sizes) if of_hints else None
     calibration = _built(Calibration, header["calibration"])
     _check_numbers(*asdict(calibration).values())
-    return Head(categories, width, str(header["classifier"]), scorer, calibration, open_set)
+    learner = str(header["classifier"])
+    return Head(categories, width, learner, scorer, calibration, open_set, hints)
 
 
 def _pixel_head(header: Json, arrays: Arrays) -> PixelHead:

@@ -81,7 +81,10 @@ class Training:
         best = self.held_out.argmax(axis=1)
         own = self.support()
         other = self.held_out.max(axis=1)
-        rows = np.flatnonzero((other > _SUSPECT_CONFIDENCE) & (other > _SUSPECT_ODDS * own))
+        given = set(zip(examples.groups, examples.numbers, strict=True))
+        has_both = np.array([x in given for x in zip(examples.groups, best, strict=True)])
+        is_firm = (other > _SUSPECT_CONFIDENCE) & (other > _SUSPECT_ODDS * own)
+        rows = np.flatnonzero(is_firm & ~has_both)
         return [
             Suspect(
                 examples.batch.images[row].key,

@@ -9,29 +9,33 @@ from collections.abc import Sequence
 from scenesig.arrays import Floats
 from scenesig.descriptors.batch import Batch
 from scenesig.learning.head import Head
-from scenesig.learning.positive_unlabelled import SAMPLE_SIZE
+from scenesig.learning.open_set.fitting import SAMPLE_SIZE
 
 log = logging.getLogger(__name__)
 
+PROBE_SIZE = 300
+"""So many images show whether a collection is like the one that a model has seen."""
 
-def draw_sample(files: Sequence[str]) -> list[str]:
+
+def draw_sample(files: Sequence[str], size: int | None = None) -> list[str]:
     """Return a bottom-k sample of the files in their order, by a hash of their names.
 
     So the draw needs no file to be read, stays when the collection is moved, and changes little
     when it grows.
     """
-    if len(files) <= SAMPLE_SIZE:
+    size = min(size or SAMPLE_SIZE, SAMPLE_SIZE)
+    if len(files) <= size:
         return list(files)
 
     def lot(path: str) -> bytes:
         folder, name = os.path.split(os.path.abspath(path))
         return hashlib.sha256(os.fsencode(f"{os.path.basename(folder)}/{name}")).digest()
 
-    drawn = set(heapq.nsmallest(SAMPLE_SIZE, files, key=lot))
+    drawn = set(heapq.nsmallest(size, files, key=lot))
     return [path for path in files if path in drawn]
 
 
-def sample_features(batch: Batch) -> Floats:
+def sample_features(batch: Batch, size: int | None = None) -> Floats:
     """Return those of `draw_sample`'s images that are usable, each picture once.
 
     An image that is not a file goes by a digest of its features, so the order never matters.
@@ -43,13 +47,26 @@ def sample_features(batch: Batch) -> Floats:
     names = [
         x.key if x.digest else f"/{y.hex()}" for x, y in zip(batch.images, digests, strict=True)
     ]
-    drawn = set(draw_sample(list(dict.fromkeys(names))))
+    drawn = set(draw_sample(list(dict.fromkeys(names)), size))
     rows = {
         digests[row]: row
         for row, image in enumerate(batch.images)
         if names[row] in drawn and not (image.problem or image.caveat)
     }
     return batch.features[[row for _, row in sorted(rows.items())]]
+
+
+def must_learn(head: Head, batch: Batch) -> bool:
+    """Tell whether a head has seen no collection, or one unlike these images; the latter it says."""
+    if head.open_set is None:
+        return True
+    is_unlike = head.is_unlike(sample_features(batch, PROBE_SIZE))
+    if is_unlike:
+        log.warning(
+            "These images are unlike the collection that the model has seen, so it sets that aside "
+            "and learns from them. Examples from among them would teach it more"
+        )
+    return is_unlike
 
 
 def warn_of_limits(head: Head, descriptor: str) -> None:
@@ -60,7 +77,13 @@ def warn_of_limits(head: Head, descriptor: str) -> None:
             "example are ok. Give more images, or a model that classify saved after a larger run. "
             "If every image is in a category, use `exhaustive=True`"
         )
-    elif indistinct := head.indistinct():
+    if unfound := [x for x in head.unfound() if x not in head.indistinct()]:
+        log.warning(
+            "Nothing was found for %s, so its best candidates are unsure. If some are right, confirm "
+            "them: examples from the collection itself teach most",
+            ", ".join(map(str, unfound)),
+        )
+    if indistinct := head.indistinct():
         log.warning(
             "%s cannot be told from the rest of the images, so no such tag is given. %s more "
             "examples, and put some of the images that are taken for it in a category called none",

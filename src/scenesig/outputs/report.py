@@ -20,7 +20,7 @@ from scenesig.files.paths import StrPath
 from scenesig.files.text import readable
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import EXAMPLE, USER
-from scenesig.labels.results import Row
+from scenesig.labels.results import MAY_ALSO_BE, Row
 from scenesig.learning.validation import Evaluation
 from scenesig.learning.verdicts import CLOSE_CALL, certainty
 from scenesig.search.collection import Match
@@ -34,6 +34,7 @@ MOST_SKIPPED = 500
 MOST_MATCHES = 800
 
 _LEAST_OF_EACH_REASON = 8
+_UNSURE = 0.75  # stands for the certainty of a second tag, which a row does not give
 _PIXELS = 30_000_000  # in all of a page's pictures
 _LEAST_SIDE = 160
 _MOST_SIDE = 384
@@ -43,6 +44,7 @@ class ClassificationReport:
     """Gathers a bounded sample of the rows that pass through `watch`."""
 
     def __init__(self) -> None:
+        self._statuses = Counter[str]()
         self._counts = Counter[tuple[str, str]]()  # by label and status
         self._samples = defaultdict[str, list[tuple[float, Row]]](list)
         self._doubtful = defaultdict[str, list[tuple[float, Row]]](list)  # by kind of reason
@@ -52,7 +54,8 @@ class ClassificationReport:
     def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Yield the rows unchanged, so that a table can be written from the same pass."""
         for row in rows:
-            self._counts[row.label, row.status] += 1
+            self._statuses[row.status] += 1
+            self._counts.update((label, row.status) for label in row.tags() or [row.label])
             is_given = row.decided_by in (USER, EXAMPLE)
             if row.confidence is None:
                 if len(self._skipped) < MOST_SKIPPED:
@@ -61,22 +64,23 @@ class ClassificationReport:
                 if not is_given:
                     _keep_largest(self._nearest_none, row.confidence, row, MOST_OF_NONE)
             else:
-                if not is_given:
-                    doubt = (row.status == "unsure") - certainty(row.confidence, row.note)
-                    reason = CLOSE_CALL if row.note.startswith(CLOSE_CALL) else row.note
-                    _keep_largest(self._doubtful[reason], doubt, row, MOST_DOUBTFUL)
-                if row.status == "ok":
-                    # Drawn by a hash of the name: as fair as chance, and the same on every run.
-                    lot = zlib.crc32(os.fsencode(row.path)) - is_given * 2**32
-                    _keep_largest(self._samples[row.label], lot, row, MOST_PER_CATEGORY)
+                has_doubtful_tag = row.status == "unsure" or MAY_ALSO_BE in row.note
+                if has_doubtful_tag or not is_given:
+                    reason = _kind_of_reason(row.note)
+                    is_of_another = reason == MAY_ALSO_BE
+                    sureness = _UNSURE if is_of_another else certainty(row.confidence, reason)
+                    _keep_largest(
+                        self._doubtful[reason], has_doubtful_tag - sureness, row, MOST_DOUBTFUL
+                    )
+                # Drawn by a hash of the name: as fair as chance, and the same on every run.
+                lot = zlib.crc32(os.fsencode(row.path)) - is_given * 2**32
+                for label in row.tags():
+                    _keep_largest(self._samples[label], lot, row, MOST_PER_CATEGORY)
             yield row
 
     def totals(self) -> Counter[str]:
         """Return the number of rows seen, by status."""
-        totals = Counter[str]()
-        for (_, status), count in self._counts.items():
-            totals[status] += count
-        return totals
+        return self._statuses.copy()
 
     def write(
         self,
@@ -214,6 +218,11 @@ def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None
     }
     with guarded(path, Kind.REPORT, force=force, sources=values.get("thumbnails", ())) as temporary:
         temporary.write_text(readable(environment.get_template(template).render(values)), "utf-8")
+
+
+def _kind_of_reason(note: str) -> str:
+    first = note.partition(f"; {MAY_ALSO_BE}")[0]
+    return next((kind for kind in (CLOSE_CALL, MAY_ALSO_BE) if first.startswith(kind)), first)
 
 
 def _keep_largest(heap: list[tuple[float, Row]], key: float, row: Row, most: int) -> None:

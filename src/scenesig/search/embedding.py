@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes, unit_length
-from scenesig.learning.scaler import Scaler, fit_scaler
+from scenesig.learning.scaler import Scaler, fit_usual_scaler
 from scenesig.learning.scorer import stored
 from scenesig.runtime.process_state import one_blas_thread
 
@@ -41,8 +41,7 @@ class Embedder(Scaler):
 @one_blas_thread
 def fit_embedder(features: Floats, blocks: Sequence[Block]) -> Embedder:
     """Fit on a sample of a collection."""
-    weights = np.concatenate([np.full(len(block.features), block.weight) for block in blocks])
-    scaler = fit_scaler(features, np.ones(len(features)), blocks).weighted(weights)
+    scaler = fit_usual_scaler(features, blocks)
     points = scaler.transform(features)[0].astype(float)
     points = np.mean([points[:, order] for order in symmetries(blocks)[:2]], axis=0)
     # These axes are symmetric, so projecting on them does the averaging too.

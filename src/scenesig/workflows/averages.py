@@ -61,7 +61,9 @@ def labelled_files(sources: Paths, encoding: str | None = None) -> dict[str, str
             labels |= dict.fromkeys(find_images(source).paths, name)
         else:
             with Extractor(jobs=0) as inline:
-                labels |= gather_decisions(source, encoding=encoding, extractor=inline).to_learn()
+                labels.update(
+                    gather_decisions(source, encoding=encoding, extractor=inline).to_learn()
+                )
     return labels
 
 

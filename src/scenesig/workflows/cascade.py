@@ -12,10 +12,10 @@ from scenesig.errors import UsageError
 from scenesig.files.paths import Paths
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, certainty
-from scenesig.model.training import Training, fit_training
-from scenesig.workflows.distillation import Lesson, Refinement, distil
+from scenesig.model.training import Training
+from scenesig.workflows.distillation import Lesson, Refinement, distil, pseudo_label
 from scenesig.workflows.survey import Survey
-from scenesig.workflows.training import describe_decisions
+from scenesig.workflows.training import fit_decisions
 
 DEFAULT_BUDGET = 0.33
 ROUNDS = 4
@@ -30,6 +30,7 @@ def refine(
     *,
     budget: float = DEFAULT_BUDGET,
     exhaustive: bool = False,
+    single: bool = False,
     min_confidence: float | None = None,
     extractor: Extractor | None = None,
 ) -> Refinement:
@@ -54,6 +55,7 @@ def refine(
             student=training.classifier,
             learner=training.classifier.head_.learner,
             exhaustive=exhaustive,
+            single=single,
             min_confidence=min_confidence,
         )
 
@@ -66,14 +68,14 @@ class _Cascade:
     def __init__(
         self, training: Training, describer: Describer, budget: float, min_confidence: float | None
     ) -> None:
-        examples = describe_decisions(training.decisions, describer)
-        self._model = fit_training(examples, training.classifier.head_.learner).classifier
+        taught = fit_decisions(training.decisions, describer, training.classifier.head_.learner)
+        self._model = taught.classifier
         self._given = {image.digest for image in training.examples.batch.images}
         self._budget = budget
         self._min_confidence = min_confidence
         self._asked = set[str]()
         self.title = self._model.measurement_.title
-        self.categories = examples.categories
+        self.categories = taught.examples.categories
         self.sent = 0
 
     def teach(self, student: Survey | None, number: int) -> Lesson | None:
@@ -89,12 +91,13 @@ class _Cascade:
             return None  # it has not yet seen enough to know better
         answers = {image.key: x for image, x in asked.judged(self._min_confidence) if x}
         if exhaustive:
-            sure = {path: x.label for path, x in answers.items() if x.doubt != UNFAMILIAR}
+            sure = [(path, x.label) for path, x in answers.items() if x.doubt != UNFAMILIAR]
         else:
-            sure = {path: x.label for path, x in answers.items() if x.status == "ok"}
-        categories = np.unique(list(sure.values()), return_inverse=True)[1]
-        paths = np.array(list(sure), object)[even_sample(categories, MOST_TAUGHT)]
-        return Lesson(answers, {path: sure[path] for path in paths})
+            sure = [(path, label) for path, x in answers.items() for label in x.tags()]
+        categories = np.unique([label for _, label in sure], return_inverse=True)[1]
+        return Lesson(
+            answers, [pseudo_label(*sure[x]) for x in even_sample(categories, MOST_TAUGHT)]
+        )
 
     def _least_certain(self, student: Survey, number: int) -> list[str]:
         """Nothing is gained by sending an example, a blank picture or an unreadable one."""

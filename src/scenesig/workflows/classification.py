@@ -45,6 +45,7 @@ def classify(
     *,
     decisions: Decisions | None = None,
     exhaustive: bool = False,
+    single: bool = False,
     min_confidence: float | None = None,
     reading: Reading | None = None,
     extractor: Extractor | None = None,
@@ -65,8 +66,10 @@ def classify(
     decisions
         From `gather_decisions`; they outrank the model, and replace any that `model` carries.
     exhaustive
-        Every image is in a category. Otherwise a model that has seen no collection first learns
-        from a sample of this one what is in none.
+        Every image is in exactly one category. Otherwise a model that has seen no collection like
+        this one first learns from a sample of it what is in none.
+    single
+        Give an image at most one tag, unless a person has given it more.
     min_confidence
         Rows below this are unsure; by default, the model's own threshold.
     reading
@@ -82,9 +85,8 @@ def classify(
     ('open', 'ok')
     """
     searched = paths if isinstance(paths, FileListing) else path_list(paths)
-    return Classification(
-        searched, model, decisions, exhaustive, min_confidence, reading or AS_STORED, extractor
-    )
+    judging = exhaustive, single, min_confidence
+    return Classification(searched, model, decisions, *judging, reading or AS_STORED, extractor)
 
 
 class Written(NamedTuple):
@@ -102,6 +104,7 @@ class Classification(Iterator[Row]):
     _model: Teaching | Training | SceneClassifier
     _given_decisions: Decisions | None
     _exhaustive: bool
+    _single: bool
     _min_confidence: float | None
     _chosen_reading: Reading
     _given_extractor: Extractor | None
@@ -282,6 +285,7 @@ class Classification(Iterator[Row]):
                 decisions=self.decisions,
                 classifier=learner,
                 exhaustive=self._exhaustive,
+                single=self._single,
                 min_confidence=self._min_confidence,
                 reading=reading,
                 extractor=extractor,
@@ -297,6 +301,7 @@ class Classification(Iterator[Row]):
             teacher,
             budget=DEFAULT_BUDGET if teaching.budget is None else teaching.budget,
             exhaustive=self._exhaustive,
+            single=self._single,
             min_confidence=self._min_confidence,
             extractor=extractor,
         )
@@ -305,7 +310,7 @@ class Classification(Iterator[Row]):
         with self._working():
             learnt = self._learnt
             if isinstance(learnt, Survey):
-                yield from learnt.rows(self.decisions, self._min_confidence)
+                yield from learnt.rows(self.decisions, self._min_confidence, self._single)
             else:
                 yield from learnt.rows
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from scenesig.collection.describer import Describer
-from scenesig.labels.decisions import Decisions
-from scenesig.labels.results import Row, with_decisions
+from scenesig.labels.decisions import Decision, Decisions, Medium
+from scenesig.labels.overlay import Guess, Overlay
+from scenesig.labels.results import Row
 from scenesig.learning.head import can_be_learnt
 from scenesig.learning.verdicts import NO_FIT, Verdict
 from scenesig.model.classifier import SceneClassifier
-from scenesig.model.training import fit_training
-from scenesig.workflows.survey import Survey, guessed_row
-from scenesig.workflows.training import describe_decisions
+from scenesig.workflows.survey import Survey
+from scenesig.workflows.training import fit_decisions
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +32,14 @@ class Refinement:
 
 
 class Lesson(NamedTuple):
-    """All of a teacher's answers so far, and those that are sure enough to learn from; by path."""
+    """All of a teacher's answers so far, and those that are sure enough to learn from."""
 
-    answers: dict[str, Verdict]
-    pseudo_labels: dict[str, str]
+    answers: dict[str, Verdict]  # by path
+    pseudo_labels: list[Decision]
+
+
+def pseudo_label(path: str, label: str, *, is_yes: bool = True) -> Decision:
+    return Decision(path, label, Medium.KEYWORD, is_yes=is_yes)
 
 
 class Teacher(Protocol):
@@ -59,6 +63,7 @@ def distil(
     student: SceneClassifier | None = None,
     learner: str,
     exhaustive: bool,
+    single: bool,
     min_confidence: float | None,
 ) -> Refinement:
     """Run the rounds. `describer` is the fast model's, and needs an index."""
@@ -70,26 +75,33 @@ def distil(
         if lesson is None:
             continue
         answers = lesson.answers
-        if can_be_learnt([*decisions.to_learn().values(), *lesson.pseudo_labels.values()]):
-            examples = describe_decisions(decisions, describer, lesson.pseudo_labels)
-            student = fit_training(examples, learner, decisions).classifier
+        taught = [x.label for x in lesson.pseudo_labels if x.is_yes]
+        if can_be_learnt([*(label for _, label in decisions.to_learn()), *taught]):
+            student = fit_decisions(decisions, describer, learner, lesson.pseudo_labels).classifier
             survey = Survey.of(files, student, extractor, exhaustive=exhaustive)
     log.info("Sent %s images to %s.", f"{teacher.sent:,}", teacher.title)
     if survey:
-        rows = survey.rows(decisions, min_confidence, answers, teacher.title)
+        rows = survey.rows(
+            decisions,
+            min_confidence,
+            single,
+            answers=answers,
+            teacher=teacher.title,
+            of_teacher=teacher.categories,
+        )
         return Refinement(list(rows), survey.classifier, teacher.sent)
-    guesses = _teachers_own_rows(files, teacher, answers, describer)
+    guesses = _teachers_own_guesses(files, teacher, answers, describer)
     reason = describer.descriptor.fallback_reason
-    rows = with_decisions(guesses, decisions, teacher.categories, (), reason)
+    rows = Overlay(decisions, teacher.categories, (), reason, single or exhaustive).rows(guesses)
     return Refinement(list(rows), None, teacher.sent)
 
 
-def _teachers_own_rows(
+def _teachers_own_guesses(
     files: Sequence[str], teacher: Teacher, answers: dict[str, Verdict], describer: Describer
-) -> Iterator[Row]:
+) -> Iterator[Guess]:
     """With too few matches to learn from, an image that it has not seen fits no category."""
     unseen = Verdict(teacher.categories[0], 0.0, NO_FIT)
     for batch in describer.files(files):
         for image in batch.images:
             verdict = None if image.problem else answers.get(image.key, unseen)
-            yield guessed_row(image, verdict, teacher.title)
+            yield Guess(image, verdict, teacher.title)

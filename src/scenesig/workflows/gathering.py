@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from scenesig.catalogues.corrections import read_corrections, read_tagged
+from scenesig.catalogues.corrections import read_corrections
+from scenesig.catalogues.own_keywords import read_tagged
 from scenesig.collection import Extractor
 from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
@@ -76,15 +77,15 @@ def gather_decisions(
     listed.established.update(confirmed)
     with extractor_or_new(extractor) as extractor:
         extractor.statistics.left_out.update(listed.left_out)
+        identify = partial(picture_ids, describer=Describer(Colour(), reading, extractor))
         if tagged:
-            identify = partial(picture_ids, describer=Describer(Colour(), reading, extractor))
             of_keywords = read_tagged(listing.paths, tagged, extractor.progress, identify)
             listed.add(of_keywords)
             listed.established.update(decision.label for decision in of_keywords)
         group = _group_of(listed, group, categories)
-        known = {*categories, *(decision.label for decision in listed.decisions)} - {""}
+        known = {*categories, *(x.label for x in listed.decisions if x.is_yes)} - {""}
         moved_elsewhere = _add_links(listed, links, known, group) if links else []
-        of_tags, written = read_corrections(_sidecars_of(listing), group, known)
+        of_tags, written = read_corrections(_sidecars_of(listing), group, known, identify)
         listed.add(of_tags)
         listed.established |= written
         listed.check(categories, moved_elsewhere)
@@ -101,11 +102,13 @@ def _add_links(listed: ExampleList, links: StrPath, known: set[str], group: str)
     record = current_record(links, warn=not is_among_examples)
     keys = {NONE, *map(label_key, known)}
     moved = moved_links(links, record, known)
-    listed.add([x for x in moved if label_key(x.label) in keys])
+    elsewhere = [x for x in moved if x.is_yes and label_key(x.label) not in keys]
+    unknown = {decision.path for decision in elsewhere}
+    listed.add([decision for decision in moved if decision.path not in unknown])
     if is_same_label(record.group or DEFAULT_GROUP, group):
-        listed.add(recorded_corrections(links, record, known))
+        listed.add(recorded_corrections(links, record))
     listed.established |= written_labels(record)
-    return [x for x in moved if label_key(x.label) not in keys]
+    return elsewhere
 
 
 def _settled(
@@ -115,9 +118,10 @@ def _settled(
     pairs = list(zip(listed.decisions, places, strict=True))
     # Our own records are not reported as missing: they stay with their tags or links.
     missing = settle(x for x, place in pairs if not place and x.medium is not Medium.RECORD)
-    _warn_of_missing(missing)
+    _warn_of_missing(list({x.picture(): x for x in sorted(missing, key=_is_tag)}.values()))
     located = list(filter(None, places))
-    taught = {*known, *(x.label for x in located if x.teaches and x.medium is not Medium.RECORD)}
+    in_hand = (x for x in located if x.teaches and x.is_yes and x.medium is not Medium.RECORD)
+    taught = {*known, *(decision.label for decision in in_hand)}
     keys = {NONE, *map(label_key, taught)}
     # A correction in a tag or a record teaches only a category that is otherwise taught.
     found = settle(
@@ -126,7 +130,7 @@ def _settled(
         else x
         for x in located
     )
-    if recorded := sum(decision.medium is Medium.RECORD for decision in found):
+    if recorded := len({x.picture() for x in found if x.medium is Medium.RECORD}):
         log.info(
             "Corrections that only your tags or links hold: %s. They are kept.", f"{recorded:,}"
         )
@@ -135,7 +139,9 @@ def _settled(
         missing,
         group,
         listed.shown,
-        withdrawn={(x.picture(), label_key(x.rejects)): x.revision for x in located if not x.label},
+        withdrawn={
+            (x.picture(), label_key(x.withdraws)): x.revision for x in located if not x.label
+        },
         present_ids={
             x.content_id: y.content_id
             for x, y in pairs
@@ -166,6 +172,10 @@ def _group_of(listed: ExampleList, wanted: str | None, categories: Collection[st
                 "each group has its own examples, tables and folder of links"
             )
     return group
+
+
+def _is_tag(decision: Decision) -> bool:
+    return decision.is_yes and decision.label != NONE
 
 
 def _warn_of_missing(missing: list[Decision]) -> None:

@@ -172,7 +172,7 @@ def make_map(
             _log_learnt(fitted)
         else:
             decisions = gather_decisions(examples, encoding=encoding, extractor=extractor)
-            of_tiles = tiles_reading(rasters, list(decisions.to_learn()), reading)
+            of_tiles = tiles_reading(rasters, [x for x, _ in decisions.to_learn()], reading)
             spec, learner = descriptor or DEFAULT, classifier or "default"
             training = train(
                 decisions, spec, classifier=learner, reading=of_tiles, extractor=extractor

@@ -1,9 +1,9 @@
 """A model applied to a collection: fitted on a sample of it first, and then judging every file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import starmap
+from itertools import chain, starmap
 
 from scenesig.collection import Extractor
 from scenesig.collection.describer import Describer
@@ -12,11 +12,12 @@ from scenesig.descriptors.batch import Batch
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource, ImageInfo
 from scenesig.labels.decisions import Decisions
-from scenesig.labels.identity import content_id
-from scenesig.labels.results import Row, with_decisions
-from scenesig.learning.verdicts import MAY_BE_NONE, Scope, Verdict
+from scenesig.labels.overlay import Guess, Overlay
+from scenesig.labels.results import Row
+from scenesig.learning.verdicts import Scope, Verdict
 from scenesig.model.classifier import SceneClassifier, with_unlabelled
-from scenesig.model.unlabelled import draw_sample, warn_of_limits
+from scenesig.model.unlabelled import PROBE_SIZE, draw_sample, must_learn, warn_of_limits
+from scenesig.workflows.raw_pairs import raw_partners, shared_with_raws
 
 
 @dataclass
@@ -40,17 +41,22 @@ class Survey:
         exhaustive: bool,
         reading: Reading | None = None,
     ) -> "Survey":
-        """Fit on an unlabelled sample, unless that is needless or the model has been already."""
+        """Fit on an unlabelled sample, unless that is needless or it has seen one like it."""
         measurement = classifier.measurement_
         describer = Describer(
             measurement.image_descriptor(), reading or measurement.reading, extractor
         )
-        must_learn = not exhaustive and classifier.head_.open_set is None
-        sampled = draw_sample(files) if must_learn else []
+        head = classifier.head_
+        sampled = [] if exhaustive else draw_sample(files, PROBE_SIZE if head.open_set else None)
         sample = describer.joined(describer.files(sampled, "Sampling"))
-        if 0 < len(sampled) < len(files):
-            extractor.executor.dismiss_workers()  # idle, they would add to the run's peak memory
-        if must_learn:
+        if not exhaustive and must_learn(head, sample):
+            if head.open_set:  # it was only probed
+                probed = set(sampled)
+                sampled = draw_sample(files)
+                others = describer.files([x for x in sampled if x not in probed], "Sampling")
+                sample = describer.joined(chain([sample], others))
+            if len(sampled) < len(files):
+                extractor.executor.dismiss_workers()  # idle, they would add to the peak memory
             classifier = with_unlabelled(classifier, sample)
         scope = Scope.EXHAUSTIVE if exhaustive else Scope.COLLECTION
         return cls(files, classifier, scope, describer, sampled, sample)
@@ -74,34 +80,32 @@ class Survey:
         self,
         decisions: Decisions,
         min_confidence: float | None,
+        single: bool,
+        *,
         answers: Mapping[str, Verdict] | None = None,
         teacher: str = "",
+        of_teacher: Collection[str] = (),
     ) -> Iterator[Row]:
-        """Yield each file's row. A person's label outranks a teacher's, and that the model's."""
+        """Yield each file's row. A person's answer outranks a teacher's, and that the model's.
+
+        The teacher's `answers` are only about the categories `of_teacher`.
+        """
         head, measurement = self.classifier.head_, self.classifier.measurement_
         categories = judged = set(map(str, head.categories))
         if self.scope is Scope.COLLECTION:
             warn_of_limits(head, measurement.title)
             judged = categories - set(map(str, head.indistinct())) if head.open_set else set()
 
-        def guess(image: ImageInfo, verdict: Verdict | None) -> Row:
+        def guess(image: ImageInfo, verdict: Verdict | None) -> Guess:
             answer = answers.get(image.key) if answers and verdict and not image.caveat else None
-            if answer is None:
-                return guessed_row(image, verdict, measurement.title)
-            if answer.status == "ok" and answer.confidence < (min_confidence or 0):
-                answer = answer._replace(doubt=MAY_BE_NONE)
-            return guessed_row(image, answer, teacher)
+            if answer is None or verdict is None:
+                return Guess(image, verdict, measurement.title)
+            tags = answer.at_least(min_confidence or 0).each()
+            tags += [x for x in verdict.each() if x.label not in of_teacher]
+            return Guess(image, Verdict.of(tags or [answer], answer.predicted), teacher)
 
-        guesses = starmap(guess, self.judged(min_confidence))
-        return with_decisions(guesses, decisions, categories, judged, measurement.fallback_reason)
-
-
-def guessed_row(image: ImageInfo, verdict: Verdict | None, title: str) -> Row:
-    """Return the row for a model's verdict on one image."""
-    if verdict is None:
-        return Row(image.key, "", "", None, "skipped", "", str(image.problem))
-    predicted, status = str(verdict.label), verdict.status
-    label = "" if status == "none" else predicted
-    identity = content_id(image.digest, image.fingerprint)
-    cells = image.key, label, predicted, verdict.confidence, status, title, verdict.doubt
-    return Row(*cells, content_id=identity, label_was=label)
+        is_single = single or self.scope is not Scope.COLLECTION
+        partners = raw_partners(self.files)
+        reason = measurement.fallback_reason
+        overlay = Overlay(decisions, categories, judged, reason, is_single, partners)
+        return overlay.rows(shared_with_raws(starmap(guess, self.judged(min_confidence)), partners))

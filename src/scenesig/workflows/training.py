@@ -1,8 +1,8 @@
 """A model from folders of examples, or from label tables."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from scenesig.collection import Extractor
@@ -14,11 +14,12 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import InputError
 from scenesig.files.paths import Paths
 from scenesig.images.options import AS_STORED, Reading
-from scenesig.labels.decisions import Decisions, Medium
-from scenesig.labels.identity import content_id, file_part
+from scenesig.labels.decisions import Decision, Decisions, Medium
+from scenesig.labels.identity import content_id
 from scenesig.labels.names import label_key
 from scenesig.learning.head import NONE, check_learner
 from scenesig.model.examples import Examples, describe_example_files
+from scenesig.model.hints import with_rejections, with_sideways
 from scenesig.model.training import Training, fit_training
 from scenesig.workflows.gathering import gather_decisions
 
@@ -53,8 +54,7 @@ def train(
         decisions = as_decisions(examples, reading, extractor)
         decisions = decisions.dropping(dropped)
         check_none_forgotten(decisions)
-        described = describe_decisions(decisions, Describer(descriptor, reading, extractor))
-    training = fit_training(described, classifier, decisions)
+        training = fit_decisions(decisions, Describer(descriptor, reading, extractor), classifier)
     log.info("Learnt %s.", training)
     return training
 
@@ -66,32 +66,54 @@ def as_decisions(examples: Paths | Decisions, reading: Reading, extractor: Extra
 
 
 def describe_decisions(
-    decisions: Decisions, describer: Describer, guessed: Mapping[str, str] | None = None
+    decisions: Decisions, describer: Describer, guessed: Sequence[Decision] = ()
 ) -> Examples:
     """Describe what can be learnt. Only a category that has a folder must be large enough.
 
-    `guessed` are a teacher's pseudo-labels by path. They count where a person has said nothing.
+    `guessed` are a teacher's pseudo-labels.
     """
     given = decisions.to_learn()
-    labels = dict(given)
-    if guessed:
-        decided = {file_part(decision.content_id) for decision in decisions.found}
-        digests = file_digests(list(guessed), describer.extractor)
-        labels |= {x: guessed[x] for x, y in digests.items() if content_id(y) not in decided}
+    labelled = given + [(x.path, x.label) for x in guessed if x.is_yes]
     in_folders = {x.label for x in decisions.found if x.medium is Medium.FOLDER}
-    optional = set(labels.values()) - in_folders
-    examples = describe_example_files(labels, describer, optional)
+    optional = {label for _, label in labelled} - in_folders
+    examples = describe_example_files(labelled, describer, optional)
     for copies in examples.conflicts():
-        if given.keys() >= {path for path, _ in copies}:
+        if set(given) >= set(copies):
             places = "; ".join(f"{path} ({label})" for path, label in copies)
-            log.warning("The same picture is under different categories: %s", places)
+            log.warning("The same picture is in a category and in none: %s", places)
     return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
+
+
+def fit_decisions(
+    decisions: Decisions, describer: Describer, learner: str, guessed: Sequence[Decision] = ()
+) -> Training:
+    """Learn from a person's yes and no; and from a teacher's, where the person has said nothing."""
+    extractor = describer.extractor
+    digests = file_digests(list({x.path: None for x in guessed}), extractor) if guessed else {}
+    answered = {(x.picture(), label_key(x.label)) for x in decisions.found}
+
+    def is_open(guess: Decision) -> bool:
+        picture = content_id(digests[guess.path])
+        return answered.isdisjoint([(picture, label_key(guess.label)), (picture, NONE)])
+
+    guessed = [x for x in guessed if x.path in digests and is_open(x)]
+    rejected = defaultdict(list)
+    for decision in [*decisions.found, *guessed]:
+        if decision.teaches and not decision.is_yes:
+            rejected[decision.path].append(decision.label)
+    examples = describe_decisions(decisions, describer, guessed)
+    examples = with_sideways(with_rejections(examples, extractor, rejected), extractor)
+    return fit_training(examples, learner, decisions)
 
 
 def check_none_forgotten(decisions: Decisions, in_words: Collection[str] = ()) -> None:
     """Refuse to go on without a category that a results table shows."""
-    away = [decision.label for decision in decisions.missing if decision.is_correction]
-    counts = Counter(map(label_key, [*decisions.to_learn().values(), *away]))
+    away = [
+        decision.label
+        for decision in decisions.missing
+        if decision.is_correction and decision.is_yes
+    ]
+    counts = Counter(map(label_key, [*(label for _, label in decisions.to_learn()), *away]))
     excused = {NONE, *map(label_key, [*decisions.dropped, *in_words])}
     for table, categories in decisions.shown.items():
         forgotten = [

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scenesig.arrays import Doubles
+from scenesig.arrays import Doubles, Floats
 from scenesig.collection import Extractor
 from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
@@ -18,23 +18,28 @@ from scenesig.files.paths import Paths
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.decisions import Decisions
 from scenesig.labels.names import label_key, tidy_label
+from scenesig.learning.components import unit_length
 from scenesig.learning.confidence import sigmoid
 from scenesig.learning.head import NONE, check_learner, is_none
-from scenesig.learning.verdicts import CLOSE_CALL, NO_FIT, Verdict
+from scenesig.learning.verdicts import NO_FIT, Verdict
+from scenesig.search.embedding import Embedder
 from scenesig.search.vectors import embed_files
 from scenesig.search.words import MATCH, TEACHER, ask_about, parse_words
-from scenesig.workflows.distillation import Lesson, Refinement, distil
+from scenesig.workflows.distillation import Lesson, Refinement, distil, pseudo_label
 from scenesig.workflows.survey import Survey
 from scenesig.workflows.training import check_none_forgotten
 
 log = logging.getLogger(__name__)
 
 _LEAST_SEEN, _MOST_SEEN, _SHARE_SEEN = 600, 1500, 0.1
-_MISS = -11.0  # between this logit and a match, the teacher does not say
+# SigLIP's logits. Between a miss and a match, it does not say.
+_MISS = -11.0
+_SURE_MATCH = -6.5
 _CLEAR_MATCH = -5.0  # a search for anything turns up a few weak matches
-_CLEAR_LEAD = 1.0
-_MOST_EACH = 150
-_MOST_OF_NONE = 300
+_SECOND_MATCH = -3.0  # a look-alike of the best match scores high too
+_LIKENESS_BONUS = 3.0  # for a copy of one of the person's examples
+_MOST_EACH = 30  # more would leave only the hard ones in the unlabelled sample
+_MOST_OF_NONE = 40
 
 
 def classify_by_words(
@@ -46,6 +51,7 @@ def classify_by_words(
     classifier: str = "default",
     dropped: Names[str] = (),
     exhaustive: bool = False,
+    single: bool = False,
     min_confidence: float | None = None,
     reading: Reading = AS_STORED,
     extractor: Extractor | None = None,
@@ -56,7 +62,7 @@ def classify_by_words(
     `decisions` from `gather_decisions` outrank. If nothing matches, there is no classifier.
     """
     decisions = (decisions or Decisions()).dropping(dropped)
-    given = set(decisions.to_learn().values())
+    given = {label for _, label in decisions.to_learn()}
     spellings = {label_key(name): name for name in given}
     pairs = parse_words(words)
     names = [spellings.setdefault(label_key(name), tidy_label(name)) for name, _ in pairs]
@@ -74,11 +80,12 @@ def classify_by_words(
         describer = Describer(descriptor, reading, indexed)
         return distil(
             files,
-            _ZeroShot(files, describer, names, phrases, may_reject),
+            _ZeroShot(files, describer, names, phrases, decisions.to_learn(), may_reject),
             describer,
             decisions,
             learner=classifier,
             exhaustive=exhaustive,
+            single=single,
             min_confidence=min_confidence,
         )
 
@@ -91,6 +98,7 @@ class _ZeroShot:
     describer: Describer
     categories: list[str]  # one for each phrase
     phrases: list[str]
+    examples: list[tuple[str, str]]  # a person's, as paths and labels
     may_reject: bool
     title: str = Siglip.name
     rounds: int = 1
@@ -105,7 +113,17 @@ class _ZeroShot:
         vectors = embedded.vectors[distinct]
         logits = ask_about(self.phrases, paths, vectors, budget, self.describer, recall=False)
         self.sent = int(np.isfinite(logits[:, 0]).sum())
+        logits += _LIKENESS_BONUS * self._likeness(vectors, embedded.embedder)
         return _lesson(paths, self.categories, logits, self.may_reject)
+
+    def _likeness(self, vectors: Floats, embedder: Embedder) -> Floats:
+        """Return each image's cosine to the mean of each phrase's examples, where it is positive."""
+        means = np.zeros((len(self.phrases), vectors.shape[1]), np.float32)
+        for at, name in enumerate(self.categories):
+            own = [path for path, label in self.examples if label == name][:_MOST_EACH]
+            batch = self.describer.joined(self.describer.files(own, "Describing examples"))
+            means[at] = embedder.embed(batch.readable().features).sum(axis=0)
+        return np.asarray(vectors @ unit_length(means).T).clip(0)
 
 
 def _lesson(paths: list[str], names: list[str], logits: Doubles, may_reject: bool) -> Lesson:
@@ -122,24 +140,28 @@ def _lesson(paths: list[str], names: list[str], logits: Doubles, may_reject: boo
     members: dict[str, list[str]] = {name: [] for name in [*categories, NONE]}
     for at in np.random.default_rng(0).permutation(len(seen)):
         path = paths[seen[at]]
-        best, *rivals = np.argsort(-scores[at])
-        name, score = categories[best], scores[at, best]
-        confidence = float(sigmoid((score - (MATCH + _MISS) / 2) / 1.5))
-        if score < _MISS or (is_none(name) and score >= MATCH):
-            if may_reject or score >= MATCH:
-                closest = next(categories[x] for x in [best, *rivals] if not is_none(categories[x]))
-                verdicts[path] = Verdict(closest, 0.0 if is_none(name) else confidence, NO_FIT)
-                members[NONE].append(path)
-        elif score >= MATCH and rivals and score - scores[at, rivals[0]] < _CLEAR_LEAD:
-            verdicts[path] = Verdict(
-                name, confidence / 2, f"{CLOSE_CALL} with {categories[rivals[0]]}"
-            )
-        elif score >= MATCH:
-            verdicts[path] = Verdict(name, confidence, "")
-            members[name].append(path)
-    taught = {
-        path: name
+        if verdict := _verdict(dict(zip(categories, scores[at], strict=True)), may_reject):
+            verdicts[path] = verdict
+            for name in [NONE] if verdict.status == "none" else verdict.tags():
+                members[name].append(path)
+    taught = [
+        pseudo_label(path, name)
         for name, own in members.items()
         for path in own[: _MOST_OF_NONE if is_none(name) else _MOST_EACH]
-    }
+    ]
     return Lesson(verdicts, taught)
+
+
+def _verdict(logits: dict[str, float], may_reject: bool) -> Verdict | None:
+    """The best match is a tag, and so is any other that is clear. A phrase for none outbids them."""
+    ranked = sorted((name for name in logits if not is_none(name)), key=lambda x: -logits[x])
+    chances = {x: float(sigmoid(np.array(logits[x] - (MATCH + _MISS) / 2) / 1.5)) for x in ranked}
+    best = ranked[0]
+    unwanted = max((logit for name, logit in logits.items() if is_none(name)), default=-np.inf)
+    if unwanted >= max(MATCH, logits[best]):
+        return Verdict(best, 0.0, NO_FIT)
+    if logits[best] < _SURE_MATCH:
+        is_missed = may_reject and logits[best] < _MISS
+        return Verdict(best, chances[best], NO_FIT) if is_missed else None
+    tags = [name for name in ranked if name == best or logits[name] >= _SECOND_MATCH]
+    return Verdict.of([Verdict(name, chances[name], "") for name in tags], best)

@@ -1,0 +1,82 @@
+"""One category's ridge regression against the unlabelled rows, improved by self-training.
+
+The unlabelled start as negatives of low weight, as in the biased SVM of Liu and others (2003).
+Each round then gives pseudo-labels to the likely positives, and more weight to the reliable
+negatives. All scores are leave-one-out, so an example scores as an unlabelled positive would. The
+examples' median score then sets the scale, in the role of Elkan and Noto's (2008) constant c.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scenesig.arrays import Floats, Integers
+from scenesig.learning.open_set.settings import Settings
+from scenesig.learning.solvers import LowRankRidge
+
+NO, UNKNOWN, YES, SIDEWAYS = -1, 0, 1, 2
+"""The answers for a row and a category. The last is for an example that was turned on its side."""
+
+
+class Regression(NamedTuple):
+    """Both are scaled so that the median example scores 1."""
+
+    coefficients: Floats
+    held_out: Floats
+
+
+def self_train(
+    features: Floats,
+    neighbours: Integers,
+    answers: NDArray[np.int8],
+    is_labelled: NDArray[np.bool_],
+    settings: Settings,
+) -> Regression:
+    """Fit, pseudo-label the rows that score like examples, and refit.
+
+    Parameters
+    ----------
+    neighbours
+        Each row's nearest rows.
+    answers
+        Each row's answer for this category.
+    is_labelled
+        Whether a row has an answer for any category. Where such a row is an outsider it weighs
+        more, which cancels what all examples share, such as a watermark.
+    """
+    is_example = answers == YES
+    weights = np.where(is_labelled, 1, settings.first_weight)
+    of_outsiders = np.where(
+        is_labelled, settings.labelled_outsider_weight, settings.outsider_weight
+    )
+    fit = regress(features, is_example, is_example, weights, settings.ridge)
+    for _ in range(settings.rounds):
+        is_member = (fit.held_out > settings.member_score) & (answers == UNKNOWN)
+        # A reliable negative needs low-scoring neighbours too, or noise would split a category.
+        is_apart = fit.held_out[neighbours].mean(axis=1) <= settings.outsider_neighbourhood
+        is_outsider = (answers == NO) | is_apart & (fit.held_out <= settings.outsider_score)
+        weights = np.select(
+            [is_example, is_member, is_outsider],
+            [settings.example_weight, settings.member_weight, of_outsiders],
+        )
+        fit = regress(features, is_example | is_member, is_example, weights, settings.ridge)
+    return fit
+
+
+def regress(
+    features: Floats,
+    is_positive: NDArray[np.bool_],
+    is_example: NDArray[np.bool_],
+    weights: Floats,
+    ridge: float,
+) -> Regression:
+    """Fit once, with the positives as 1 and all other rows as 0."""
+    targets = is_positive[:, None].astype(np.float32)
+    regression = LowRankRidge(features, weights.astype(np.float32), ridge)
+    held_out = regression.held_out(targets)[:, 0].astype(np.float32)
+    # Examples that score below the base rate would make a member of every row.
+    base_rate = float(np.average(is_positive, weights=weights))
+    unit = max(float(np.median(held_out[is_example])), base_rate)
+    coefficients = regression.coefficients(targets)[:, 0].astype(np.float32)
+    return Regression(coefficients / unit, held_out / unit)

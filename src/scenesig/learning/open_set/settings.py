@@ -1,0 +1,42 @@
+"""Every constant of the method. `benchmarks.ablation` takes each step away in turn."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Scores are on a scale where a category's median example has 1. Weights are those of rows."""
+
+    # The embedding
+    most_axes: int = 320
+    rows_per_axis: int = 4
+    copy_share: float = 0.2  # a near-duplicate's distance, as a share of that between examples
+
+    # Self-training
+    rounds: int = 3
+    ridge: float = 0.3
+    first_weight: float = 0.03  # of an unlabelled row in the first fit, beside an example's 1
+    member_score: float = 0.75
+    outsider_score: float = 0.55
+    outsider_neighbourhood: float = 0.5  # the most that its neighbours may score on average
+    example_weight: float = 0.2
+    member_weight: float = 0.05
+    outsider_weight: float = 0.4
+    labelled_outsider_weight: float = 1.0
+
+    # Scoring
+    neighbours: int = 10
+    smoothing: float = 0.35  # the neighbours' share in a score
+    second_tag_gain: float = 1.4
+    competition: float = 2.0
+
+    # From scores to chances
+    far_score: float = 0.4
+    least_cohesion: float = 0.42
+    sideways_score: float = 0.65
+    candidates: int = 10  # how many a category offers that finds nothing
+    weights: tuple[float, ...] = (6.62, 1.02, 3.59, 0.71, -0.28, -6.87)
+    """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
+
+
+USUAL = Settings()
