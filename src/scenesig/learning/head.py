@@ -117,7 +117,8 @@ class Head:
             points[len(answered) :][rows] = self._symmetric(scaled[0])
             scores = self.scorer.score_points(scaled).values
             shares[rows] = self.shares(self.calibration.probabilities(scores))
-        return embed(points, settings), answers, shares
+        hints = len(self.hints.points) if self.hints else 0
+        return embed(points, len(answered) - hints, settings), answers, shares
 
     def answers(self) -> tuple[Floats, Answers]:
         """Return the points of the images that a person has answered for, and the answers."""

@@ -28,7 +28,8 @@ example, as a share of the limit for `UNFAMILIAR`. `benchmarks.ablation weights`
 """
 
 _DOUBTS_OF_FIT = BEST_CANDIDATE, INDISTINCT, MAY_BE_NONE, MAY_LIE_SIDEWAYS, NO_FIT, TOO_FEW
-_LEAST_CONFIDENCE = 2 / 3
+_LEAST_CONFIDENCE = 0.69
+_MORE_DOUBT = 1.8
 _CAUTIOUS_CONFIDENCE = 0.75
 _NO_FIT_CHANCE = 0.15
 _BATCH = 256
@@ -135,9 +136,8 @@ def usual_threshold(head: Head, scope: Scope) -> float:
         return head.calibration.min_confidence
     if head.open_set is None:
         return _CAUTIOUS_CONFIDENCE
-    # In a collection the same labels get lower confidences, so twice the doubt is allowed.
-    doubt = 2 * (1 - head.calibration.min_confidence)
-    return max(1 - doubt, _LEAST_CONFIDENCE)
+    # In a collection the same labels get lower confidences, so more doubt is allowed.
+    return max(1 - _MORE_DOUBT * (1 - head.calibration.min_confidence), _LEAST_CONFIDENCE)
 
 
 def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -> list[Verdict]:

@@ -18,6 +18,7 @@ LEAST_SAMPLE = 60
 """With fewer different images besides the examples, nothing is learnt from a collection."""
 
 _ROWS = 512
+_VARIANCE_FLOOR = 0.01  # as a share of the mean
 _PRIOR_MEMBERS = 3  # so that a category with none has a finite abundance
 
 Answers = NDArray[np.int8]  # (rows, categories) of those in `self_training`
@@ -32,14 +33,22 @@ class Embedding(NamedTuple):
     vectors: Floats
 
 
-def embed(points: Floats, settings: Settings) -> Embedding:
-    """Fit on points, which are centred in place."""
+def embed(points: Floats, examples: int, settings: Settings) -> Embedding:
+    """Fit on points, which are overwritten. They begin with so many `examples`.
+
+    The points were standardised on the examples, whose sampling noise in each variance would set
+    them apart from the rest. So they are evened towards the variances of all rows.
+    """
     centre = points.mean(axis=0)
     points -= centre
-    axes = half_whitening_axes(
-        points, min(settings.most_axes, len(points) // settings.rows_per_axis)
-    )
-    return Embedding(centre, axes, unit_length(points @ axes))
+    of_examples = points[:examples].var(axis=0)
+    of_all = np.einsum("ij,ij->j", points, points) / len(points)
+    floor = _VARIANCE_FLOOR * of_all.mean() + 1e-12
+    gains = ((of_examples + floor) / (of_all + floor)) ** settings.evening
+    points *= gains
+    count = min(settings.most_axes, len(points) // settings.rows_per_axis)
+    axes = half_whitening_axes(points, count)
+    return Embedding(centre, axes * gains[:, None], unit_length(points @ axes))
 
 
 def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> OpenSetModel | None:
@@ -84,7 +93,9 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         held_out=held_out,
         likeness=(means @ means.T).clip(0),
         cohesion=_cohesion(is_member, answers == YES, neighbours),
-        abundance=np.log(found / (answers == YES).sum(axis=0).clip(1)).clip(max=1),
+        abundance=np.log(found / (answers == YES).sum(axis=0).clip(1)).clip(
+            max=settings.most_abundance
+        ),
         outside=np.log(np.array((is_far.sum() + 1) / (len(is_far) + 2))),
         offered_from=np.ones(answers.shape[1]),
         weights=np.array(settings.weights),
@@ -110,9 +121,7 @@ def _fit_sideways(
     coefficients = np.zeros((features.shape[1], targets.shape[1]), np.float32)
     for column in np.flatnonzero(targets.any(axis=0)):
         is_turned = targets[:, column]
-        coefficients[:, column], _ = regress(
-            features, is_turned, is_turned, weights, settings.ridge
-        )
+        coefficients[:, column], _ = regress(features, is_turned, is_turned, weights, settings)
     return coefficients
 
 

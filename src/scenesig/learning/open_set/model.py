@@ -38,7 +38,7 @@ class OpenSetModel(StoredArrays):
         The share of its members' neighbours that are members too, or that of its examples' if lower. It is low where the features do
         not separate a category from the rest.
     abundance
-        The log of a category's members in the sample over its examples, up to 1.
+        The log of a category's members in the sample over its examples, up to a limit.
     outside
         The log of the share of the sample that is far from every category.
     offered_from

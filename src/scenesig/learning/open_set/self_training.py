@@ -50,7 +50,7 @@ def self_train(
     of_outsiders = np.where(
         is_labelled, settings.labelled_outsider_weight, settings.outsider_weight
     )
-    fit = regress(features, is_example, is_example, weights, settings.ridge)
+    fit = regress(features, is_example, is_example, weights, settings)
     for _ in range(settings.rounds):
         is_member = (fit.held_out > settings.member_score) & (answers == UNKNOWN)
         # A reliable negative needs low-scoring neighbours too, or noise would split a category.
@@ -60,7 +60,7 @@ def self_train(
             [is_example, is_member, is_outsider],
             [settings.example_weight, settings.member_weight, of_outsiders],
         )
-        fit = regress(features, is_example | is_member, is_example, weights, settings.ridge)
+        fit = regress(features, is_example | is_member, is_example, weights, settings)
     return fit
 
 
@@ -69,14 +69,17 @@ def regress(
     is_positive: NDArray[np.bool_],
     is_example: NDArray[np.bool_],
     weights: Floats,
-    ridge: float,
+    settings: Settings,
 ) -> Regression:
     """Fit once, with the positives as 1 and all other rows as 0."""
     targets = is_positive[:, None].astype(np.float32)
-    regression = LowRankRidge(features, weights.astype(np.float32), ridge)
+    regression = LowRankRidge(features, weights.astype(np.float32), settings.ridge)
     held_out = regression.held_out(targets)[:, 0].astype(np.float32)
-    # Examples that score below the base rate would make a member of every row.
+    # Examples that score no better than the base rate, or than noise, would make members of all.
     base_rate = float(np.average(is_positive, weights=weights))
-    unit = max(float(np.median(held_out[is_example])), base_rate)
+    of_negatives = weights * ~is_positive + 1e-9
+    deviations = held_out - np.average(held_out, weights=of_negatives)
+    noise = float(np.sqrt(np.average(deviations**2, weights=of_negatives)))
+    unit = max(float(np.median(held_out[is_example])), base_rate, settings.noise_floor * noise)
     coefficients = regression.coefficients(targets)[:, 0].astype(np.float32)
     return Regression(coefficients / unit, held_out / unit)

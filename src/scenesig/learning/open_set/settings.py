@@ -10,18 +10,20 @@ class Settings:
     # The embedding
     most_axes: int = 320
     rows_per_axis: int = 4
+    evening: float = 0.25  # the power of the ratio of variances by which a feature is scaled
     copy_share: float = 0.2  # a near-duplicate's distance, as a share of that between examples
 
     # Self-training
-    rounds: int = 3
-    ridge: float = 0.3
-    first_weight: float = 0.03  # of an unlabelled row in the first fit, beside an example's 1
+    rounds: int = 5
+    ridge: float = 0.2
+    first_weight: float = 0.02  # of an unlabelled row in the first fit, beside an example's 1
+    noise_floor: float = 2.0  # the least score of the median example, in the negatives' deviations
     member_score: float = 0.75
     outsider_score: float = 0.55
     outsider_neighbourhood: float = 0.5  # the most that its neighbours may score on average
-    example_weight: float = 0.2
+    example_weight: float = 0.4
     member_weight: float = 0.05
-    outsider_weight: float = 0.4
+    outsider_weight: float = 0.8
     labelled_outsider_weight: float = 1.0
 
     # Scoring
@@ -32,10 +34,11 @@ class Settings:
 
     # From scores to chances
     far_score: float = 0.4
+    most_abundance: float = 1.3
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (6.62, 1.02, 3.59, 0.71, -0.28, -6.87)
+    weights: tuple[float, ...] = (6.39, 1.07, 4.44, 0.39, -0.3, -7.22)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 
