@@ -1,53 +1,134 @@
 """What each step of the open-set method earns. The figures are in docs/learning.md."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
 import numpy as np
 
 from benchmarks.collection import HARD, MAIN, WEIGHT_FREE, prepare
-from benchmarks.common import in_parallel, run_sections
-from benchmarks.tasks import FIRST_DESIGN_SEED, OBJECTS, Task, draw
+from benchmarks.common import in_parallel, print_table, run_sections
+from benchmarks.tasks import FIRST_DESIGN_SEED, FIRST_HELD_OUT_SEED, FLICKR, OBJECTS, Task, draw
+from scenesig.learning.open_set.fitting import fit_open_set
+from scenesig.learning.open_set.settings import USUAL, Settings
+
+MOST_IMAGES = 2000
+LEAST_SCORE = 0.2
+HELD_OUT = {
+    "flickr": Task("flickr", FLICKR),
+    "Scene-15, 5 taught": Task("scene15", 5),
+    "Scene-15, 1 taught": Task("scene15", 1),
+    "8 scenes, all taught": Task("scene8", 8),
+    "5 examples": Task("scene15", 5, examples=5),
+}
+TERMS = ["score", "nearness", "share", "tightness", "cohesion", "abundance", "outside"]
+ALL_TERMS = range(len(TERMS) + 1)
+PLAIN = {
+    "rounds": 2,
+    "outsider_neighbourhood": np.inf,
+    "outsider_weight": 0.02,
+    "labelled_outsider_weight": 0.02,
+    "noise_floor": 0,
+    "smoothing": 0,
+    "second_tag_gain": 1,
+    "competition": 0,
+}
+STEPS = {
+    "Nothing": {},
+    "All steps and terms: the plain method": PLAIN,
+    "Self-training": {"rounds": 0},
+    "Asking an outsider's neighbours": {"outsider_neighbourhood": np.inf},
+    "More weight for labelled outsiders": {"labelled_outsider_weight": USUAL.outsider_weight},
+    "Smoothing over neighbours": {"smoothing": 0},
+    "The gain for a second tag": {"second_tag_gain": 1},
+    "Competition between look-alikes": {"competition": 0},
+}
 
 
-def evidence(task: Task, seed: int) -> list[np.ndarray]:
-    """Return the terms of each pair of image and tag that has some score, and which are true.
+class Evidence(NamedTuple):
+    """For one draw, by image and tag."""
 
-    Then come each image's remoteness, and whether its predicted category is true.
-    """
+    terms: list[np.ndarray]  # for each variant of the settings
+    is_true: np.ndarray
+    is_reliable: np.ndarray  # many photos of flickr show clouds, night or trees without the tag
+    remoteness: np.ndarray
+    is_predicted: np.ndarray
+
+
+def evidence(task: Task, seed: int, variants: list[Settings]) -> Evidence:
     head, features, truth, _ = draw(task, seed)
-    model = head.fit_unlabelled(features).open_set
-    scores = head.scorer.score(features)
-    shares = head.shares(head.calibration.probabilities(scores.values))
-    terms = model.terms(model.embed(head.scorer.transform(features)[0]), shares)
+    features, truth = features[:MOST_IMAGES], truth[:MOST_IMAGES]
+    embedding, answers, shares = head.embedded(features, USUAL)
+    vectors = embedding.vectors[len(answers) :]
+    terms = [fit_open_set(embedding, answers, x).terms(vectors, shares) for x in variants]
     is_true = np.array([[name in tags for name in head.categories] for tags in truth])
-    # Many photos of flickr show clouds, night or trees without the tag.
     is_reliable = [task.data != "flickr" or name in OBJECTS for name in head.categories]
-    is_kept = (terms[..., 0] > 0.2) & is_reliable
-    remoteness = np.column_stack(
-        [scores.distance / head.calibration.max_distance, np.ones(len(truth))]
-    )
-    is_right = is_true[np.arange(len(truth)), shares.argmax(axis=1)]
-    return [terms[is_kept], is_true[is_kept], remoteness, is_right]
+    remoteness = head.scorer.score(features).distance / head.calibration.max_distance
+    is_predicted = is_true[np.arange(len(truth)), shares.argmax(axis=1)]
+    return Evidence(terms, is_true, np.array(is_reliable), remoteness, is_predicted)
+
+
+def logistic_weights(pairs: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Every draw counts equally."""
+    from sklearn.linear_model import LogisticRegression
+
+    terms, is_true = map(np.concatenate, zip(*pairs, strict=True))
+    shares = np.concatenate([np.full(len(x), 1000 / max(1, len(x))) for x, _ in pairs])
+    regression = LogisticRegression(C=100, fit_intercept=False, solver="newton-cholesky")
+    return regression.fit(terms, is_true, shares).coef_[0]
+
+
+def fitted(draws: list[Evidence], variant: int, columns: Sequence[int]) -> np.ndarray:
+    """Fit on the pairs of image and tag that have some score."""
+    kept = [(x, (x.terms[variant][..., 0] > LEAST_SCORE) & x.is_reliable) for x in draws]
+    return logistic_weights([(x.terms[variant][y][:, columns], x.is_true[y]) for x, y in kept])
 
 
 def weights() -> None:
     """The weights of the chances, by logistic regression on the design images."""
-    from sklearn.linear_model import LogisticRegression
-
     main = [x for x in MAIN.values() for _ in range(4)]
     others = [x for x in [*HARD.values(), *WEIGHT_FREE.values()] if x.size != 40]
     prepare([*main, *others])
-    calls = [
-        (x, FIRST_DESIGN_SEED + 2 * at + y) for at, x in enumerate(main + others) for y in (0, 1)
-    ]
-    draws = in_parallel(evidence, calls)
-    for name, column, chosen in [
-        ("weights", 0, draws),
-        ("NEARNESS_WEIGHTS", 2, draws[: 2 * len(main)]),
-    ]:
-        terms, is_true = (np.concatenate([x[at] for x in chosen]) for at in (column, column + 1))
-        shares = np.concatenate([np.full(len(x[column]), 1000 / len(x[column])) for x in chosen])
-        fitted = LogisticRegression(C=100, fit_intercept=False, solver="newton-cholesky")
-        print(name, fitted.fit(terms, is_true, shares).coef_[0].round(2).tolist())
+    seeds = product(enumerate(main + others), range(2))
+    draws = in_parallel(
+        evidence, [(x, FIRST_DESIGN_SEED + 2 * at + y, [USUAL]) for (at, x), y in seeds]
+    )
+    print("weights", fitted(draws, 0, ALL_TERMS).round(2).tolist())
+    nearness = [(np.vander(x.remoteness, 2), x.is_predicted) for x in draws[: 2 * len(main)]]
+    print("NEARNESS_WEIGHTS", logistic_weights(nearness).round(2).tolist())
+
+
+def steps() -> None:
+    """F1 in per cent without each step, on the images that took no part in the design; 4 draws.
+
+    The weights are fitted anew for each row, on design images.
+    """
+    prepare([*MAIN.values(), *HELD_OUT.values()])
+    variants = [replace(USUAL, **changes) for changes in STEPS.values()]
+    tasks = [*MAIN.values(), *list(HELD_OUT.values())[2:]]
+    seeds = range(FIRST_DESIGN_SEED, FIRST_DESIGN_SEED + 2)
+    design = in_parallel(evidence, product(tasks, seeds, [variants]))
+    seeds = range(FIRST_HELD_OUT_SEED, FIRST_HELD_OUT_SEED + 4)
+    tests = [in_parallel(evidence, product([x], seeds, [variants])) for x in HELD_OUT.values()]
+    cases = {
+        title: (at, [0, -1] if x is PLAIN else ALL_TERMS)
+        for at, (title, x) in enumerate(STEPS.items())
+    }
+    for term, name in list(enumerate(TERMS))[1:]:
+        cases[f"The term {name}"] = 0, [x for x in ALL_TERMS if x != term]
+    rows = []
+    for title, (variant, columns) in cases.items():
+        found = fitted(design, variant, columns)
+        given = [
+            [(x.terms[variant][..., columns] @ found > np.log(2), x.is_true) for x in y]
+            for y in tests
+        ]
+        f1 = [np.mean([200 * (x & y).sum() / (x.sum() + y.sum()) for x, y in z]) for z in given]
+        both = np.mean([((x & y).sum(axis=1) > 1)[y.sum(axis=1) > 1].mean() for x, y in given[0]])
+        rows.append([title, *map(float, f1), float(np.mean(f1)), 100 * float(both)])
+    print_table(["Without", *HELD_OUT, "Mean", "flickr: both of two tags"], rows)
 
 
 if __name__ == "__main__":
-    run_sections(weights)
+    run_sections(steps, weights)

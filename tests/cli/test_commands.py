@@ -18,7 +18,7 @@ from tests.shared import SHARED, needs_shared
 from tests.tables import assert_same_rows
 
 COLUMNS = ["path", "label", "predicted", "confidence", "status", "decided_by", "note"]
-COLUMNS += ["group", "content_id", "label_was", "revision"]
+COLUMNS += ["also", "group", "content_id", "label_was", "also_was", "answers", "revision"]
 
 
 def by_name(rows):
@@ -139,8 +139,7 @@ def test_train_names_the_examples_that_look_misfiled(scenesig, examples, tmp_pat
     shutil.copy(tmp_path / "in/closed/closed-00.jpg", tmp_path / "in/indoor/twin.jpg")
     done = scenesig("train", "in", "--out", "model")
     assert "open-03.jpg is under city, but looks like open" in done.stdout
-    assert done.stdout.count("looks like") == 2
-    assert "twin.jpg (indoor)" in done.stderr
+    assert done.stdout.count("looks like") == 1  # a photo in two folders has two tags
 
 
 def test_evaluate_compares_descriptors_on_the_same_seeded_splits(scenesig, examples, tmp_path):

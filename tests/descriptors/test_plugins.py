@@ -64,7 +64,9 @@ def test_the_manuals_plugin_works_wherever_a_descriptor_does(scenesig, collectio
     rows = tables.parse(direct)
     assert {row["decided_by"] for row in rows} == {"layout"}
     assert sum(row["label"] in Path(row["path"]).name for row in rows) >= 15
-    assert re.search(r"60  layout:cells=3\n.*already had 20", run(f"index photos --info {spec}"))
+    assert re.search(
+        r"(?s)60  layout:cells=3\n.*already had 20", run(f"index photos --info {spec}")
+    )
     run(f"train examples --out model {spec}")
     assert run("classify photos --model model") == direct
     assert "layout:cells=3+colour" in run(f"evaluate examples --repeats 1 {spec}+colour")

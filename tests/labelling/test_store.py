@@ -220,8 +220,8 @@ def test_a_label_that_only_agrees_with_a_sure_guess_is_kept_but_not_learnt(files
     shutil.copy(table, copy := table.with_name("copy.csv"))
     decisions = gather_decisions(copy)
     assert len(decisions.found) == 3
-    assert decisions.to_learn() == store.current().to_learn() == {a: "coast", c: "wood"}
-    assert LabelStore(copy).current().to_learn() == decisions.to_learn()
+    assert dict(decisions.to_learn()) == store.current().to_learn() == {a: "coast", c: "wood"}
+    assert LabelStore(copy).current().to_learn() == dict(decisions.to_learn())
 
 
 def test_categories_keep_their_places(files, table):

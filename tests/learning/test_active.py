@@ -7,7 +7,6 @@ from scipy.stats import binomtest
 from scenesig.learning.active import OUTSIDE, rough_scores, worth_asking
 from scenesig.learning.components import unit_length
 from scenesig.learning.intervals import Tally, estimate_share
-from scenesig.learning.self_training import UNLABELLED, _units
 
 
 def embeddings(kinds, seed=0):
@@ -54,17 +53,6 @@ def test_the_first_questions_go_to_unseen_kinds(lopsided):
 def test_later_questions_favour_the_smaller_category(lopsided):
     _, questions = lopsided
     assert np.count_nonzero(questions.guesses[6:] == 1) > 12
-
-
-def test_only_near_misses_lower_a_categorys_scale():
-    labels = np.repeat([0, 1, UNLABELLED], 21)
-    is_taught = np.array([1, 0], "f4")
-
-    def unit(score_of_none):
-        scores = np.r_[np.linspace(0.5, 1.5, 21), np.full(21, score_of_none), np.ones(21)]
-        return _units(np.column_stack([scores, 0 * scores]), labels, is_taught)[0]
-
-    assert (unit(0.1), unit(0.5), unit(0.9)) == pytest.approx((1, 0.65, 1))
 
 
 @pytest.mark.parametrize("right", [0, 7, 20])

@@ -387,7 +387,7 @@ def test_all_bad_cells_are_reported_in_one_run(scenesig):
     edit("1.csv", "sea2.jpg", label="nome")
     edit("1.csv", "sea3.jpg", label="wood", path="", content_id="")
     with open("1.csv", "a") as table:
-        table.write("photos/2020/sea4.jpg,wood" + ",x" * 10)
+        table.write("photos/2020/sea4.jpg,wood" + ",x" * 13)
     done = scenesig(*COMMAND, "--examples", "examples", "--examples", "1.csv", status=1)
     first, *lines = done.stderr.splitlines()
     assert first == "Error: 5 things need a look:"

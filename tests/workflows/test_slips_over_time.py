@@ -100,10 +100,10 @@ class Owner(RuleBasedStateMachine):
         old = self.label_of(photo)
         if label == old:
             return
-        if medium == "table" or not old:
-            edit(self.tables[-1], photo.name, label=label)
+        if medium == "table" or not old or (medium, label) == ("catalogue", ""):
+            edit(self.tables[-1], photo.name, label=label or "none")  # which rules out every tag
         elif medium == "catalogue":
-            retag(photo, old, label or None)
+            retag(photo, old, label)
         else:
             os.renames(f"sorted/{old}/{photo.name}", f"sorted/{label or 'none'}/{photo.name}")
         self.said[photo.name] = label

@@ -38,6 +38,7 @@ class Retagging:
             if not tag.is_detached and not row.is_of(tag.content_id):
                 of_earlier = detached(tag, self._tagging, self._categories)
                 staying += of_earlier
+                self._record.before |= {label_key(x.label) for x in of_earlier if x.is_keyword}
                 replaced |= {} if of_earlier else {label_key(tag.label): tag}
             elif self._gives_way(tag):
                 replaced |= {} if tag.is_detached else {label_key(tag.label): tag}

@@ -160,7 +160,7 @@ class Tagging(NamedTuple):
 
     def _new(self, names: list[str], categories: Collection[str] | None = None) -> list[str]:
         """Return those that are no tag of ours or on record; with `categories`, among them."""
-        keys = {label_key(x.label) for x in self.tags if x.is_keyword}
+        keys = {label_key(x.label) for x in self.tags if x.is_keyword and not x.is_detached}
         wanted = set(map(label_key, names if categories is None else categories)) - keys
         return [name for name in names if label_key(name) in wanted]
 

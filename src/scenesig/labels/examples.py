@@ -183,18 +183,19 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
         place = f"{table.path}, line {line}"
         if meant := meant_by(decider := table.cell(row, "decided_by")):
             examples.problems.append(f"{place}: is {decider} under decided_by a typo for {meant}?")
+        is_too_long = any(cell.strip() for cell in row[len(table.rows[table.header]) :])
+        if is_too_long and (table.cell(row, "answers") or table.decisions(row)):
+            advice = f"put quotes around text that holds {table.delimiter!r}"
+            examples.problems.append(f"{place}: more cells than the header has; {advice}")
+            continue
         said = table.decisions(row, is_known) + table.withdrawals(row)
         if not said or (table.may_repeat_example(row) and is_example(said[-1])):
             continue
-        decision = said[-1]
         examples.corrected_to.update(x.label for x in said if x.medium is Medium.CARRIED)
-        if any(cell.strip() for cell in row[len(table.rows[table.header]) :]):
-            advice = f"put quotes around text that holds {table.delimiter!r}"
-            examples.problems.append(f"{place}: more cells than the header has; {advice}")
-        elif not (decision.path or decision.content_id):
-            examples.problems.append(f"{place}: the label {decision.label} has no path")
+        if said[-1].path or said[-1].content_id:
+            decisions += [decision._replace(line=line) for decision in said]
         else:
-            decisions += [x._replace(line=line) for x in said]
+            examples.problems.append(f"{place}: the label {said[-1].label} has no path")
     if not (decisions or examples.problems):
         log.warning(
             "%s has no row that a person decided: change a label, or set decided_by to user",
@@ -203,8 +204,9 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
 
     known = list(examples.spellings.values())
     shown = set(map(tidy_label, shown)) - {""}
-    typed = shown.union(decision.label for decision in decisions)
-    spelt = {label: _unshortened(label, typed, known) for label in typed}
+    typed = shown.union(x.label for x in decisions if x.medium is Medium.TABLE)
+    spelt = {x.label: x.label for x in decisions}
+    spelt |= {label: _unshortened(label, typed, known) for label in typed}
     shown = {spelt[name] for name in shown}
     if table.is_of_results():
         examples.shown[table.path] = shown

@@ -191,7 +191,10 @@ class LabelTable:
                 *only(NONE, newest),
                 *(Answer(x, True, newest) for x in typed if not is_none(x)),
             ]
-        confirmed = after if is_confirmed else typed + _lacking(after, before + typed)
+        confirmed = typed + _lacking(after, before + typed)
+        if is_confirmed:  # or else we wrote user, and the label has since been renamed everywhere
+            is_renamed = any(x.is_yes and not is_none(x.label) for x in carried)
+            confirmed = after[:1] + _lacking(confirmed, after[:1]) if is_renamed else after
         said = [(x, False) for x in _lacking(before, after)] + [(x, True) for x in confirmed]
         return [Answer(x, is_yes, revision_of(x, carried) + 1) for x, is_yes in said]
 

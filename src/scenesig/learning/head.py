@@ -17,9 +17,9 @@ from scenesig.learning.open_set.fitting import (
     LEAST_SAMPLE,
     Answers,
     Embedding,
+    checked_on_sample,
     embed,
     fit_open_set,
-    with_offers,
 )
 from scenesig.learning.open_set.model import OpenSetModel
 from scenesig.learning.open_set.self_training import NO, SIDEWAYS, UNKNOWN, YES
@@ -103,7 +103,7 @@ class Head:
         if model := fit_open_set(embedding, answers, settings):
             vectors = embedding.vectors[len(answers) :]
             chances = [model.chances(vectors[x], shares[x]) for x in slices(len(sample), _ROWS)]
-            model = with_offers(model, np.concatenate(chances))
+            model = checked_on_sample(model, np.concatenate(chances), shares)
         return replace(self, open_set=model)
 
     def embedded(self, sample: Floats, settings: Settings) -> tuple[Embedding, Answers, Doubles]:

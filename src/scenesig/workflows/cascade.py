@@ -36,8 +36,8 @@ def refine(
 ) -> Refinement:
     """Classify a collection, sending at most the share `budget` of it to a costly descriptor.
 
-    `training` is the result of `train` with the fast descriptor. Fewer images are sent once the
-    fast model is sure of all the rest. With an index, an interrupted run repeats no describing.
+    `training` is the result of `train` with the fast descriptor. If `exhaustive`, fewer are sent
+    once the fast model is sure of all the rest. With an index, a rerun repeats no describing.
     Unless `exhaustive`, the teacher learns what is in no category from the images that it is sent.
     """
     if not 0 <= budget <= 1:
@@ -109,4 +109,6 @@ class _Cascade:
         ]
         allowed = math.floor(self._budget * (len(candidates) + self.sent) * number / ROUNDS)
         least = sorted(candidates)[: max(0, allowed - self.sent)]
-        return [path for sureness, path in least if sureness < SURE_ENOUGH]
+        # Weak features can be sure and wrong about what is in no category.
+        enough = math.inf if student.scope is Scope.COLLECTION else SURE_ENOUGH
+        return [path for sureness, path in least if sureness < enough]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.learning.components import half_whitening_axes, unit_length
-from scenesig.learning.open_set.model import OpenSetModel, most_similar
+from scenesig.learning.open_set.model import OpenSetModel, most_similar, nearness
 from scenesig.learning.open_set.self_training import NO, SIDEWAYS, YES, regress, self_train
 from scenesig.learning.open_set.settings import Settings
 from scenesig.runtime.batching import slices
@@ -18,6 +18,7 @@ LEAST_SAMPLE = 60
 """With fewer different images besides the examples, nothing is learnt from a collection."""
 
 _ROWS = 512
+_LIKELY = 0.5
 _VARIANCE_FLOOR = 0.01  # as a share of the mean
 _PRIOR_MEMBERS = 3  # so that a category with none has a finite abundance
 
@@ -79,6 +80,10 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
     held_out[answers == NO] = 0
 
     is_member = held_out > settings.member_score
+    is_example = answers == YES
+    labelled = anchors[is_labelled]
+    near = nearness(labelled @ labelled.T, is_example[is_labelled], copy_similarity, settings)
+    examples = is_example.sum(axis=0).clip(1)
     means = unit_length(is_member.T.astype(np.float32) @ anchors)
     found = is_member[~is_labelled].sum(axis=0) + _PRIOR_MEMBERS
     is_far = held_out[~is_labelled].max(axis=1) < settings.far_score
@@ -91,11 +96,11 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         coefficients=coefficients,
         sideways=_fit_sideways(turned, of_turned, anchors, is_labelled, settings),
         held_out=held_out,
+        is_example=is_example.astype(np.uint8),
+        tightness=(near * is_example[is_labelled]).sum(axis=0) / examples,
         likeness=(means @ means.T).clip(0),
-        cohesion=_cohesion(is_member, answers == YES, neighbours),
-        abundance=np.log(found / (answers == YES).sum(axis=0).clip(1)).clip(
-            max=settings.most_abundance
-        ),
+        cohesion=_cohesion(is_member, is_example, neighbours),
+        abundance=np.log(found / examples).clip(max=settings.most_abundance),
         outside=np.log(np.array((is_far.sum() + 1) / (len(is_far) + 2))),
         offered_from=np.ones(answers.shape[1]),
         weights=np.array(settings.weights),
@@ -103,11 +108,18 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
     )
 
 
-def with_offers(model: OpenSetModel, chances: Doubles) -> OpenSetModel:
-    """Have each category that is likely for no image of the sample offer its best candidates."""
+def checked_on_sample(model: OpenSetModel, chances: Doubles, shares: Doubles) -> OpenSetModel:
+    """Deal with each category that is likely for no image of the sample, or for most of them.
+
+    The first offers its best candidates. The second is only as distinct as the examples alone say.
+    """
     ranked = np.sort(chances, axis=0)
-    last = ranked[-model.settings.candidates]
-    return replace(model, offered_from=np.where(ranked[-1] < 0.5, last, 1))
+    offered_from = np.where(ranked[-1] < _LIKELY, ranked[-model.settings.candidates], 1)
+    is_everywhere = np.median(chances, axis=0) > _LIKELY
+    cohesion = np.where(
+        is_everywhere, np.minimum(model.cohesion, shares.mean(axis=0)), model.cohesion
+    )
+    return replace(model, offered_from=offered_from, cohesion=cohesion)
 
 
 def _fit_sideways(

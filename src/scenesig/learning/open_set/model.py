@@ -1,6 +1,7 @@
 """What was learnt from a collection, and each image's chance of each category by it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,10 @@ class OpenSetModel(StoredArrays):
         The same for each category as it looks on its side, and then for any that lies so.
     held_out
         Each anchor's leave-one-out scores; but 0 or at least 1 where a person has answered.
+    is_example
+        1 where an anchor is an example of a category.
+    tightness
+        The mean `nearness` of a category's examples to the others.
     likeness
         The cosine between the means of two categories' members, where it is positive.
     cohesion
@@ -55,6 +60,8 @@ class OpenSetModel(StoredArrays):
     coefficients: Floats = stored("coefficients", "categories", dtype="float32")
     sideways: Floats = stored("coefficients", "sideways", dtype="float32")
     held_out: Floats = stored("anchors", "categories", dtype="float32")
+    is_example: NDArray[np.uint8] = stored("anchors", "categories", dtype="uint8")
+    tightness: Doubles = stored("categories")
     likeness: Floats = stored("categories", "categories", dtype="float32")
     cohesion: Doubles = stored("categories")
     abundance: Doubles = stored("categories")
@@ -77,7 +84,8 @@ class OpenSetModel(StoredArrays):
     def terms(self, vectors: Floats, shares: Doubles) -> Doubles:
         """Return (images, categories, terms) of which the log odds are a weighted sum."""
         settings = self.settings
-        own, around = self._own_and_neighbours_scores(vectors)
+        similarities = vectors @ self.anchors.T
+        own, around = self._own_and_neighbours_scores(vectors, similarities)
         scores = (1 - settings.smoothing) * own + settings.smoothing * around
         first = scores.argmax(axis=1, keepdims=True)
         best = np.take_along_axis(scores, first, axis=1)
@@ -89,8 +97,11 @@ class OpenSetModel(StoredArrays):
         scores = np.where(is_second, raised - explained, scores)
         of_others = (1 - np.take_along_axis(shares, first, axis=1)).clip(1e-9)
         shares = np.where(is_second, shares / of_others, shares).clip(max=1)
-        terms = scores, np.log(shares + _LEAST_SHARE), self.cohesion, self.abundance, self.outside
-        return np.stack(np.broadcast_arrays(*terms, 1), axis=-1)
+        near = nearness(similarities, self.is_example, float(self.copy_similarity), settings)
+        of_image = scores, near, np.log(shares + _LEAST_SHARE)
+        of_category = self.tightness, self.cohesion, self.abundance
+        outside = np.where(is_second, 0, self.outside)  # the first tag has accounted for the image
+        return np.stack(np.broadcast_arrays(*of_image, *of_category, outside, 1), axis=-1)
 
     def may_lie_sideways(self, vectors: Floats) -> NDArray[np.bool_]:
         """Tell for each image and category whether it looks like that category on its side."""
@@ -115,15 +126,28 @@ class OpenSetModel(StoredArrays):
         found = sizes["coefficients"], sizes["sideways"], sizes["terms"]
         return found == expected and sizes["anchors"] > USUAL.neighbours
 
-    def _own_and_neighbours_scores(self, vectors: Floats) -> tuple[Floats, Floats]:
+    def _own_and_neighbours_scores(
+        self, vectors: Floats, similarities: Floats
+    ) -> tuple[Floats, Floats]:
         """An anchor, or a near-duplicate of one, gets its leave-one-out scores."""
-        similarities = vectors @ self.anchors.T
         nearest = most_similar(similarities, self.settings.neighbours + 1)
         is_copy = similarities.max(axis=1, keepdims=True) > self.copy_similarity
         fitted = vectors @ self.coefficients[:-1] + self.coefficients[-1]
         neighbours = np.where(is_copy, nearest[:, 1:], nearest[:, :-1])
         own = np.where(is_copy, self.held_out[nearest[:, 0]], fitted)
         return own, self.held_out[neighbours].mean(axis=1)
+
+
+def nearness(
+    similarities: Floats, is_example: NDArray[Any], copy_similarity: float, settings: Settings
+) -> Floats:
+    """Return the mean cosine to each category's few nearest examples, other than the image itself."""
+    means = np.zeros((len(similarities), is_example.shape[1]), np.float32)
+    for category in np.flatnonzero(is_example.any(axis=0)):
+        cosines = similarities[:, np.flatnonzero(is_example[:, category])]
+        cosines[cosines > copy_similarity] = 0
+        means[:, category] = np.sort(cosines)[:, -settings.nearest_examples :].mean(axis=1)
+    return means
 
 
 def most_similar(similarities: Floats, count: int) -> Integers:

@@ -24,10 +24,11 @@ class Settings:
     example_weight: float = 0.4
     member_weight: float = 0.05
     outsider_weight: float = 0.8
-    labelled_outsider_weight: float = 1.0
+    labelled_outsider_weight: float = 3.0
 
     # Scoring
     neighbours: int = 10
+    nearest_examples: int = 3
     smoothing: float = 0.35  # the neighbours' share in a score
     second_tag_gain: float = 1.4
     competition: float = 2.0
@@ -38,7 +39,7 @@ class Settings:
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (6.39, 1.07, 4.44, 0.39, -0.3, -7.22)
+    weights: tuple[float, ...] = (5.31, 6.94, 0.87, -1.32, 3.63, 0.63, -0.34, -7.45)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 

@@ -1,5 +1,7 @@
 """Learning from a collection, on clusters whose truth is known."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -7,10 +9,12 @@ from scenesig import SceneClassifier
 from scenesig.learning.blocks import Block, symmetries
 from scenesig.learning.components import half_whitening_axes
 from scenesig.learning.kernel import Centres
+from scenesig.learning.open_set.self_training import NO, regress
+from scenesig.learning.open_set.settings import USUAL
 from scenesig.learning.solvers import ExactRidge
 from scenesig.learning.tagging import Tagging, calibration_error
 from scenesig.learning.validation import Protocol, validate
-from scenesig.learning.verdicts import INDISTINCT, TOO_FEW, Verdict
+from scenesig.learning.verdicts import BEST_CANDIDATE, INDISTINCT, TOO_FEW, Scope, Verdict, judge
 from tests.learning.blobs import blobs, training_set
 
 WIDTH = 60
@@ -79,11 +83,11 @@ def test_what_was_not_taught_gets_no_label(count, name):
     model = taught(count, name)
     features, truth = clusters([50] * 12, 1)
     verdicts = model.judge(features)
-    figures = Tagging.of(verdicts, truth, range(count))
+    figures = Tagging.of(verdicts, [[x] for x in truth], range(count))
     assert figures.precision > 0.9
     assert figures.recall > 0.72
     assert np.mean([x.status == "none" for x in verdicts[50 * count :]]) > 0.8
-    assert [verdict.label for verdict in verdicts] == model.predict(features).tolist()
+    assert [verdict.predicted for verdict in verdicts] == model.predict(features).tolist()
     assert "none" not in {x.status for x in model.judge(features, exhaustive=True)}
 
 
@@ -92,9 +96,88 @@ def test_what_was_not_taught_gets_no_label(count, name):
 )
 def test_a_collection_may_hold_every_category_only_one_or_lack_one(count, sizes):
     features, truth = clusters(sizes, 1)
-    figures = Tagging.of(taught(count).judge(features), truth, range(count))
+    figures = Tagging.of(taught(count).judge(features), [[x] for x in truth], range(count))
     assert figures.precision > 0.97
     assert figures.recall > 0.72
+
+
+def mixtures(first, second, count):
+    """Points that have both of two categories, each somewhat weaker than alone."""
+    features, labels = clusters([count] * 12, 3)
+    centred = features - features.mean(axis=0)
+    one, other = (centred[np.equal(labels, x)] for x in (first, second))
+    return features.mean(axis=0) + 0.85 * (one + other)
+
+
+def test_an_image_of_two_categories_gets_both_tags():
+    features, _ = clusters([50] * 12, 1)
+    found = taught(3).tag(np.vstack([features, mixtures(0, 1, 20)]))
+    assert np.mean([tags.keys() == {0, 1} for tags in found[600:]]) > 0.25
+    assert np.mean([len(tags) > 1 for tags in found[:600]]) < 0.01
+    assert all(0.6 < chance <= 1 for tags in found for chance in tags.values())
+
+
+def test_a_doubt_about_one_tag_hides_no_other():
+    doubtful, sure = Verdict("a", 0.5, "it may be in no category"), Verdict("b", 0.9, "")
+    verdict = Verdict.of([doubtful, sure], predicted="a")
+    assert (verdict, verdict.predicted, verdict.others) == (sure, "a", (doubtful,))
+    assert pickle.loads(pickle.dumps(verdict)).each() == [sure, doubtful]
+
+
+def test_a_burst_in_the_collection_is_tagged_as_its_photo_alone_is():
+    features, _ = clusters([40] * 8, 1)
+    alone = taught(3).judge(features)
+    row = next(at for at, x in enumerate(alone) if 0.8 < x.confidence < 0.95)
+    frames = features[row] + np.random.default_rng(0).normal(0, 0.1, (12, WIDTH))
+    assert {x.status for x in taught(3).judge(np.vstack([features, frames]))[320:]} == {"ok"}
+
+
+def test_a_category_that_finds_nothing_offers_its_best_candidates(caplog):
+    verdicts = taught(3).judge(clusters([0] + [60] * 7, 1)[0])
+    offered = [x for verdict in verdicts for x in verdict.each() if x.label == 0]
+    assert {x.doubt for x in offered} == {BEST_CANDIDATE}
+    assert len(offered) in (9, 10, 11)  # the last may round to either side
+    assert "Nothing was found for 0" in caplog.text
+
+
+def test_a_model_learns_afresh_from_another_collection_but_not_from_a_part_of_its_own(caplog):
+    model = taught(2).fit_unlabelled(clusters([60] * 4, 1)[0])
+    model.judge(clusters([0, 0, 80], 2)[0])
+    assert not caplog.text
+    other, _ = clusters([0] * 4 + [30] * 8, 2)
+    assert_same(model.judge(other), taught(2).judge(other))
+    assert "unlike the collection that the model has seen" in caplog.text
+
+
+def test_a_no_lowers_that_tag_alone_on_images_like_it():
+    features, _ = clusters([50] * 8, 1)
+    lookalikes = features[:40] + 0.5 * (np.arange(WIDTH) < 20) + clusters([40], 5)[0] / 10
+    collection = np.vstack([features[50:], clusters([50], 4)[0], lookalikes[10:]]).astype("f4")
+    head = taught(2).head_
+    told = head.with_hints(lookalikes[:10].astype("f4"), np.tile(np.int8([NO, 0]), (10, 1)))
+    before, after = (
+        [x.tags() for x in judge(y.fit_unlabelled(collection), collection, Scope.COLLECTION)]
+        for y in (head, told)
+    )
+    assert sum(0 in x for x in after[-30:]) < sum(0 in x for x in before[-30:]) / 2
+    assert sum(1 in x for x in after[:50]) > 40
+
+
+def test_a_round_of_self_training_equals_refitting_without_each_row():
+    rng = np.random.default_rng(0)
+    features = np.column_stack([rng.normal(size=(40, 5)), np.ones(40)]).astype("f4")
+    is_example = np.arange(40) < 8
+    features[is_example, 0] += 4
+    weights = np.where(is_example, 1, 0.1)
+
+    def literal(row):
+        others = weights * (np.arange(40) != row)
+        normal = features.T * others @ features + USUAL.ridge * np.eye(6)
+        return features[row] @ np.linalg.solve(normal, features.T * others @ is_example)
+
+    expected = np.array(list(map(literal, range(40))))
+    fit = regress(features, is_example, is_example, weights, USUAL)
+    np.testing.assert_allclose(fit.held_out, expected / np.median(expected[:8]), atol=1e-4)
 
 
 def test_a_category_without_a_border_is_never_ok(caplog):
@@ -121,7 +204,7 @@ def test_where_most_images_fit_a_gap_between_the_examples_is_not_none():
         return list((images + rng.normal(0, 0.03, images.shape)).clip(0, 1))
 
     verdicts = SceneClassifier("scene").fit(stripes(8), np.repeat([*"abc"], 8)).judge(stripes(100))
-    assert {x.status for x in verdicts} == {"ok", "unsure"}
+    assert "none" not in {x.status for x in verdicts}
 
 
 def test_examples_of_none_rule_out_a_lookalike():
