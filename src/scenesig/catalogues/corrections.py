@@ -106,7 +106,7 @@ def _warn_of(edit: BulkEdit) -> None:
         way_out = "Writing tags gives it afresh, for as long as the category is taught"
     elif is_none(edit.new):
         way_out = (
-            "The tag stays off them. To teach that it was wrong, delete it from them in the results "
+            "The tag stays off them. To teach that it was wrong, delete it in the results "
             "table and set decided_by to user; to tag them afresh, run untag first"
         )
     else:

@@ -77,7 +77,7 @@ def added_to_untagged(
     categories: Collection[str],
     identify: Identify,
 ) -> list[Decision]:
-    """Return a yes for each category that a person put under the group, on a photo without our tags.
+    """Return a yes for each category that a person put under the group, where we have no tag.
 
     `keywords` are those of each photo's sidecar. Any that may be a tag of ours is left out.
     """

@@ -113,8 +113,8 @@ class Tagging(NamedTuple):
     def successor(self, tag: Tag, categories: Collection[str]) -> str | None:
         """Return the label that a person has put in place of a tag; ``none`` if they removed it.
 
-        It is their one new keyword under the group, or else a plain one that names a category. There
-        is no label if the tag is still there, or has only been respelt or filed elsewhere.
+        It is their one new keyword under the group, or else a plain one that names a category.
+        There is no label if the tag is still there, or has only been respelt or filed elsewhere.
         """
         if tag.is_set_aside or tag.is_detached or not (tag.is_keyword and tag.is_touched):
             return None

@@ -36,7 +36,7 @@ class Decision(NamedTuple):
     path
         Where the picture is, or was last seen.
     label
-        A category; or ``none``, which says no to every tag that is not given a yes with it or later.
+        A category; or ``none``, which says no to every tag that has no yes with it or later.
         It is empty where a correction is withdrawn.
     content_id
         As `scenesig.labels.identity` gives it, if known.

@@ -107,7 +107,7 @@ class Row(_Cells):
         return taught is None or label_key(label) in taught or self.has(label)
 
     def overrules(self, label: str, revision: int) -> bool:
-        """Tell whether this row takes the place of a tag, or of an answer to it, that an earlier run wrote."""
+        """Tell whether this row takes the place of a tag or an answer that an earlier run wrote."""
         if label_key(label) in self.basis.dropped:
             return True
         if revision:

@@ -1,4 +1,4 @@
-"""Near-duplicates: copies by their high-passed thumbnails, and bursts and crops by their features."""
+"""Near-duplicates: copies by their high-passed thumbnails, and bursts by their features."""
 
 import math
 from collections.abc import Hashable, Sequence

@@ -51,7 +51,7 @@ LEARNERS: dict[str, Callable[[TrainingSet, Sequence[Block]], tuple[Scorer, Score
 
 @dataclass(eq=False)
 class Hints(StoredArrays):
-    """Answers that only the open-set model learns from: rejected tags, and examples on their side."""
+    """Answers that only the open-set model learns from: rejected tags, and turned examples."""
 
     points: Floats = stored("hints", "features", dtype="float32")
     answers: Answers = stored("hints", "categories", dtype="int8")

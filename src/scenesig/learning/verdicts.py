@@ -1,4 +1,4 @@
-"""Classification with a reject option: from a head's chances to tags that are ok or unsure, or none."""
+"""Classification with a reject option: from a head's chances to ok, unsure or none."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -63,7 +63,7 @@ class Verdict(_Fields):
 
     @classmethod
     def of(cls, tags: Sequence["Verdict"], predicted: Any) -> "Verdict":
-        """Join the verdicts for an image's tags. The `predicted` one leads, unless another is surer."""
+        """Join those for an image's tags. The `predicted` one leads, unless only another is ok."""
         best, *others = sorted(
             tags, key=lambda x: (bool(x.doubt), x.label != predicted, -x.confidence)
         )
@@ -187,7 +187,7 @@ def _several_tags(
 def _one_tag(
     head: Head, chances: Doubles, remoteness: Doubles, scope: Scope, threshold: float
 ) -> list[Verdict]:
-    """Choose among the categories. In a collection, only nearness to an example says that it fits."""
+    """Choose among the categories. In a collection, nearness to an example says that it fits."""
     selectable = np.ones(len(head.categories)) if scope is Scope.CLASSES else head.is_taught()
     best = np.where(selectable, chances, -1).argmax(axis=1)
     is_none = chances @ selectable < _NO_FIT_CHANCE

@@ -57,7 +57,7 @@ def sample_features(batch: Batch, size: int | None = None) -> Floats:
 
 
 def must_learn(head: Head, batch: Batch) -> bool:
-    """Tell whether a head has seen no collection, or one unlike these images; the latter it says."""
+    """Tell whether a head has seen no collection, or one unlike these images, and warn of that."""
     if head.open_set is None:
         return True
     is_unlike = head.is_unlike(sample_features(batch, PROBE_SIZE))
@@ -79,8 +79,8 @@ def warn_of_limits(head: Head, descriptor: str) -> None:
         )
     if unfound := [x for x in head.unfound() if x not in head.indistinct()]:
         log.warning(
-            "Nothing was found for %s, so its best candidates are unsure. If some are right, confirm "
-            "them: examples from the collection itself teach most",
+            "Nothing was found for %s, so its best candidates are unsure. If some are right, "
+            "confirm them: examples from the collection itself teach most",
             ", ".join(map(str, unfound)),
         )
     if indistinct := head.indistinct():

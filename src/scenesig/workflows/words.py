@@ -117,7 +117,7 @@ class _ZeroShot:
         return _lesson(paths, self.categories, logits, self.may_reject)
 
     def _likeness(self, vectors: Floats, embedder: Embedder) -> Floats:
-        """Return each image's cosine to the mean of each phrase's examples, where it is positive."""
+        """Return each image's cosine to the mean of each phrase's examples, if it is positive."""
         means = np.zeros((len(self.phrases), vectors.shape[1]), np.float32)
         for at, name in enumerate(self.categories):
             own = [path for path, label in self.examples if label == name][:_MOST_EACH]
@@ -153,7 +153,7 @@ def _lesson(paths: list[str], names: list[str], logits: Doubles, may_reject: boo
 
 
 def _verdict(logits: dict[str, float], may_reject: bool) -> Verdict | None:
-    """The best match is a tag, and so is any other that is clear. A phrase for none outbids them."""
+    """The best match is a tag, and so is any very clear one. A phrase for none can outbid them."""
     ranked = sorted((name for name in logits if not is_none(name)), key=lambda x: -logits[x])
     chances = {x: float(sigmoid(np.array(logits[x] - (MATCH + _MISS) / 2) / 1.5)) for x in ranked}
     best = ranked[0]

@@ -40,8 +40,8 @@ class OpenSetModel(StoredArrays):
     likeness
         The cosine between the means of two categories' members, where it is positive.
     cohesion
-        The share of its members' neighbours that are members too, or that of its examples' if lower. It is low where the features do
-        not separate a category from the rest.
+        The share of its members' neighbours that are members too, or of its examples' if lower.
+        It is low where the features do not separate a category from the rest.
     abundance
         The log of a category's members in the sample over its examples, up to a limit.
     outside
@@ -141,7 +141,7 @@ class OpenSetModel(StoredArrays):
 def nearness(
     similarities: Floats, is_example: NDArray[Any], copy_similarity: float, settings: Settings
 ) -> Floats:
-    """Return the mean cosine to each category's few nearest examples, other than the image itself."""
+    """Return the mean cosine to each category's few nearest examples, but for the image itself."""
     means = np.zeros((len(similarities), is_example.shape[1]), np.float32)
     for category in np.flatnonzero(is_example.any(axis=0)):
         cosines = similarities[:, np.flatnonzero(is_example[:, category])]

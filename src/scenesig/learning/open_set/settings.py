@@ -39,7 +39,7 @@ class Settings:
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (5.31, 6.94, 0.87, -1.32, 3.63, 0.63, -0.34, -7.45)
+    weights: tuple[float, ...] = (4.96, 7.51, 0.92, -1.91, 4.01, 0.56, -0.63, -7.55)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 
