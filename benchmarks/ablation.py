@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.alterations import watermarked
 from benchmarks.collection import HARD, MAIN, WEIGHT_FREE, prepare
 from benchmarks.common import in_parallel, print_table, run_sections
 from benchmarks.tasks import FIRST_DESIGN_SEED, FIRST_HELD_OUT_SEED, FLICKR, OBJECTS, Task, draw
@@ -21,14 +22,15 @@ HELD_OUT = {
     "Scene-15, 1 taught": Task("scene15", 1),
     "8 scenes, all taught": Task("scene8", 8),
     "5 examples": Task("scene15", 5, examples=5),
+    "Watermarked examples": Task("scene8", 3, of_examples=watermarked),
+    "`scene` alone": Task("scene15", 5, spec="scene"),
 }
-TERMS = ["score", "nearness", "share", "tightness", "cohesion", "abundance", "outside"]
+TERMS = ["score", "nearness", "share", "cohesion", "abundance", "outside"]
 ALL_TERMS = range(len(TERMS) + 1)
 PLAIN = {
     "rounds": 2,
     "outsider_neighbourhood": np.inf,
     "outsider_weight": 0.02,
-    "labelled_outsider_weight": 0.02,
     "noise_floor": 0,
     "smoothing": 0,
     "second_tag_gain": 1,
@@ -39,7 +41,6 @@ STEPS = {
     "All steps and terms: the plain method": PLAIN,
     "Self-training": {"rounds": 0},
     "Asking an outsider's neighbours": {"outsider_neighbourhood": np.inf},
-    "More weight for labelled outsiders": {"labelled_outsider_weight": USUAL.outsider_weight},
     "Smoothing over neighbours": {"smoothing": 0},
     "The gain for a second tag": {"second_tag_gain": 1},
     "Competition between look-alikes": {"competition": 0},

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from scenesig.arrays import Doubles, Floats, Integers
 from scenesig.learning.components import half_whitening_axes, unit_length
-from scenesig.learning.open_set.model import OpenSetModel, most_similar, nearness
+from scenesig.learning.open_set.model import OpenSetModel, most_similar
 from scenesig.learning.open_set.self_training import NO, SIDEWAYS, YES, regress, self_train
 from scenesig.learning.open_set.settings import Settings
 from scenesig.runtime.batching import slices
@@ -81,8 +81,6 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
 
     is_member = held_out > settings.member_score
     is_example = answers == YES
-    labelled = anchors[is_labelled]
-    near = nearness(labelled @ labelled.T, is_example[is_labelled], copy_similarity, settings)
     examples = is_example.sum(axis=0).clip(1)
     means = unit_length(is_member.T.astype(np.float32) @ anchors)
     found = is_member[~is_labelled].sum(axis=0) + _PRIOR_MEMBERS
@@ -97,7 +95,6 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         sideways=_fit_sideways(turned, of_turned, anchors, is_labelled, settings),
         held_out=held_out,
         is_example=is_example.astype(np.uint8),
-        tightness=(near * is_example[is_labelled]).sum(axis=0) / examples,
         likeness=(means @ means.T).clip(0),
         cohesion=_cohesion(is_member, is_example, neighbours),
         abundance=np.log(found / examples).clip(max=settings.most_abundance),

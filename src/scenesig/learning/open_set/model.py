@@ -1,7 +1,6 @@
 """What was learnt from a collection, and each image's chance of each category by it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,8 +34,6 @@ class OpenSetModel(StoredArrays):
         Each anchor's leave-one-out scores; but 0 or at least 1 where a person has answered.
     is_example
         1 where an anchor is an example of a category.
-    tightness
-        The mean `nearness` of a category's examples to the others.
     likeness
         The cosine between the means of two categories' members, where it is positive.
     cohesion
@@ -61,7 +58,6 @@ class OpenSetModel(StoredArrays):
     sideways: Floats = stored("coefficients", "sideways", dtype="float32")
     held_out: Floats = stored("anchors", "categories", dtype="float32")
     is_example: NDArray[np.uint8] = stored("anchors", "categories", dtype="uint8")
-    tightness: Doubles = stored("categories")
     likeness: Floats = stored("categories", "categories", dtype="float32")
     cohesion: Doubles = stored("categories")
     abundance: Doubles = stored("categories")
@@ -97,9 +93,9 @@ class OpenSetModel(StoredArrays):
         scores = np.where(is_second, raised - explained, scores)
         of_others = (1 - np.take_along_axis(shares, first, axis=1)).clip(1e-9)
         shares = np.where(is_second, shares / of_others, shares).clip(max=1)
-        near = nearness(similarities, self.is_example, float(self.copy_similarity), settings)
+        near = self._nearness(similarities)
         of_image = scores, near, np.log(shares + _LEAST_SHARE)
-        of_category = self.tightness, self.cohesion, self.abundance
+        of_category = self.cohesion, self.abundance
         outside = np.where(is_second, 0, self.outside)  # the first tag has accounted for the image
         return np.stack(np.broadcast_arrays(*of_image, *of_category, outside, 1), axis=-1)
 
@@ -126,6 +122,15 @@ class OpenSetModel(StoredArrays):
         found = sizes["coefficients"], sizes["sideways"], sizes["terms"]
         return found == expected and sizes["anchors"] > USUAL.neighbours
 
+    def _nearness(self, similarities: Floats) -> Floats:
+        """Return the mean cosine to each category's few nearest examples, but for a copy."""
+        means = np.zeros((len(similarities), self.is_example.shape[1]), np.float32)
+        for category in np.flatnonzero(self.is_example.any(axis=0)):
+            cosines = similarities[:, np.flatnonzero(self.is_example[:, category])]
+            cosines[cosines > self.copy_similarity] = 0
+            means[:, category] = np.sort(cosines)[:, -self.settings.nearest_examples :].mean(axis=1)
+        return means
+
     def _own_and_neighbours_scores(
         self, vectors: Floats, similarities: Floats
     ) -> tuple[Floats, Floats]:
@@ -136,18 +141,6 @@ class OpenSetModel(StoredArrays):
         neighbours = np.where(is_copy, nearest[:, 1:], nearest[:, :-1])
         own = np.where(is_copy, self.held_out[nearest[:, 0]], fitted)
         return own, self.held_out[neighbours].mean(axis=1)
-
-
-def nearness(
-    similarities: Floats, is_example: NDArray[Any], copy_similarity: float, settings: Settings
-) -> Floats:
-    """Return the mean cosine to each category's few nearest examples, but for the image itself."""
-    means = np.zeros((len(similarities), is_example.shape[1]), np.float32)
-    for category in np.flatnonzero(is_example.any(axis=0)):
-        cosines = similarities[:, np.flatnonzero(is_example[:, category])]
-        cosines[cosines > copy_similarity] = 0
-        means[:, category] = np.sort(cosines)[:, -settings.nearest_examples :].mean(axis=1)
-    return means
 
 
 def most_similar(similarities: Floats, count: int) -> Integers:

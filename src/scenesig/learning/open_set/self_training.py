@@ -42,23 +42,25 @@ def self_train(
     answers
         Each row's answer for this category.
     is_labelled
-        Whether a row has an answer for any category. Where such a row is an outsider it weighs
-        more, which cancels what all examples share, such as a watermark.
+        Whether a row has an answer for any category. Such a row has full weight in the first
+        fit, which cancels what all examples share, such as a watermark.
     """
     is_example = answers == YES
     weights = np.where(is_labelled, 1, settings.first_weight)
-    of_outsiders = np.where(
-        is_labelled, settings.labelled_outsider_weight, settings.outsider_weight
-    )
     fit = regress(features, is_example, is_example, weights, settings)
     for _ in range(settings.rounds):
         is_member = (fit.held_out > settings.member_score) & (answers == UNKNOWN)
         # A reliable negative needs low-scoring neighbours too, or noise would split a category.
         is_apart = fit.held_out[neighbours].mean(axis=1) <= settings.outsider_neighbourhood
-        is_outsider = (answers == NO) | is_apart & (fit.held_out <= settings.outsider_score)
+        is_outsider = is_apart & (fit.held_out <= settings.outsider_score)
         weights = np.select(
-            [is_example, is_member, is_outsider],
-            [settings.example_weight, settings.member_weight, of_outsiders],
+            [is_example, answers == NO, is_member, is_outsider],
+            [
+                settings.example_weight,
+                settings.rejected_weight,
+                settings.member_weight,
+                settings.outsider_weight,
+            ],
         )
         fit = regress(features, is_example | is_member, is_example, weights, settings)
     return fit

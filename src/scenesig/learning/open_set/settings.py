@@ -24,7 +24,7 @@ class Settings:
     example_weight: float = 0.4
     member_weight: float = 0.05
     outsider_weight: float = 0.8
-    labelled_outsider_weight: float = 3.0
+    rejected_weight: float = 3.0  # of a row to which a person said no
 
     # Scoring
     neighbours: int = 10
@@ -39,7 +39,7 @@ class Settings:
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (4.96, 7.51, 0.92, -1.91, 4.01, 0.56, -0.63, -7.55)
+    weights: tuple[float, ...] = (5.35, 6.19, 0.92, 3.2, 0.68, -0.65, -7.53)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 
