@@ -137,7 +137,7 @@ def test_a_category_that_finds_nothing_offers_its_best_candidates(caplog):
     offered = [x for verdict in verdicts for x in verdict.each() if x.label == 0]
     assert {x.doubt for x in offered} == {BEST_CANDIDATE}
     assert len(offered) in (9, 10, 11)  # the last may round to either side
-    assert "Nothing was found for 0" in caplog.text
+    assert "no images were found for 0" in caplog.text
 
 
 def test_a_model_learns_afresh_from_another_collection_but_not_from_a_part_of_its_own(caplog):

@@ -156,7 +156,9 @@ def test_a_large_collection_is_learnt_from_a_repeatable_sample_of_its_run(
 
 def test_refining_follows_the_same_rules(mixed):
     refined = refine(mixed[1], train(mixed[0], "ridgelet:size=16,angles=4"), "scene", budget=1)
-    check_tags(refined.rows)
+    direct = list(classify(mixed[1], train(mixed[0], "scene")))
+    assert [(x.tags(), x.status) for x in refined.rows] == [(x.tags(), x.status) for x in direct]
+    assert all(row.tags() == [kind(row.path)] * (kind(row.path) in TAUGHT) for row in refined.rows)
     assert "scene" in {row.decided_by for row in refined.rows}
     assert refined.classifier.head_.open_set
 

@@ -173,10 +173,8 @@ def test_a_keyword_that_was_there_before_us_is_no_answer():
         assert answers(publish(SURE)) == {}
 
 
-@pytest.mark.parametrize("lists", [LISTS, ["dc:subject", "lr:hierarchicalSubject"]])
-def test_a_keyword_under_the_group_says_yes_on_a_photo_without_our_tags(lists):
-    run("examples", xmp=True, photos="photos/2020/town0.jpg")
-    add_keyword(SEA, ("Scene", "town"), lists)
+def test_a_keyword_under_the_group_says_yes_on_a_photo_without_our_tags():
+    add_keyword(SEA, ("Scene", "town"), ["dc:subject", "lr:hierarchicalSubject"])
     assert run("examples", xmp=True)[1][SEA.name][1:6:4] == ("town", "user")
 
 
@@ -185,6 +183,45 @@ def test_a_tag_of_ours_that_has_lost_its_record_says_nothing():
     os.remove(f"{SEA}.xmp")
     add_keyword(SEA, ("Scene", "sea"), ["dc:subject", "lr:hierarchicalSubject"])
     assert run("examples")[1][SEA.name].decided_by == "colour"
+
+
+def test_a_tag_that_has_lost_its_record_says_nothing_on_another_account():
+    add_keyword(SEA, ("Scene", "sea"))
+    for _ in range(2):
+        assert run("examples", xmp=True)[1][SEA.name].decided_by == "colour"
+
+
+@pytest.mark.parametrize("name", ["beach", "wood"])
+def test_the_tag_that_goes_with_none_survives_whatever_its_name(name, caplog):
+    publish(SURE, out="1.csv")
+    edit("1.csv", SEA.name, label=f"none, {name}")
+    for sources in (["1.csv"], ["1.csv"], [], []):
+        assert publish(SURE, *sources).tags() == [name]
+    assert "using" not in caplog.text
+
+
+def test_a_cell_that_is_typed_again_replaces_what_it_said():
+    publish({"sea": 0.9}, out="1.csv")
+    for name in ("town", "wood"):
+        edit("1.csv", SEA.name, label=name)
+        publish({"sea": 0.9}, "1.csv")
+    assert publish({"sea": 0.9}).tags() == ["wood"]
+
+
+def test_an_older_table_hides_no_later_tag():
+    publish({"sea": 0.9}, out="1.csv")
+    edit("1.csv", SEA.name, label="town")
+    publish({"sea": 0.9}, "1.csv", out="2.csv")
+    edit("2.csv", SEA.name, also="wood")
+    for table in ("2.csv", "1.csv"):
+        assert sorted(publish({"sea": 0.9}, table).tags()) == ["town", "wood"]
+
+
+def test_a_move_beside_a_deleted_link_says_no_to_neither():
+    publish(SURE)
+    os.remove(f"sorted/wood/{SEA.name}")
+    move(f"sorted/sea/{SEA.name}", f"sorted/town/{SEA.name}")
+    assert answers(publish(SURE)) == {"town": True}
 
 
 def test_a_moved_link_leaves_the_other_tags():

@@ -1,6 +1,5 @@
 """A person's own keywords as examples, told from tags of ours that have lost their record."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
 from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, split_item
-from scenesig.catalogues.ledger import folders_given, pictures_given
+from scenesig.catalogues.ledger import pictures_given
 from scenesig.catalogues.tags import Tag, without_our_tags
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import items_of, take_record
@@ -82,14 +81,12 @@ def added_to_untagged(
     `keywords` are those of each photo's sidecar. Any that may be a tag of ours is left out.
     """
     keys = {label_key(name) for name in categories if not is_none(name)}
-    pictures, folders = cache(pictures_given), cache(folders_given)
+    pictures = cache(pictures_given)
     found = []
     for photo, own in keywords.items():
         for label in labels_under(group, own):
-            # In both hierarchical lists it is as we write it, and only our note can tell.
-            is_in_doubt = own.count((group, label)) > 1
-            is_noted = os.path.dirname(os.path.abspath(photo)) in folders(label)
-            if label_key(label) in keys and (is_noted or not is_in_doubt):
+            # In both hierarchical lists it is as we write it, and our record may have been dropped.
+            if label_key(label) in keys and own.count((group, label)) < 2:
                 with suppress(ValueError, OSError, ScenesigError):
                     if label not in labels_under(group, hidden_in_photo(photo).keywords):
                         found.append((photo, label))

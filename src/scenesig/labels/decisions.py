@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scenesig.labels.answers import Answer
 from scenesig.labels.identity import file_part
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label, label_key
-from scenesig.learning.head import is_none
+from scenesig.learning.head import NONE, is_none
 
 log = logging.getLogger(__name__)
 
@@ -153,15 +153,23 @@ def settle(decisions: Iterable[Decision]) -> list[Decision]:
 
 def standing(rivals: list[Decision]) -> list[Decision]:
     """Replay the decisions on one picture from the earliest, each in place of those it answers."""
-    rivals = _without_retyped(_without_withdrawn(rivals))
+    rivals = _without_withdrawn(rivals)
+    rivals += _retyped(rivals)
+    sources = {source: at for at, source in enumerate(dict.fromkeys(x.source for x in rivals))}
+
+    def moment(decision: Decision) -> tuple[int, Medium, int, bool]:
+        """A none comes before the tags that were given with it."""
+        is_tag = not is_none(decision.label)
+        return decision.revision, decision.medium, sources[decision.source], is_tag
+
     stood: list[Decision] = []
-    for new in sorted(rivals, key=lambda x: (x.revision, x.medium)):
+    ties: dict[Answer, Decision] = {}
+    for new in sorted(rivals, key=moment):
         replaced = [old for old in stood if _replaces(new, old)]
-        for old in replaced:
-            is_contradicted = old.is_yes != new.is_yes or not is_same_label(old.label, new.label)
-            if is_contradicted and old.revision == new.revision and old.is_yes:
-                _warn_of_tie(old, new)
+        ties |= {x.answer(): new for x in replaced if x.is_yes and x.revision == new.revision}
         stood = [old for old in stood if old not in replaced] + [new]
+    for answer in ties.keys() - {decision.answer() for decision in stood}:
+        _warn_of_tie(answer, ties[answer], stood)
     return stood
 
 
@@ -174,23 +182,27 @@ def _replaces(new: Decision, old: Decision) -> bool:
     return (is_none(new.label) or is_overridden) and not is_of_copy
 
 
-def _warn_of_tie(old: Decision, new: Decision) -> None:
-    said = new.label if new.is_yes else f"not {new.label}"
-    log.warning("%s is given as %s and as %s; using %s", new.path, old.label, said, said)
+def _warn_of_tie(lost: Answer, winner: Decision, stood: list[Decision]) -> None:
+    tags = (x.label for x in stood if x.is_yes and not is_none(x.label))
+    label = ", ".join(dict.fromkeys(tags)) or NONE
+    if lost.revision:
+        log.warning("%s was corrected to %s before; using %s", winner.path, lost.label, label)
+    else:
+        log.warning("%s is given as %s and as %s; using %s", winner.path, lost.label, label, label)
 
 
-def _without_retyped(rivals: list[Decision]) -> list[Decision]:
-    """Drop our record of what replaced a guess, once a table replaces that guess by another tag."""
+def _retyped(rivals: list[Decision]) -> list[Decision]:
+    """Return a no to what we recorded in place of a guess, if a table now has another there."""
     recorded = {x.answer() for x in rivals if x.medium is Medium.RECORD}
     in_hand = {x.answer() for x in rivals if x.medium is not Medium.RECORD}
     edits = [x for x in rivals if x.medium is Medium.TABLE]
     retyped = {x.revision for x in edits if not x.is_yes and x.answer() in recorded}
-    successors = {x.revision: x.label for x in edits if x.is_yes and x.revision in retyped}
-    stale = {x for x in recorded - in_hand if x.is_yes and x.revision in successors}
-    for answer in sorted(stale):
-        path, label = edits[0].path, successors[answer.revision]
-        log.warning("%s was corrected to %s before; using %s", path, answer.label, label)
-    return [decision for decision in rivals if decision.answer() not in stale]
+    successors = {x.revision: x for x in edits if x.is_yes and x.revision in retyped}
+    return [
+        successors[x.revision]._replace(label=x.label, is_yes=False)
+        for x in sorted(recorded - in_hand)
+        if x.is_yes and x.revision in successors and not is_none(x.label)
+    ]
 
 
 def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:

@@ -55,6 +55,10 @@ def current_record(root: StrPath, *, warn: bool = False) -> LinkRecord:
     for correction in record.corrections:
         revisions[correction.source] = max(revisions[correction.source], correction.revision)
 
+    # If another link of its photo was deleted, nothing tells which of the two was moved.
+    unchanged = (entry for entry in record.files if entry not in found.changed)
+    in_doubt = {x.source for x in unchanged if not os.path.lexists(x.path(root))}
+
     def now(entry: LinkEntry) -> LinkEntry:
         placed = found.changed.get(entry, entry)
         edit = edits[entry]
@@ -64,7 +68,8 @@ def current_record(root: StrPath, *, warn: bool = False) -> LinkRecord:
         revision = (
             0 if edit in bulk else max(entry.revision, revisions[entry.source]) + (not is_respelt)
         )
-        origin = EVERY_OTHER if entry.moved_from == EVERY_OTHER else edit.old
+        origin = "" if entry.source in in_doubt else edit.old
+        origin = EVERY_OTHER if entry.moved_from == EVERY_OTHER else origin
         return placed._replace(is_moved=True, revision=revision, moved_from=origin)
 
     return followed._replace(files=list(map(now, record.files)))

@@ -16,7 +16,6 @@ from scenesig.labels.answers import (
     Answer,
     only,
     parse_answers,
-    revision_of,
     split_cell,
     typed_labels,
 )
@@ -171,7 +170,7 @@ class LabelTable:
             raise InputError(f"{self.path}: {error}; put back its answers column") from error
 
     def _edits(self, row: list[str], carried: list[Answer], is_known: IsKnown) -> list[Answer]:
-        """Return what a person has changed or confirmed since, each with its next revision."""
+        """Return what a person has changed or confirmed since, with the row's next revision."""
         before, after = self._tags_before(row), self._tags_after(row, is_known)
         written, label = tidy_label(self._written(row)), tidy_label(self.cell(row, "label"))
         is_retyped = not is_same_label(label, written)
@@ -186,17 +185,15 @@ class LabelTable:
         is_confirmed = is_same_label(self.cell(row, "decided_by"), USER) and not (
             was_users if written else carried
         )
-        if any(map(is_none, typed)) or (is_confirmed and not (before or after)):
-            return [
-                *only(NONE, newest),
-                *(Answer(x, True, newest) for x in typed if not is_none(x)),
-            ]
         confirmed = typed + _lacking(after, before + typed)
+        if any(map(is_none, typed)) or (is_confirmed and not (before or after)):
+            tags = (Answer(x, True, newest) for x in confirmed if not is_none(x))
+            return [*only(NONE, newest), *tags]
         if is_confirmed:  # or else we wrote user, and the label has since been renamed everywhere
             is_renamed = any(x.is_yes and not is_none(x.label) for x in carried)
             confirmed = after[:1] + _lacking(confirmed, after[:1]) if is_renamed else after
         said = [(x, False) for x in _lacking(before, after)] + [(x, True) for x in confirmed]
-        return [Answer(x, is_yes, revision_of(x, carried) + 1) for x, is_yes in said]
+        return [Answer(x, is_yes, newest) for x, is_yes in said]
 
     def _tags_before(self, row: list[str]) -> list[str]:
         if self.cell(row, "also").strip() and "also_was" not in self.columns:

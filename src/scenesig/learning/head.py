@@ -141,9 +141,12 @@ class Head:
         model = self.open_set
         return self._taught(model.cohesion < model.settings.least_cohesion) if model else []
 
-    def unfound(self) -> list[Any]:
-        """Return the categories that are likely for no image of the collection's sample."""
-        return self._taught(self.open_set.offered_from < 1) if self.open_set else []
+    def scarce(self) -> list[Any]:
+        """Return the categories that found few images of the sample, for so many examples."""
+        if (model := self.open_set) is None:
+            return []
+        enough = np.minimum(model.is_example.sum(axis=0) / 2, model.settings.candidates)
+        return self._taught(model.found < enough)
 
     def _taught(self, is_chosen: NDArray[np.bool_]) -> list[Any]:
         return [self.categories[at] for at in np.flatnonzero(self.is_taught() * is_chosen)]

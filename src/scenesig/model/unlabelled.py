@@ -77,11 +77,11 @@ def warn_of_limits(head: Head, descriptor: str) -> None:
             "example are ok. Give more images, or a model that classify saved after a larger run. "
             "If every image is in a category, use `exhaustive=True`"
         )
-    if unfound := [x for x in head.unfound() if x not in head.indistinct()]:
+    if scarce := [x for x in head.scarce() if x not in head.indistinct()]:
         log.warning(
-            "Nothing was found for %s, so its best candidates are unsure. If some are right, "
-            "confirm them: examples from the collection itself teach most",
-            ", ".join(map(str, unfound)),
+            "Few or no images were found for %s. If there should be more, confirm the right ones "
+            "among its unsure rows: examples from the collection itself teach most",
+            ", ".join(map(str, scarce)),
         )
     if indistinct := head.indistinct():
         log.warning(

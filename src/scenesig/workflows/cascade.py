@@ -13,7 +13,7 @@ from scenesig.files.paths import Paths
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, certainty
 from scenesig.model.training import Training
-from scenesig.workflows.distillation import Lesson, Refinement, distil, pseudo_label
+from scenesig.workflows.distillation import MOST_EACH, Lesson, Refinement, distil, pseudo_label
 from scenesig.workflows.survey import Survey
 from scenesig.workflows.training import fit_decisions
 
@@ -94,10 +94,9 @@ class _Cascade:
             sure = [(path, x.label) for path, x in answers.items() if x.doubt != UNFAMILIAR]
         else:
             sure = [(path, label) for path, x in answers.items() for label in x.tags()]
+        most = MOST_TAUGHT if exhaustive else MOST_EACH * len(self.categories)
         categories = np.unique([label for _, label in sure], return_inverse=True)[1]
-        return Lesson(
-            answers, [pseudo_label(*sure[x]) for x in even_sample(categories, MOST_TAUGHT)]
-        )
+        return Lesson(answers, [pseudo_label(*sure[x]) for x in even_sample(categories, most)])
 
     def _least_certain(self, student: Survey, number: int) -> list[str]:
         """Nothing is gained by sending an example, a blank picture or an unreadable one."""

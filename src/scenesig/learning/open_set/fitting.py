@@ -18,7 +18,8 @@ LEAST_SAMPLE = 60
 """With fewer different images besides the examples, nothing is learnt from a collection."""
 
 _ROWS = 512
-_LIKELY = 0.5
+_LIKELY, _SURE = 0.5, 2 / 3
+_COMMON = 0.1  # as a share of the sample
 _VARIANCE_FLOOR = 0.01  # as a share of the mean
 _PRIOR_MEMBERS = 3  # so that a category with none has a finite abundance
 
@@ -99,6 +100,7 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         cohesion=_cohesion(is_member, is_example, neighbours),
         abundance=np.log(found / examples).clip(max=settings.most_abundance),
         outside=np.log(np.array((is_far.sum() + 1) / (len(is_far) + 2))),
+        found=is_member[~is_labelled].sum(axis=0),
         offered_from=np.ones(answers.shape[1]),
         weights=np.array(settings.weights),
         settings=settings,
@@ -106,17 +108,18 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
 
 
 def checked_on_sample(model: OpenSetModel, chances: Doubles, shares: Doubles) -> OpenSetModel:
-    """Deal with each category that is likely for no image of the sample, or for most of them.
+    """Deal with each category that is likely for no image of the sample, or for many.
 
     The first offers its best candidates. The second is only as distinct as the examples alone say.
     """
     ranked = np.sort(chances, axis=0)
     offered_from = np.where(ranked[-1] < _LIKELY, ranked[-model.settings.candidates], 1)
-    is_everywhere = np.median(chances, axis=0) > _LIKELY
-    cohesion = np.where(
-        is_everywhere, np.minimum(model.cohesion, shares.mean(axis=0)), model.cohesion
-    )
-    return replace(model, offered_from=offered_from, cohesion=cohesion)
+    is_likely = chances > _LIKELY
+    agreement = (shares * is_likely).sum(axis=0) / is_likely.sum(axis=0).clip(1)
+    is_common = is_likely.mean(axis=0) > _COMMON
+    cohesion = np.where(is_common, np.minimum(model.cohesion, agreement), model.cohesion)
+    found = (chances > _SURE).sum(axis=0)
+    return replace(model, offered_from=offered_from, cohesion=cohesion, found=found)
 
 
 def _fit_sideways(

@@ -43,6 +43,8 @@ class OpenSetModel(StoredArrays):
         The log of a category's members in the sample over its examples, up to a limit.
     outside
         The log of the share of the sample that is far from every category.
+    found
+        How many images of the sample are sure to be in a category.
     offered_from
         For a category that finds nothing, the chance of the last of its best candidates; else 1.
     weights
@@ -62,6 +64,7 @@ class OpenSetModel(StoredArrays):
     cohesion: Doubles = stored("categories")
     abundance: Doubles = stored("categories")
     outside: Doubles = stored()
+    found: Integers = stored("categories", dtype="int64")
     offered_from: Doubles = stored("categories")
     weights: Doubles = stored("terms")
     settings: Settings = USUAL

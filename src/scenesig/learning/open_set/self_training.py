@@ -79,7 +79,7 @@ def regress(
     held_out = regression.held_out(targets)[:, 0].astype(np.float32)
     # Examples that score no better than the base rate, or than noise, would make members of all.
     base_rate = float(np.average(is_positive, weights=weights))
-    of_negatives = weights * ~is_positive + 1e-9
+    of_negatives = np.minimum(weights, settings.outsider_weight) * ~is_positive + 1e-9
     deviations = held_out - np.average(held_out, weights=of_negatives)
     noise = float(np.sqrt(np.average(deviations**2, weights=of_negatives)))
     unit = max(float(np.median(held_out[is_example])), base_rate, settings.noise_floor * noise)

@@ -24,7 +24,7 @@ class Settings:
     example_weight: float = 0.4
     member_weight: float = 0.05
     outsider_weight: float = 0.8
-    rejected_weight: float = 3.0  # of a row to which a person said no
+    rejected_weight: float = 2.0  # of a row to which a person said no
 
     # Scoring
     neighbours: int = 10
