@@ -21,7 +21,7 @@ from scenesig.learning.head import NONE
 
 ANSWERS = 200
 MEASURING_ANSWERS = 60
-RUNS = 10
+RUNS = 6
 
 
 class User:

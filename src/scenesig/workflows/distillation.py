@@ -81,7 +81,12 @@ def distil(
         taught = [x.label for x in lesson.pseudo_labels if x.is_yes]
         if can_be_learnt([*(label for _, label in decisions.to_learn()), *taught]):
             student = fit_decisions(decisions, describer, learner, lesson.pseudo_labels).classifier
-            survey = Survey.of(files, student, extractor, exhaustive=exhaustive)
+            retrained = Survey.of(files, student, extractor, exhaustive=exhaustive)
+            # The pseudo-labels may leave too few images of a small collection to learn from.
+            if retrained.classifier.head_.open_set or not (
+                survey and survey.classifier.head_.open_set
+            ):
+                survey = retrained
     log.info("Sent %s images to %s.", f"{teacher.sent:,}", teacher.title)
     if survey:
         rows = survey.rows(
