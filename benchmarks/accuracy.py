@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks import timm_peer  # noqa: F401  (it registers the descriptor timm)
 from benchmarks.common import (
+    QUICK,
     SETS,
     balanced,
     described,
@@ -88,7 +89,7 @@ def networks() -> None:
     """Small networks, alone and beside `scene`, with 20 examples a class."""
     v3 = "timm:network=mobilenetv3_large_100.ra_in1k"
     specs = [
-        DEFAULT_SPEC,
+        QUICK,
         "mobilenet",
         "timm",
         "scene+mobilenet:size=160",

@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks.common import (
     DATA,
+    QUICK,
     SETS,
     USAGE,
     command_line,
@@ -32,7 +33,6 @@ from benchmarks.speed import trained_model
 from scenesig import Extractor
 from scenesig.collection import Index
 from scenesig.descriptors import as_descriptor
-from scenesig.descriptors.spec import DEFAULT_SPEC
 from scenesig.search.embedding import EMBEDDING_LENGTH, nearest
 from scenesig.workflows import Collection
 
@@ -71,7 +71,7 @@ def _describing_seconds(photos: Path) -> float:
 
 
 def _describe(paths: list[Path]) -> float:
-    descriptor = as_descriptor(DEFAULT_SPEC)
+    descriptor = as_descriptor(QUICK)
     descriptor.transform(paths[:64])
     start = time.process_time()
     descriptor.transform(paths)
