@@ -162,24 +162,35 @@ def standing(rivals: list[Decision]) -> list[Decision]:
         is_tag = not is_none(decision.label)
         return decision.revision, decision.medium, sources[decision.source], is_tag
 
-    stood: list[Decision] = []
+    by_label = defaultdict[str, dict[str, Decision]](dict)  # and then by file
     ties: dict[Answer, Decision] = {}
     for new in sorted(rivals, key=moment):
-        replaced = [old for old in stood if _replaces(new, old)]
-        ties |= {x.answer(): new for x in replaced if x.is_yes and x.revision == new.revision}
-        stood = [old for old in stood if old not in replaced] + [new]
+        file = os.path.realpath(new.path)
+        for by_file in by_label.values():
+            replaced = [by_file.pop(x) for x in _replaced(new, file, by_file)]
+            ties |= {x.answer(): new for x in replaced if x.is_yes and x.revision == new.revision}
+        by_label[label_key(new.label)][file] = new
+    stood = sorted((x for by_file in by_label.values() for x in by_file.values()), key=moment)
     for answer in ties.keys() - {decision.answer() for decision in stood}:
         _warn_of_tie(answer, ties[answer], stood)
     return stood
 
 
-def _replaces(new: Decision, old: Decision) -> bool:
-    """A table of examples overrides a file's folder. Each copy of a picture may be an example."""
-    is_of_copy = old.revision == new.revision and _file(old) != _file(new)
-    if is_same_label(old.label, new.label):
-        return not (is_of_copy and old.is_yes == new.is_yes)
+def _replaced(new: Decision, file: str, by_file: dict[str, Decision]) -> list[str]:
+    """Return the files whose decision it replaces, of some that all give one answer.
+
+    Each copy of a picture may have its own. A table of examples overrides a file's folder.
+    """
+    if not by_file:
+        return []
+    old = by_file.get(file) or next(reversed(by_file.values()))
+    is_same = is_same_label(old.label, new.label)
     is_overridden = not new.is_correction and old.medium < new.medium == Medium.TABLE
-    return (is_none(new.label) or is_overridden) and not is_of_copy
+    if not (is_same or is_none(new.label) or is_overridden):
+        return []
+    if old.revision < new.revision or (is_same and old.is_yes != new.is_yes):
+        return list(by_file)
+    return [file] if file in by_file else []
 
 
 def _warn_of_tie(lost: Answer, winner: Decision, stood: list[Decision]) -> None:
@@ -222,7 +233,3 @@ def _without_withdrawn(rivals: list[Decision]) -> list[Decision]:
 
 def _revision(decision: Decision) -> int:
     return decision.revision
-
-
-def _file(decision: Decision) -> str:
-    return os.path.realpath(decision.path)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from scenesig.files.paths import real_path_finder
 from scenesig.images.sources import ImageInfo
-from scenesig.labels.answers import join_cell, spell_answers
+from scenesig.labels.answers import Answer, join_cell, spell_answers
 from scenesig.labels.decisions import Decision, Decisions, standing
 from scenesig.labels.identity import content_id, file_part
 from scenesig.labels.names import EXAMPLE, USER, label_key
@@ -57,11 +57,11 @@ class Overlay:
     def __post_init__(self) -> None:
         self._found = set(self.decisions.found)
         self._real_path = real_path_finder()
-        self._by_content = defaultdict[str, list[Decision]](list)
+        self._by_content = defaultdict[str, dict[Answer, Decision]](dict)  # one for all copies
         self._by_file = defaultdict[str, list[Decision]](list)
         for decision in self.decisions.found + self.decisions.missing:
             if decision.content_id:
-                self._by_content[file_part(decision.content_id)].append(decision)
+                self._by_content[file_part(decision.content_id)][decision.answer()] = decision
             if decision.path:
                 self._by_file[self._real_path(decision.path)].append(decision)
 
@@ -114,7 +114,8 @@ class Overlay:
         at_path = self._by_file.get(self._real_path(row.path), [])
         if row.status == "skipped":
             return [decision for decision in at_path if decision.is_correction]
-        said = self._by_content.get(file_part(row.content_id)) or self._found_among(at_path)
+        of_copies = self._by_content.get(file_part(row.content_id), {})
+        said = list(of_copies.values()) or self._found_among(at_path)
         if partner := self.partners.get(row.path):
             of_partner = self._found_among(self._by_file.get(self._real_path(partner), []))
             return standing(of_partner + said)
@@ -128,7 +129,7 @@ class Overlay:
         guesses = verdict.each() if verdict else []
         if not (guesses or said):
             return row
-        latest = sorted(said, key=lambda x: (-x.revision, x.path != row.path))
+        latest = sorted(said, key=lambda x: -x.revision)
         firsts = {x.label: x for x in reversed(latest) if x.is_yes and not is_none(x.label)}
         given = sorted(
             firsts.values(), key=lambda x: (x.label not in self.categories, latest.index(x))
