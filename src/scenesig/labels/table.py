@@ -128,7 +128,8 @@ class LabelTable:
         """Return what has become of each tag that we wrote, unless it is marked as a person's."""
         if not self.is_of_results() or is_same_label(self.cell(row, "decided_by"), USER):
             return []
-        before, after = self._tags_before(row), self._tags_after(row, is_known)
+        before = self._tags_before(row)
+        after = self._tags_after(row, before, is_known)
         added = _lacking(after, before)
         successor = added[0] if len(added) == 1 else NONE
         return [Edit(x, successor if _lacking([x], after) else x) for x in before]
@@ -171,7 +172,8 @@ class LabelTable:
 
     def _edits(self, row: list[str], carried: list[Answer], is_known: IsKnown) -> list[Answer]:
         """Return what a person has changed or confirmed since, with the row's next revision."""
-        before, after = self._tags_before(row), self._tags_after(row, is_known)
+        before = self._tags_before(row)
+        after = self._tags_after(row, before, is_known)
         written, label = tidy_label(self._written(row)), tidy_label(self.cell(row, "label"))
         is_retyped = not is_same_label(label, written)
         typed = typed_labels(label, is_known, may_be_new=True) if is_retyped else []
@@ -201,8 +203,7 @@ class LabelTable:
         written = tidy_label(self._written(row))
         return [written] * bool(written) + split_cell(self.cell(row, "also_was"))
 
-    def _tags_after(self, row: list[str], is_known: IsKnown) -> list[str]:
-        before = self._tags_before(row)
+    def _tags_after(self, row: list[str], before: list[str], is_known: IsKnown) -> list[str]:
         also = self.cell(row, "also" if "also" in self.columns else "also_was")
         tags = []
         for text in [self.cell(row, "label"), *split_cell(also)]:

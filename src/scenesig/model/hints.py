@@ -19,7 +19,8 @@ def with_rejections(
     examples: Examples, extractor: Extractor, rejected: Mapping[str, Sequence[str]]
 ) -> Examples:
     """Add the files of which somebody said no to some categories."""
-    sources = [FileSource(x) for x, names in rejected.items() if set(names) & {*examples.labels}]
+    taught = set(examples.labels)
+    sources = [FileSource(x) for x, names in rejected.items() if not taught.isdisjoint(names)]
     if not (sources and examples.descriptor):
         return examples
     describer = Describer(examples.descriptor, examples.reading, extractor)

@@ -41,8 +41,8 @@ class Lesson(NamedTuple):
     pseudo_labels: list[Decision]
 
 
-def pseudo_label(path: str, label: str, *, is_yes: bool = True) -> Decision:
-    return Decision(path, label, Medium.KEYWORD, is_yes=is_yes)
+def pseudo_label(path: str, label: str) -> Decision:
+    return Decision(path, label, Medium.KEYWORD)
 
 
 class Teacher(Protocol):
@@ -78,7 +78,7 @@ def distil(
         if lesson is None:
             continue
         answers = lesson.answers
-        taught = [x.label for x in lesson.pseudo_labels if x.is_yes]
+        taught = [x.label for x in lesson.pseudo_labels]
         if can_be_learnt([*(label for _, label in decisions.to_learn()), *taught]):
             student = fit_decisions(decisions, describer, learner, lesson.pseudo_labels).classifier
             retrained = Survey.of(files, student, extractor, exhaustive=exhaustive)

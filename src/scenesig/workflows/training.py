@@ -73,12 +73,13 @@ def describe_decisions(
     `guessed` are a teacher's pseudo-labels.
     """
     given = decisions.to_learn()
-    labelled = given + [(x.path, x.label) for x in guessed if x.is_yes]
+    labelled = given + [(x.path, x.label) for x in guessed]
     in_folders = {x.label for x in decisions.found if x.medium is Medium.FOLDER}
     optional = {label for _, label in labelled} - in_folders
     examples = describe_example_files(labelled, describer, optional)
+    own = set(given)
     for copies in examples.conflicts():
-        if set(given) >= set(copies):
+        if own.issuperset(copies):
             places = "; ".join(f"{path} ({label})" for path, label in copies)
             log.warning("The same picture is in a category and in none: %s", places)
     return replace(examples, corrected={x.path for x in decisions.found if x.is_correction})
@@ -87,7 +88,7 @@ def describe_decisions(
 def fit_decisions(
     decisions: Decisions, describer: Describer, learner: str, guessed: Sequence[Decision] = ()
 ) -> Training:
-    """Learn from a person's yes and no; and from a teacher's, where the person has said nothing."""
+    """Learn from a person's yes and no; and from a teacher's yes, where they said nothing."""
     extractor = describer.extractor
     digests = file_digests(list({x.path: None for x in guessed}), extractor) if guessed else {}
     answered = {(x.picture(), label_key(x.label)) for x in decisions.found}
@@ -98,7 +99,7 @@ def fit_decisions(
 
     guessed = [x for x in guessed if x.path in digests and is_open(x)]
     rejected = defaultdict(list)
-    for decision in [*decisions.found, *guessed]:
+    for decision in decisions.found:
         if decision.teaches and not decision.is_yes:
             rejected[decision.path].append(decision.label)
     examples = describe_decisions(decisions, describer, guessed)
