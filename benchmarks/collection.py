@@ -3,6 +3,7 @@
 import logging
 import time
 import tracemalloc
+from collections import Counter
 from collections.abc import Iterable
 from itertools import product
 
@@ -18,9 +19,12 @@ from benchmarks.common import (
     side_by_side,
 )
 from benchmarks.tasks import FLICKR, OBJECTS, TAUGHT, Task, draw, pool_of
-from scenesig.learning.head import NONE
+from scenesig.descriptors import as_descriptor
+from scenesig.descriptors.spec import DEFAULT_SPEC
+from scenesig.learning.head import NONE, Head, fit_head
 from scenesig.learning.open_set.fitting import SAMPLE_SIZE
 from scenesig.learning.tagging import Tagging
+from scenesig.learning.training_set import TrainingSet
 from scenesig.learning.verdicts import Scope, Verdict, judge
 
 DRAWS = 10
@@ -155,18 +159,33 @@ def flickr() -> None:
 def cost() -> None:
     """Learning from a full sample of Scene-15, and scoring, on one thread."""
     logging.disable()
-    rows = []
-    for title, task in [("5", Task("scene15", 5)), ("15", Task("scene15", 15))]:
-        rows.append(cost_of(f"Scene-15, {title} taught", task))
-    rows.append(cost_of("Scene-15, 60 examples of each", Task("scene15", 15, examples=60)))
-    rows.append(cost_of("The archive", MAIN["The archive"]))
-    rows.append(cost_of("UC Merced, 7 taught", MAIN["UC Merced, 7 taught"]))
-    rows.append(cost_of("UC Merced, all taught", Task("ucmerced", 21)))
+    tasks = {
+        "Scene-15, 5 taught": Task("scene15", 5),
+        "Scene-15, 15 taught": Task("scene15", 15),
+        "Scene-15, 60 examples of each": Task("scene15", 15, examples=60),
+        "The archive": MAIN["The archive"],
+        "UC Merced, 7 taught": MAIN["UC Merced, 7 taught"],
+        "UC Merced, all taught": Task("ucmerced", 21),
+    }
+    rows = [cost_of(title, *draw(task, 0)[:2]) for title, task in tasks.items()]
+    rows.append(cost_of("50 tags", *fifty_tags()))
     print_table(["", "Learning, seconds", "Its peak MB", "Scoring, ms an image"], rows)
 
 
-def cost_of(title: str, task: Task) -> list[object]:
-    head, features, _, _ = draw(task, 0)
+def fifty_tags() -> tuple[Head, np.ndarray]:
+    """The classes of four sets, with 20 examples each, and 3,000 of their other images."""
+    pools = [pool_of(x, DEFAULT_SPEC) for x in ("scene15", "ucmerced", "scene8", "flickr")]
+    order = np.random.default_rng(0).permutation(sum(len(x.labels) for x in pools))
+    labels = np.array([f"{at} {x}" for at, pool in enumerate(pools) for x in pool.labels])[order]
+    features = np.concatenate([pool.features for pool in pools])[order]
+    taught = [x for x, count in Counter(labels).most_common(51) if x != "3 "]
+    chosen = np.concatenate([np.flatnonzero(labels == name)[:20] for name in taught])
+    examples = TrainingSet(features[chosen], np.arange(1000) // 20, np.arange(1000))
+    head, _ = fit_head(examples, taught, as_descriptor(DEFAULT_SPEC).blocks(), "default")
+    return head, np.delete(features, chosen, axis=0)[:SAMPLE_SIZE]
+
+
+def cost_of(title: str, head: Head, features: np.ndarray) -> list[object]:
     with threadpool_limits(1):
         tracemalloc.start()
         start = time.perf_counter()

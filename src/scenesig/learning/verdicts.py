@@ -10,6 +10,7 @@ from scenesig.arrays import Doubles, Floats
 from scenesig.errors import UsageError
 from scenesig.learning.confidence import sigmoid
 from scenesig.learning.head import Head
+from scenesig.learning.open_set.settings import USUAL
 from scenesig.runtime.batching import slices
 from scenesig.runtime.process_state import one_blas_thread
 
@@ -28,9 +29,6 @@ example, as a share of the limit for `UNFAMILIAR`. `benchmarks.ablation weights`
 """
 
 _DOUBTS_OF_FIT = BEST_CANDIDATE, INDISTINCT, MAY_BE_NONE, MAY_LIE_SIDEWAYS, NO_FIT, TOO_FEW
-_LEAST_CONFIDENCE = 2 / 3
-_MORE_DOUBT = 1.5
-_CAUTIOUS_CONFIDENCE = 0.75
 _NO_FIT_CHANCE = 0.15
 _BATCH = 256
 
@@ -131,13 +129,10 @@ def judge(
 
 
 def usual_threshold(head: Head, scope: Scope) -> float:
-    """Return a threshold that is higher for features that make more mistakes on the examples."""
+    """Return the one that the examples gave or, in a collection, its sample."""
     if scope is not Scope.COLLECTION:
         return head.calibration.min_confidence
-    if head.open_set is None:
-        return _CAUTIOUS_CONFIDENCE
-    # In a collection the same labels get lower confidences, so more doubt is allowed.
-    return max(1 - _MORE_DOUBT * (1 - head.calibration.min_confidence), _LEAST_CONFIDENCE)
+    return float(head.open_set.threshold) if head.open_set else USUAL.least_threshold
 
 
 def _judge_batch(head: Head, features: Floats, scope: Scope, threshold: float) -> list[Verdict]:

@@ -33,7 +33,7 @@ from scenesig.learning.scorer import Scorer, StoredArrays
 from scenesig.learning.spectrum import Spectrum
 from scenesig.model.measurement import LARGEST_CODE, BandLayout, Measurement
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 MAX_MODEL_BYTES = 2 * 2**30
 
 _KEY = "scenesig"
@@ -109,8 +109,10 @@ def load_model(path: StrPath) -> StoredModel:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
         if header["checksum"] != _checksum(header, arrays):
             raise ValueError("it has changed since it was saved")
-        if header["format"] < FORMAT_VERSION:
+        if header["format"] < 6:
             header, arrays = _migrated(header, arrays)
+        elif header["format"] == 6 and "open_set.cohesion" in arrays:
+            arrays["open_set.threshold"] = np.array(_threshold_of_format_6(header))
         pixel_head = _pixel_head(header, arrays) if "pixels" in header else None
         head = _head(header, arrays) if arrays or not pixel_head else None
         return StoredModel(_measurement(header), head, pixel_head, checked_group(header["group"]))
@@ -139,6 +141,12 @@ def _migrated(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     if background and (model := _refitted(_head(header, dict(arrays)), background)):
         arrays |= {f"open_set.{name}": getattr(model, name) for name in model.layout()}
     return header, arrays
+
+
+def _threshold_of_format_6(header: Json) -> float:
+    """It allowed half as much doubt again in a collection as among the examples."""
+    doubt = 1 - float(header["calibration"]["min_confidence"])
+    return max(1 - 1.5 * doubt, 2 / 3)
 
 
 def _refitted(head: Head, background: Arrays) -> OpenSetModel | None:

@@ -18,8 +18,9 @@ LEAST_SAMPLE = 60
 """With fewer different images besides the examples, nothing is learnt from a collection."""
 
 _ROWS = 512
-_LIKELY, _SURE = 0.5, 2 / 3
+_LIKELY = 0.5
 _COMMON = 0.1  # as a share of the sample
+_STEPS = 12  # of the threshold
 _VARIANCE_FLOOR = 0.01  # as a share of the mean
 _PRIOR_MEMBERS = 3  # so that a category with none has a finite abundance
 
@@ -84,7 +85,7 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
     is_example = answers == YES
     examples = is_example.sum(axis=0).clip(1)
     means = unit_length(is_member.T.astype(np.float32) @ anchors)
-    found = is_member[~is_labelled].sum(axis=0) + _PRIOR_MEMBERS
+    members = is_member[~is_labelled].sum(axis=0)
     is_far = held_out[~is_labelled].max(axis=1) < settings.far_score
     return OpenSetModel(
         centre=embedding.centre,
@@ -98,9 +99,10 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         is_example=is_example.astype(np.uint8),
         likeness=(means @ means.T).clip(0),
         cohesion=_cohesion(is_member, is_example, neighbours),
-        abundance=np.log(found / examples).clip(max=settings.most_abundance),
+        abundance=np.log((members + _PRIOR_MEMBERS) / examples).clip(max=settings.most_abundance),
         outside=np.log(np.array((is_far.sum() + 1) / (len(is_far) + 2))),
-        found=is_member[~is_labelled].sum(axis=0),
+        found=members,
+        threshold=np.array(settings.least_threshold),
         offered_from=np.ones(answers.shape[1]),
         weights=np.array(settings.weights),
         settings=settings,
@@ -108,18 +110,34 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
 
 
 def checked_on_sample(model: OpenSetModel, chances: Doubles, shares: Doubles) -> OpenSetModel:
-    """Deal with each category that is likely for no image of the sample, or for many.
+    """Set the threshold, and deal with each category that is likely for no image, or for many.
 
     The first offers its best candidates. The second is only as distinct as the examples alone say.
     """
+    settings = model.settings
     ranked = np.sort(chances, axis=0)
-    offered_from = np.where(ranked[-1] < _LIKELY, ranked[-model.settings.candidates], 1)
     is_likely = chances > _LIKELY
     agreement = (shares * is_likely).sum(axis=0) / is_likely.sum(axis=0).clip(1)
     is_common = is_likely.mean(axis=0) > _COMMON
-    cohesion = np.where(is_common, np.minimum(model.cohesion, agreement), model.cohesion)
-    found = (chances > _SURE).sum(axis=0)
-    return replace(model, offered_from=offered_from, cohesion=cohesion, found=found)
+    return replace(
+        model,
+        offered_from=np.where(ranked[-1] < _LIKELY, ranked[-settings.candidates], 1),
+        cohesion=np.where(is_common, np.minimum(model.cohesion, agreement), model.cohesion),
+        found=(chances > settings.least_threshold).sum(axis=0),
+        threshold=np.array(_threshold(chances, settings)),
+    )
+
+
+def _threshold(chances: Doubles, settings: Settings) -> float:
+    """Return the lowest at which the tags' mean chance is high enough, within the limits.
+
+    This controls the Bayesian false discovery rate (Newton and others 2004).
+    """
+    for threshold in np.linspace(settings.least_threshold, settings.most_threshold, _STEPS):
+        given = chances[chances >= threshold]
+        if len(given) and given.mean() >= settings.expected_precision:
+            return float(threshold)
+    return settings.most_threshold
 
 
 def _fit_sideways(

@@ -47,6 +47,8 @@ class OpenSetModel(StoredArrays):
         How many images of the sample are sure to be in a category.
     offered_from
         For a category that finds nothing, the chance of the last of its best candidates; else 1.
+    threshold
+        The least chance of a tag that is `ok`.
     weights
         Those of `Settings` as they were, so that a saved model keeps its answers.
     """
@@ -66,6 +68,7 @@ class OpenSetModel(StoredArrays):
     outside: Doubles = stored()
     found: Integers = stored("categories", dtype="int64")
     offered_from: Doubles = stored("categories")
+    threshold: Doubles = stored()
     weights: Doubles = stored("terms")
     settings: Settings = USUAL
 

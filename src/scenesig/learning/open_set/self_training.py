@@ -18,6 +18,8 @@ from scenesig.learning.solvers import LowRankRidge
 NO, UNKNOWN, YES, SIDEWAYS = -1, 0, 1, 2
 """The answers for a row and a category. The last is for an example that was turned on its side."""
 
+_TOP_BIN = 0.75
+
 
 class Regression(NamedTuple):
     """Both are scaled so that the median example scores 1."""
@@ -53,6 +55,11 @@ def self_train(
         # A reliable negative needs low-scoring neighbours too, or noise would split a category.
         is_apart = fit.held_out[neighbours].mean(axis=1) <= settings.outsider_neighbourhood
         is_outsider = is_apart & (fit.held_out <= settings.outsider_score)
+        # Where much of the sample are members, their lowest scores would split them too.
+        unlabelled = fit.held_out[~is_labelled]
+        prior = settings.prior_margin * _class_prior(unlabelled, fit.held_out[is_example])
+        if prior > settings.least_prior:
+            is_outsider &= is_labelled | (fit.held_out < np.quantile(unlabelled, max(1 - prior, 0)))
         weights = np.select(
             [is_example, answers == NO, is_member, is_outsider],
             [
@@ -64,6 +71,16 @@ def self_train(
         )
         fit = regress(features, is_example | is_member, is_example, weights, settings)
     return fit
+
+
+def _class_prior(unlabelled: Floats, examples: Floats) -> float:
+    """Estimate the share of positives from a bin that holds three quarters of the examples.
+
+    This is the top-bin estimator of Blanchard, Lee and Scott (2010). It is shrunk where the
+    examples are so few that one poor score would stretch the bin.
+    """
+    in_bin = float(np.mean(unlabelled > np.quantile(examples, 1 - _TOP_BIN)))
+    return max(0, 1 - 2 / len(examples)) * in_bin / _TOP_BIN
 
 
 def regress(

@@ -15,12 +15,14 @@ class Settings:
 
     # Self-training
     rounds: int = 5
-    ridge: float = 0.2
+    ridge: float = 0.12
     first_weight: float = 0.02  # of an unlabelled row in the first fit, beside an example's 1
     noise_floor: float = 2.0  # the least score of the median example, in the negatives' deviations
     member_score: float = 0.75
     outsider_score: float = 0.55
     outsider_neighbourhood: float = 0.5  # the most that its neighbours may score on average
+    prior_margin: float = 1.4  # on the estimated share of members, which are never outsiders
+    least_prior: float = 0.12  # below it, that estimate is too rough to use
     example_weight: float = 0.4
     member_weight: float = 0.05
     outsider_weight: float = 0.8
@@ -36,10 +38,13 @@ class Settings:
     # From scores to chances
     far_score: float = 0.4
     most_abundance: float = 1.3
+    expected_precision: float = 0.945
+    least_threshold: float = 2 / 3
+    most_threshold: float = 0.78
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (5.35, 6.19, 0.92, 3.2, 0.68, -0.65, -7.53)
+    weights: tuple[float, ...] = (5.92, 5.03, 0.67, -11.97, 0.72, -0.61, -4.1)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 
