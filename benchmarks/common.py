@@ -17,7 +17,7 @@ import psutil
 from joblib import Parallel, delayed
 from joblib.externals.loky import get_reusable_executor
 
-from scenesig import Extractor, Verdict
+from scenesig import Extractor
 from scenesig.collection.database import default_index_path
 from scenesig.collection.describer import Describer
 from scenesig.descriptors import as_descriptor
@@ -25,7 +25,6 @@ from scenesig.images.options import AS_STORED
 from scenesig.labels.examples import read_examples
 from scenesig.learning.training_set import TrainingSet
 from scenesig.model.examples import Examples, describe_example_files
-from scenesig.workflows import Row
 
 DATA = Path(os.environ.get("SCENESIG_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SETS = {"scene15": "Scene-15", "scene8": "8 scenes", "ucmerced": "UC Merced"}
@@ -76,13 +75,6 @@ def in_parallel(function: Callable[..., Any], calls: Iterable[Sequence[Any]]) ->
 
 def balanced(truth: Any, predicted: Any) -> float:
     return float(np.mean([np.mean(predicted[truth == x] == x) for x in np.unique(truth)]))
-
-
-def verdict_of(row: Row) -> Verdict:
-    """Return what a row shows of its verdict. The chances of further tags are not in it."""
-    label = row.label or row.predicted
-    first = Verdict(label, row.confidence, "" if row.status == "ok" else row.note)
-    return Verdict.of([first, *(Verdict(x, 0, "") for x in row.tags()[1:])], label)
 
 
 def side_by_side(

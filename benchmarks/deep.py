@@ -19,7 +19,6 @@ from benchmarks.common import (
     print_table,
     run_sections,
     training_set,
-    verdict_of,
 )
 from benchmarks.resnet import Resnet18
 from benchmarks.tasks import TAUGHT, Task, images_of
@@ -108,7 +107,7 @@ def archive_draw(spec: str, teacher: str | None, seed: int) -> list[float]:
         refined = teacher and refine(files, fast, teacher, extractor=extractor)
         rows = refined.rows if refined else list(classify(files, fast, extractor=extractor))
     rows = [row for row in rows if row.decided_by != EXAMPLE]
-    verdicts = list(map(verdict_of, rows))
+    verdicts = [row.verdict() for row in rows]
     figures = Tagging.of(verdicts, [[truth[row.path]] for row in rows], TAUGHT)
     return [100 * x for x in (*figures, refined.sent / len(rows) if refined else 0.0)]
 

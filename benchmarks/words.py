@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.common import DATA, in_parallel, indexed, print_table, run_sections, verdict_of
+from benchmarks.common import DATA, in_parallel, indexed, print_table, run_sections
 from benchmarks.tasks import FLICKR, OBJECTS, TAUGHT, Task, images_of, pool_of
 from scenesig.collection.describer import Describer
 from scenesig.descriptors import Siglip, as_descriptor
@@ -71,7 +71,9 @@ def from_names(seed: int | None) -> list[float]:
             listing, FLICKR, DEFAULT_SPEC, decisions=examples, extractor=extractor
         )
     rows = [row for row in result.rows if row.path not in chosen]
-    objects = Tagging.of(list(map(verdict_of, rows)), [truth[row.path] for row in rows], OBJECTS)
+    objects = Tagging.of(
+        [row.verdict() for row in rows], [truth[row.path] for row in rows], OBJECTS
+    )
     return [100 * objects.precision, 100 * objects.recall, result.sent]
 
 

@@ -231,7 +231,7 @@ def test_a_photo_that_vanishes_costs_only_its_own_entry(copy, originals, tmp_pat
 
 def test_a_second_run_waits_for_the_first(originals, tmp_path, monkeypatch, caplog):
     out = tmp_path / "out"
-    make = links._make
+    make = links.make_entry
     second = threading.Thread(target=link_into, args=([row(x, "sea") for x in originals], out))
 
     def pause_once(*arguments):
@@ -240,7 +240,7 @@ def test_a_second_run_waits_for_the_first(originals, tmp_path, monkeypatch, capl
             wait_until(lambda: "Waiting for another run" in caplog.text or not second.is_alive())
         make(*arguments)
 
-    monkeypatch.setattr(links, "_make", pause_once)
+    monkeypatch.setattr(links, "make_entry", pause_once)
     link_into([row(originals[0], "sea")], out)
     second.join()
     assert "Waiting for another run" in caplog.text

@@ -217,7 +217,7 @@ def test_two_runs_at_once_take_turns(photo, monkeypatch):
 @pytest.mark.parametrize("label", ["forest", ""])
 def test_an_edit_that_arrives_during_the_run_is_not_overwritten(label, photo, monkeypatch):
     write_sidecars([row(photo, "coast")])
-    update = SidecarUpdate.of_rows([row(photo, label)])
+    update = SidecarUpdate.of_rows([row(photo, label)], lightroom=False)
     monkeypatch.setattr("scenesig.catalogues.sidecar.follow", lambda *_: save_as_catalogue(photo))
     assert actions(update.apply(force=False)) == ["skip"]
     assert sidecar(photo).read_text() == EDITED

@@ -9,6 +9,7 @@ from pathlib import Path
 from scenesig.catalogues.hidden import read_sidecar
 from scenesig.catalogues.ledger import folders_given
 from scenesig.catalogues.own_keywords import Identify, added_to_untagged
+from scenesig.catalogues.sidecar_names import photo_of
 from scenesig.catalogues.tags import Tagging
 from scenesig.catalogues.xmp_packet import NAMESPACES, Packet
 from scenesig.catalogues.xmp_record import XmpRecord, take_record
@@ -39,7 +40,7 @@ def read_corrections(
             edits.update(found)
             visited.add(sidecar)
         if not tagging.tags:
-            unrecorded[sidecar.removesuffix(".xmp")] = tagging.keywords
+            unrecorded[sidecar] = tagging.keywords
         elif any(x.revision or x.is_touched for x in tagging.tags) or tagging.additions(
             group, categories
         ):
@@ -54,11 +55,17 @@ def read_corrections(
     return decisions + added_to_untagged(unrecorded, group, categories, identify), written
 
 
+def has_edited_tags(sidecars: Iterable[str], group: str, categories: Collection[str]) -> bool:
+    """Tell whether a person has removed or replaced a tag that we wrote in one of these."""
+    taggings = (tagging for _, tagging in _taggings_in(sidecars, group))
+    return any(x.successor(tag, categories) for x in taggings for tag in x.tags)
+
+
 def _decisions_in(
     sidecar: str, tagging: Tagging, group: str, categories: Collection[str], bulk: Collection[Edit]
 ) -> Iterator[Decision]:
     known = {NONE, *map(label_key, categories)}
-    theirs = Decision(sidecar.removesuffix(".xmp"), "", Medium.CATALOGUE, source=sidecar)
+    theirs = Decision(photo_of(sidecar), "", Medium.CATALOGUE, source=sidecar)
     for tag in tagging.tags:
         is_known = label_key(tag.label) in known or (
             not tag.is_theirs and label_key(tag.rejected) in known

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scenesig.catalogues.changes import Change, Tally
 from scenesig.catalogues.link_names import folder_names, is_real_folder, with_free_names
+from scenesig.catalogues.sidecar_names import has_sidecar
 from scenesig.files.guard import file_digest
 from scenesig.files.link_record import (
     MADE_REAL,
@@ -124,10 +125,7 @@ class LinkPlan:
         """Say what would be lost with an outdated entry, if anything."""
         path = entry.path(self._root)
         has_successor = (entry.folder, entry.name, entry.sample) in self._successors
-        sidecars = [
-            f"{x}{ending}" for x in (path, os.path.splitext(path)[0]) for ending in (".xmp", ".XMP")
-        ]
-        if any(map(os.path.lexists, sidecars)) and not has_successor:
+        if has_sidecar(path) and not has_successor:
             return "it is out of date, but has a sidecar of its own, which may hold your edits"
         if os.path.islink(path):
             return ""

@@ -4,8 +4,8 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from scenesig.catalogues.changes import Change, check_may_tag, check_removals
@@ -14,10 +14,11 @@ from scenesig.errors import OutputError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name
 from scenesig.files.guard import file_digest
-from scenesig.files.link_record import LinkEntry, LinkRecord, write_record
+from scenesig.files.link_record import RECORD_NAME, LinkEntry, LinkRecord, write_record
 from scenesig.files.locks import locked
 from scenesig.files.packages import check_outside_packages
 from scenesig.files.paths import Paths, StrPath, path_list
+from scenesig.files.undo_log import Kind, UndoLog, content_of
 from scenesig.labels.link_edits import current_record
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label
 from scenesig.labels.results import Row
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 _LOCK_NAME = ".scenesig-links.lock"
 
 
-class _Overtaken(Exception):
+class Overtaken(Exception):
     """Another program changed a file between the check and its use."""
 
 
@@ -78,15 +79,11 @@ class LinkUpdate:
         with self._explained():
             self._make_plan(current_record(self._root))
 
-    def apply(self, *, force: bool) -> list[Change]:
+    def apply(self, *, force: bool, log: UndoLog | None = None) -> list[Change]:
         """Carry it out, and return what changed."""
-
-        def say_waiting() -> None:
-            log.warning("Waiting for another run to finish with %s", self._root)
-
         with self._explained():
             self._root.mkdir(parents=True, exist_ok=True)
-            with locked(self._root / _LOCK_NAME, say_waiting):
+            with turn_at_links(self._root):
                 if (record := current_record(self._root)) != self._record:
                     self._make_plan(record)
                 if not force:
@@ -97,7 +94,8 @@ class LinkUpdate:
                     group=self._group or record.group,
                     corrections=plan.corrections,
                 )
-                return _apply(self._root, plan, record, self._copy)
+                with _logged(self._root, plan, log):
+                    return _apply(self._root, plan, record, self._copy)
 
     def _make_plan(self, record: LinkRecord) -> None:
         self._record = record
@@ -111,6 +109,25 @@ class LinkUpdate:
             yield
         except OSError as error:
             raise OutputError(f"cannot update {self._root}: {error}") from error
+
+
+def turn_at_links(root: Path) -> AbstractContextManager[bool]:
+    """Have runs take turns in a folder of links."""
+    say_waiting = partial(log.warning, "Waiting for another run to finish with %s", root)
+    return locked(root / _LOCK_NAME, say_waiting)
+
+
+@contextmanager
+def _logged(root: Path, plan: LinkPlan, undo_log: UndoLog | None) -> Iterator[None]:
+    """Note the plan before it is carried out, and afterwards the record that it led to."""
+    path = root / RECORD_NAME
+    before = content_of(path)
+    entries = [plan.stale, plan.new]
+    if undo_log and any(entries):
+        undo_log.note(Kind.LINKS, path, before, None, entries)
+    yield
+    if undo_log and ((after := content_of(path)) != before or any(entries)):
+        undo_log.note(Kind.LINKS, path, before, after, entries)
 
 
 def check_link_folder(
@@ -178,8 +195,8 @@ def _apply(root: Path, plan: LinkPlan, record: LinkRecord, copy: bool) -> list[C
     added = []
     for entry in new:
         try:
-            _make(root, entry, copy)
-        except _Overtaken as error:
+            make_entry(root, entry, copy)
+        except Overtaken as error:
             notes.append(Change("skip", entry.source, f"{error}; run again"))
         else:
             added.append(entry)
@@ -193,7 +210,8 @@ def _apply(root: Path, plan: LinkPlan, record: LinkRecord, copy: bool) -> list[C
     return _changes(root, notes, removed, added)
 
 
-def _make(root: Path, entry: LinkEntry, copy: bool) -> None:
+def make_entry(root: Path, entry: LinkEntry, copy: bool) -> None:
+    """Make a link or a copy, and never in place of another file."""
     path = entry.path(root)
     (root / entry.folder).mkdir(exist_ok=True)
     _check_free(path)
@@ -205,18 +223,18 @@ def _make(root: Path, entry: LinkEntry, copy: bool) -> None:
             status = os.stat(entry.source)
             shutil.copyfile(entry.source, draft)
             if file_digest(draft) != entry.digest:
-                raise _Overtaken("it changed while it was being copied")
+                raise Overtaken("it changed while it was being copied")
             os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
             _check_free(path)
     except OutputError as error:
         if not _can_be_read(entry.source):
-            raise _Overtaken("it could no longer be read") from error
+            raise Overtaken("it could no longer be read") from error
         raise
 
 
 def _check_free(path: str) -> None:
     if os.path.lexists(path):
-        raise _Overtaken(f"another file has taken the name {path}")
+        raise Overtaken(f"another file has taken the name {path}")
 
 
 def _can_be_read(path: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from scenesig.catalogues.hidden import hidden_in_other_sidecar, hidden_in_photo, read_sidecar
 from scenesig.catalogues.keywords import Keyword, keywords_in, labels_under, split_item
 from scenesig.catalogues.ledger import pictures_given
+from scenesig.catalogues.sidecar_names import photo_of, usual_sidecar
 from scenesig.catalogues.tags import Tag, without_our_tags
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import items_of, take_record
@@ -27,12 +28,14 @@ def read_tagged(
     wanted: Sequence[str],
     progress: Progress,
     identify: Identify,
+    known: Collection[str] = (),
 ) -> list[Decision]:
     """Return an example for each of these keywords of a person's that a photo carries.
 
     A keyword may be at any level of a hierarchy, or be given with its parents, as ``Places/beach``.
+    Each must be on some photo, unless its label is `known` from others.
     """
-    paths = {x: [tidy_label(part) for part in x.replace("|", "/").split("/")] for x in wanted}
+    paths = {keyword: levels_of(keyword) for keyword in wanted}
 
     def carried_by(keywords: list[Keyword]) -> list[str]:
         return [x for x, path in paths.items() if any(_holds(y, path) for y in keywords)]
@@ -62,12 +65,18 @@ def read_tagged(
         found.update(carried)
         labels = {label_key(paths[x][-1]): paths[x][-1] for x in carried}
         decisions += [Decision(photo, x, Medium.KEYWORD, source=photo) for x in labels.values()]
-    if absent := [keyword for keyword in wanted if not found[keyword]]:
+    keys = set(map(label_key, known))
+    if absent := [x for x in wanted if not found[x] and label_key(paths[x][-1]) not in keys]:
         raise InputError(
             f"no photo has the keyword {', '.join(absent)}, other than from scenesig; check the "
             "spelling, and that your catalogue writes its keywords to the files or to sidecars"
         )
     return decisions
+
+
+def levels_of(keyword: str) -> list[str]:
+    """Return the parents that are named with a keyword, and then its label."""
+    return [tidy_label(part) for part in keyword.replace("|", "/").split("/")]
 
 
 def added_to_untagged(
@@ -78,22 +87,23 @@ def added_to_untagged(
 ) -> list[Decision]:
     """Return a yes for each category that a person put under the group, where we have no tag.
 
-    `keywords` are those of each photo's sidecar. Any that may be a tag of ours is left out.
+    `keywords` are those of each sidecar. Any that may be a tag of ours is left out.
     """
     keys = {label_key(name) for name in categories if not is_none(name)}
     pictures = cache(pictures_given)
     found = []
-    for photo, own in keywords.items():
+    for sidecar, own in keywords.items():
+        photo = photo_of(sidecar)
         for label in labels_under(group, own):
             # In both hierarchical lists it is as we write it, and our record may have been dropped.
             if label_key(label) in keys and own.count((group, label)) < 2:
                 with suppress(ValueError, OSError, ScenesigError):
                     if label not in labels_under(group, hidden_in_photo(photo).keywords):
-                        found.append((photo, label))
-    ids = identify([photo for photo, _ in found])
+                        found.append((photo, label, sidecar))
+    ids = identify([photo for photo, _, _ in found])
     return [
-        Decision(photo, tidy_label(label), Medium.CATALOGUE, ids[photo], 1, f"{photo}.xmp")
-        for photo, label in found
+        Decision(photo, tidy_label(label), Medium.CATALOGUE, ids[photo], 1, sidecar)
+        for photo, label, sidecar in found
         if photo in ids and (picture_part(ids[photo]), label_key(group)) not in pictures(label)
     ]
 
@@ -101,7 +111,7 @@ def added_to_untagged(
 def _own_keywords(photo: str) -> tuple[list[Keyword], set[str]]:
     """Return the keywords that a photo's files do not show as ours, and the groups on record."""
     try:
-        packet = Packet(read_sidecar(Path(f"{photo}.xmp")))
+        packet = Packet(read_sidecar(Path(usual_sidecar(photo))))
         record = take_record(packet)
         sources = [hidden_in_photo(photo).keywords, hidden_in_other_sidecar(photo).keywords]
     except (ValueError, OSError, ScenesigError):

@@ -6,6 +6,7 @@ from scenesig.catalogues.changes import Change, check_removals
 from scenesig.catalogues.links import LinkUpdate
 from scenesig.catalogues.sidecars import SidecarUpdate
 from scenesig.files.paths import Paths, StrPath
+from scenesig.files.undo_log import UndoLog
 from scenesig.labels.results import Row
 
 
@@ -25,13 +26,14 @@ class Publication:
         links: StrPath | None = None,
         copy: bool = False,
         xmp: bool = False,
+        lightroom: bool = False,
         searched: Paths | None = None,
     ) -> None:
         self._updates: dict[str, LinkUpdate | SidecarUpdate] = {}
         if links:
             self._updates["Links"] = LinkUpdate(rows, links, copy=copy, searched=searched)
         if xmp:
-            self._updates["Sidecars"] = SidecarUpdate.of_rows(rows)
+            self._updates["Sidecars"] = SidecarUpdate.of_rows(rows, lightroom=lightroom)
         self.tallies = [update.tally for update in self._updates.values()]
         self.changes: dict[str, list[Change]] = {x: y.changes for x, y in self._updates.items()}
 
@@ -39,5 +41,5 @@ class Publication:
         """Refuse to remove many of a category's tags or links."""
         check_removals(self.tallies)
 
-    def apply(self, *, force: bool) -> None:
-        self.changes = {name: update.apply(force=force) for name, update in self._updates.items()}
+    def apply(self, *, force: bool, log: UndoLog | None = None) -> None:
+        self.changes = {name: x.apply(force=force, log=log) for name, x in self._updates.items()}

@@ -1,4 +1,4 @@
-"""Reading and editing one photo's ``photo.jpg.xmp``, with all of its other metadata kept."""
+"""Reading and editing one photo's sidecar, with all of its other metadata kept."""
 
 import os
 import stat
@@ -25,6 +25,7 @@ from scenesig.catalogues.keywords import (
 )
 from scenesig.catalogues.reconcile import DATES
 from scenesig.catalogues.retagging import Retagging
+from scenesig.catalogues.sidecar_names import usual_sidecar
 from scenesig.catalogues.tags import Tag, Tagging, claim_entries, renamed, without_our_tags
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import (
@@ -35,8 +36,9 @@ from scenesig.catalogues.xmp_record import (
     put_record,
     take_record,
 )
-from scenesig.files.atomic import replacing
+from scenesig.files.atomic import swap_content
 from scenesig.files.packages import check_outside_packages
+from scenesig.files.undo_log import Kind, UndoLog
 from scenesig.labels.bulk_edits import Edit
 from scenesig.labels.names import DEFAULT_GROUP, is_same_label
 from scenesig.labels.results import Row
@@ -55,8 +57,9 @@ class Sidecar:
         The files whose content it holds.
     """
 
-    def __init__(self, photo: str, shared: Collection[str], darktable: Library) -> None:
-        self.path = Path(f"{photo}.xmp")
+    def __init__(self, photo: str, path: str, shared: Collection[str], darktable: Library) -> None:
+        self.path = Path(path)
+        self._is_usual = path == usual_sidecar(photo)
         self.is_changed = False
         self.carried_from: list[str] = []
         self._photo = photo
@@ -114,14 +117,18 @@ class Sidecar:
             record.started = list(LISTS)
         return notes + self._save(sources, row.group, shown)
 
-    def untag(self, group: str | None) -> list[Change]:
-        """Take out the tags of one group, or all. With the last, stop following what it hides."""
+    def untag(self, group: str | None, category: str | None = None) -> list[Change]:
+        """Take out the tags of a group or a category, or all. With the last, stop following."""
+        tags = [x for x in self.tags(group) if is_same_label(x.label, category or x.label)]
         if not self._has_record:
             strays = self._stray_tags(group or DEFAULT_GROUP)
+            strays = [x for x in strays if is_same_label(x[1], category or x[1])]
             return [self._stray_note(strays)] if strays else []
+        if category and not tags:
+            return []
         sources = self._sources()
         group_of_any = next((tag.group for tag in self.tags()), DEFAULT_GROUP)
-        for tag in self.tags(group):
+        for tag in tags:
             if not (tag.is_theirs or self._tagging(tag.group).successor(tag, ())):
                 del self._record.tags[tag.key()]
             elif tag.gone:
@@ -130,21 +137,19 @@ class Sidecar:
                 tag.added = []
         return self._save(sources, group or group_of_any, is_following=False)
 
-    def commit(self) -> None:
+    def has_additions(self, group: str, categories: Collection[str]) -> bool:
+        """Tell whether a person has added a category's keyword that no run has recorded."""
+        return bool(self._tagging(group).additions(group, categories))
+
+    def commit(self, log: UndoLog | None = None) -> None:
         """Write or remove the file, unless another program has changed it since it was read."""
         if not self.is_changed:
             return
-        if self._after is None:
-            self._check_unchanged(self.path)
-            self.path.unlink()
-            return
-        with replacing(
-            self.path,
-            sources=self.carried_from,
-            owned_like=self._photo,
-            check=self._check_unchanged,
-        ) as draft:
-            draft.write_bytes(self._after)
+        if log:
+            log.note(Kind.SIDECAR, self.path, self._before, self._after, self._photo)
+        swap_content(
+            self.path, self._after, self._before, owned_like=self._photo, sources=self.carried_from
+        )
 
     def _tagging(self, group: str) -> Tagging:
         return self._record.tagging(self._packet, group)
@@ -152,7 +157,9 @@ class Sidecar:
     def _sources(self) -> dict[Origin, Hidden]:
         sources = {
             Origin.PHOTO: hidden_in_photo(self._photo),
-            Origin.OTHER_SIDECAR: hidden_in_other_sidecar(self._photo),
+            Origin.OTHER_SIDECAR: hidden_in_other_sidecar(self._photo)
+            if self._is_usual
+            else Hidden(""),
         }
         own = sources[Origin.PHOTO]
         if not DATES.isdisjoint(sources[Origin.OTHER_SIDECAR].properties):  # they count as one
@@ -194,7 +201,8 @@ class Sidecar:
             return []
         check_outside_packages(self.path)
         self._check_changeable()
-        self._darktable.check_edits_saved(self._photo, self._packet)
+        if self._is_usual:  # darktable keeps its edits in no other
+            self._darktable.check_edits_saved(self._photo, self._packet)
         self._packet.delete_blank(LISTS)
         self._after = self._packet.to_bytes()
         self.is_changed = True
@@ -245,7 +253,3 @@ class Sidecar:
             self.path.stat().st_mode & stat.S_IWUSR and os.access(self.path, os.W_OK)
         ):
             raise ValueError("it is read-only")
-
-    def _check_unchanged(self, path: Path) -> None:
-        if read_sidecar(path) != self._before:
-            raise ValueError("another program changed it meanwhile; run again")

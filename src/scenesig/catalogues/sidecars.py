@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from scenesig.catalogues.changes import Change, Tally, check_may_tag, check_removals
 from scenesig.catalogues.darktable import Library
 from scenesig.catalogues.hidden import read_sidecar
 from scenesig.catalogues.ledger import Given, note_given
 from scenesig.catalogues.sidecar import Sidecar
+from scenesig.catalogues.sidecar_names import adobe_sidecar, photo_of, usual_sidecar
 from scenesig.catalogues.tags import Tag
 from scenesig.catalogues.xmp_packet import Packet
 from scenesig.catalogues.xmp_record import take_record
@@ -19,6 +21,7 @@ from scenesig.errors import ScenesigError
 from scenesig.files.access import restrict
 from scenesig.files.atomic import clear_leftovers, replacing, temporary_name, turn_in
 from scenesig.files.paths import Paths
+from scenesig.files.undo_log import UndoLog
 from scenesig.images.walk import find_sidecars
 from scenesig.labels.bulk_edits import BulkEdit, Edit, bulk_edits
 from scenesig.labels.decisions import supersedes
@@ -30,31 +33,42 @@ _PROBLEMS = ValueError, OSError, ScenesigError
 
 
 def write_sidecars(
-    rows: Iterable[Row], *, dry_run: bool = False, force: bool = False
+    rows: Iterable[Row], *, lightroom: bool = False, dry_run: bool = False, force: bool = False
 ) -> list[Change]:
     """Give each photo the `ok` tags of its row and no others; return what changed, or would.
 
     Only the tags of each row's own group change. A tag stays if a person has corrected it since, or
     if the rows' run was not taught its category or could not judge it. To remove more than ten of a
-    category's tags, and over a fifth of them, needs `force`.
+    category's tags, and over a fifth of them, needs `force`. With `lightroom`, a RAW's go into
+    ``photo.xmp``.
     """
-    update = SidecarUpdate.of_rows(rows)
+    update = SidecarUpdate.of_rows(rows, lightroom=lightroom)
     return update.changes if dry_run else update.apply(force=force)
 
 
-def remove_tags(paths: Paths, *, group: str | None = None, dry_run: bool = False) -> list[Change]:
+def remove_tags(
+    paths: Paths, *, group: str | None = None, category: str | None = None, dry_run: bool = False
+) -> list[Change]:
     """Take out what `write_sidecars` put under these folders, or beside these photos.
 
-    With `group`, the tags of other groups stay. So does the record of a correction that a person
-    made in their catalogue.
+    With `group` or `category`, all other tags stay. So does the record of a correction that a
+    person made in their catalogue.
     """
-    photos = [(path.removesuffix(".xmp"), None) for path in find_sidecars(paths)]
-    update = SidecarUpdate(photos, group if group is None else checked_group(group))
+    targets = [Target(photo_of(path), path, None) for path in find_sidecars(paths)]
+    update = SidecarUpdate(targets, group if group is None else checked_group(group), category)
     return update.changes if dry_run else update.apply(force=True)
 
 
+class Target(NamedTuple):
+    """A sidecar, and the row that it is to show. Without one, it is to be untagged."""
+
+    photo: str
+    sidecar: str
+    row: Row | None
+
+
 class SidecarUpdate:
-    """What some photos' rows would do to their sidecars. A photo without a row is to be untagged.
+    """What some photos' rows would do to their sidecars.
 
     Attributes
     ----------
@@ -63,14 +77,18 @@ class SidecarUpdate:
     """
 
     def __init__(
-        self, photos: Sequence[tuple[str, Row | None]], untagged_group: str | None = None
+        self,
+        targets: Sequence[Target],
+        untagged_group: str | None = None,
+        untagged_category: str | None = None,
     ) -> None:
         self.changes: list[Change] = []
         self.tally = Tally("tags")
-        self._photos = photos
+        self._targets = targets
         self._untagged_group = untagged_group
+        self._untagged_category = untagged_category
         self._darktable = Library()
-        self._linked, self._shared = _links_among(Path(f"{photo}.xmp") for photo, _ in photos)
+        self._linked, self._shared = _links_among(Path(x.sidecar) for x in targets)
         self._bulk: dict[str, dict[Edit, BulkEdit]] = {}  # by the group's key
         self._planned: dict[int, list[Change]] = {}
         self._changed = set[int]()
@@ -79,19 +97,21 @@ class SidecarUpdate:
         self._plan()
 
     @classmethod
-    def of_rows(cls, rows: Iterable[Row]) -> "SidecarUpdate":
+    def of_rows(cls, rows: Iterable[Row], *, lightroom: bool) -> "SidecarUpdate":
         labelled = [row for row in rows if row.status != "skipped"]
         check_may_tag(labelled)
-        return cls([(row.path, row) for row in labelled])
+        return cls(
+            [Target(x.path, y, x) for x in labelled for y in _sidecars_for(x.path, lightroom)]
+        )
 
-    def apply(self, *, force: bool) -> list[Change]:
+    def apply(self, *, force: bool, log: UndoLog | None = None) -> list[Change]:
         """Carry it out, and return what changed. Each file that changes is read again first."""
         if not force:
             check_removals([self.tally])
         note_given(self._given)
         for link in self._linked:
             _separate(link, self._shared)
-        for folder in {self._folder(at) for at in range(len(self._photos))}:
+        for folder in {self._folder(at) for at in range(len(self._targets))}:
             clear_leftovers(folder, self._shared.__contains__)
         for path, sources in self._carried:
             restrict(path, sources)
@@ -103,7 +123,7 @@ class SidecarUpdate:
                         with self._noting(at):
                             sidecar = self._read(at)
                             self._planned[at] = self._edited(at, sidecar)
-                            sidecar.commit()
+                            sidecar.commit(log)
             except OSError as error:
                 for at in batch:
                     self._skip(at, f"cannot write in its folder: {error.strerror}")
@@ -114,7 +134,7 @@ class SidecarUpdate:
         edits = defaultdict[str, Counter[Edit]](Counter)
         categories = set[str]()
         edited = []
-        for at, (_, row) in enumerate(self._photos):
+        for at, (_, _, row) in enumerate(self._targets):
             with self._noting(at):
                 sidecar = self._read(at)
                 tags = self._tags(at, sidecar)
@@ -134,7 +154,7 @@ class SidecarUpdate:
         self.changes = self._all_changes()
 
     def _plan_one(self, at: int, sidecar: Sidecar) -> None:
-        row = self._photos[at][1]
+        row = self._targets[at].row
         before = {tag.label for tag in self._tags(at, sidecar) if tag.is_shown}
         self.tally.present.update(before)
         if changes := self._edited(at, sidecar):
@@ -153,7 +173,7 @@ class SidecarUpdate:
             self._carried.append((str(sidecar.path), sidecar.carried_from))
 
     def _edited(self, at: int, sidecar: Sidecar) -> list[Change]:
-        row = self._photos[at][1]
+        row = self._targets[at].row
         for tag in self._tags(at, sidecar):
             edit = sidecar.edit_of(tag, _categories(tag, row))
             if not edit or (row and supersedes(row.revision_of(tag.label), tag.revision + 1)):
@@ -167,17 +187,19 @@ class SidecarUpdate:
                 tag.gone, tag.is_theirs = [], False  # as if we had yet to write it
             elif bulk:
                 tag.is_set_aside = True
-        return sidecar.tag(row) if row else sidecar.untag(self._untagged_group)
+        if row:
+            return sidecar.tag(row)
+        return sidecar.untag(self._untagged_group, self._untagged_category)
 
     def _read(self, at: int) -> Sidecar:
-        return Sidecar(self._photos[at][0], self._shared, self._darktable)
+        return Sidecar(*self._targets[at][:2], self._shared, self._darktable)
 
     def _tags(self, at: int, sidecar: Sidecar) -> list[Tag]:
-        row = self._photos[at][1]
+        row = self._targets[at].row
         return sidecar.tags(row.group if row else self._untagged_group)
 
     def _folder(self, at: int) -> str:
-        return os.path.dirname(os.path.abspath(self._photos[at][0]))
+        return os.path.dirname(os.path.abspath(self._targets[at].sidecar))
 
     def _all_changes(self) -> list[Change]:
         return [change for _, changes in sorted(self._planned.items()) for change in changes]
@@ -191,8 +213,24 @@ class SidecarUpdate:
             self._skip(at, str(error))
 
     def _skip(self, at: int, reason: str) -> None:
-        path = f"{self._photos[at][0]}.xmp"
+        path = self._targets[at].sidecar
         self._planned[at] = [Change("skip", path, f"left as it is: {reason}")]
+
+
+def _sidecars_for(photo: str, lightroom: bool) -> list[str]:
+    """Return the one that is asked for, and a RAW's other one if it has tags of ours already."""
+    usual, adobe = usual_sidecar(photo), adobe_sidecar(photo)
+    if not adobe:
+        return [usual]
+    wanted, other = (adobe, usual) if lightroom else (usual, adobe)
+    return [wanted, other] if _has_record(Path(other)) else [wanted]
+
+
+def _has_record(sidecar: Path) -> bool:
+    try:
+        return take_record(Packet(read_sidecar(sidecar))) is not None
+    except _PROBLEMS:
+        return False
 
 
 def _categories(tag: Tag, row: Row | None) -> set[str]:
@@ -212,11 +250,7 @@ def _links_among(sidecars: Iterable[Path]) -> tuple[list[Path], set[str]]:
     ours = []
     shared = set()
     for link in filter(Path.is_symlink, sidecars):
-        try:
-            is_ours = take_record(Packet(read_sidecar(link))) is not None
-        except _PROBLEMS:
-            is_ours = False
-        if is_ours:
+        if _has_record(link):
             ours.append(link)
         else:
             shared.add(os.path.realpath(link))

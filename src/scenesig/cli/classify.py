@@ -1,8 +1,6 @@
 from functools import cache, partial
-from pathlib import Path
-from typing import Annotated
 
-from typer import Context, Exit, Option
+from typer import Context, Exit
 
 from scenesig.cli import options
 from scenesig.cli.options import Common
@@ -14,51 +12,30 @@ def command(
     context: Context,
     paths: options.Paths,
     examples: options.Examples = None,
-    tagged: Annotated[
-        list[str] | None,
-        Option(metavar="KEYWORD,...", help="Learn from the photos that have these keywords."),
-    ] = None,
-    words: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME[=PHRASE]",
-            help='A category in English, such as "pets=a dog or a cat". May be repeated.',
-        ),
-    ] = None,
+    tagged: options.Tagged = None,
+    words: options.Words = None,
     model: options.Model = None,
     group: options.Group = None,
     out: options.Table = None,
     report: options.Report = None,
     exhaustive: options.Exhaustive = False,
-    single: Annotated[bool, Option("--single", help="Give an image at most one tag.")] = False,
+    single: options.Single = False,
     min_confidence: options.MinConfidence = None,
     descriptor: options.Descriptor = None,
     classifier: options.Classifier = None,
-    teacher_spec: Annotated[
-        str | None,
-        Option("--refine", metavar="dinov2", help="Send the least certain images to a network."),
-    ] = None,
-    budget: Annotated[
-        float | None,
-        Option(
-            min=0, max=1, metavar="SHARE", help="The most that --refine may send. [default: 0.33]"
-        ),
-    ] = None,
+    teacher_spec: options.Refine = None,
+    budget: options.Budget = None,
     save_model: options.SaveModel = None,
-    link_folder: Annotated[
-        Path | None,
-        Option("--link-into", metavar="DIR", help="Keep a folder of links for each category here."),
-    ] = None,
-    copy: Annotated[bool, Option("--copy", help="With --link-into, make copies instead.")] = False,
-    xmp: Annotated[
-        bool, Option("--xmp", help="Tag each ok photo in a photo.jpg.xmp sidecar.")
-    ] = False,
+    link_folder: options.Links = None,
+    copy: options.Copy = False,
+    xmp: options.Xmp = False,
+    lightroom: options.Lightroom = False,
     dry_run: options.DryRun = False,
     encoding: options.Encoding = None,
     dropped: options.Dropped = None,
     confirmed: options.Confirmed = None,
 ) -> None:
-    """Tag every image, from examples, words or a saved model.
+    """Tag every image once, from examples, words or a saved model.
 
     An image gets every tag that is sure: the best under label, and the others under also. One that
     fits no category gets the status none, and neither a tag nor a link.
@@ -74,7 +51,7 @@ def command(
 
     teaching = Teaching(
         examples=examples or (),
-        tagged=[word.strip() for text in tagged or () for word in text.split(",") if word.strip()],
+        tagged=options.keywords(tagged),
         words=words or (),
         model=model,
         group=group,
@@ -105,6 +82,7 @@ def command(
             links=link_folder,
             copy=copy,
             xmp=xmp,
+            lightroom=lightroom,
             dry_run=dry_run,
             force=common.force,
             next_step=advise,

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from typer import Context
 
+from scenesig.outputs.report import advice_on
+
 _ONLY_ONCE = ("force", "dry_run", "dropped", "confirmed")
 _PATHS = ("paths", "examples", "model", "out", "report", "save_model", "link_folder", "index")
 
@@ -25,10 +27,7 @@ def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
         advice = f"{aim}, first write a table that you can correct:"
         values["out"] = _free_name(table.with_suffix(".csv"))
     else:
-        advice = (
-            f"{aim}, correct the label and also columns of {table.name}. Delete a wrong tag, add a "
-            "missing one, or type none where no category fits. Then run:"
-        )
+        advice = advice_on(table.name, aim)
         kept = [x for x in values["examples"] or () if os.path.abspath(x) not in superseded]
         values |= {"examples": [*kept, table], "out": _free_name(table)}
 
@@ -41,9 +40,12 @@ def next_step(context: Context, superseded: Collection[str]) -> tuple[str, str]:
         for item in value if isinstance(value, list | tuple) else [value]:
             text = os.path.abspath(item) if parameter.name in _PATHS else str(item)
             words += option if item is True else [*option, text]
-    if os.name == "nt":
-        return advice, subprocess.list2cmdline(words)
-    return advice, " ".join(map(_quoted, words))
+    return advice, command_line(words)
+
+
+def command_line(words: list[str]) -> str:
+    """Return a command as this system's shell takes it."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else " ".join(map(_quoted, words))
 
 
 def _quoted(word: str) -> str:

@@ -75,6 +75,52 @@ Confirmed = Annotated[
         help="A new label that is no typo, though it resembles a category. May be repeated.",
     ),
 ]
+Tagged = Annotated[
+    list[str] | None,
+    Option(
+        "--tagged", metavar="KEYWORD,...", help="Learn from the photos that have these keywords."
+    ),
+]
+Words = Annotated[
+    list[str] | None,
+    Option(
+        "--words",
+        metavar="NAME[=PHRASE]",
+        help='A category in English, such as "pets=a dog or a cat". May be repeated.',
+    ),
+]
+Single = Annotated[bool, Option("--single", help="Give an image at most one tag.")]
+Refine = Annotated[
+    str | None,
+    Option("--refine", metavar="dinov2", help="Send the least certain images to a network."),
+]
+Budget = Annotated[
+    float | None,
+    Option(
+        "--budget",
+        min=0,
+        max=1,
+        metavar="SHARE",
+        help="The most that --refine may send. [default: 0.33]",
+    ),
+]
+Links = Annotated[
+    Path | None,
+    Option("--link-into", metavar="DIR", help="Keep a folder of links for each category here."),
+]
+Copy = Annotated[bool, Option("--copy", help="With --link-into, make copies instead.")]
+Xmp = Annotated[bool, Option("--xmp", help="Tag each ok photo in a photo.jpg.xmp sidecar.")]
+Lightroom = Annotated[
+    bool,
+    Option("--lightroom", help="As --xmp, but use photo.xmp for a RAW, as Capture One does too."),
+]
+Archive = Annotated[
+    Path, Argument(metavar="FOLDER", readable=False, help="The archive, or any folder in it.")
+]
+State = Annotated[
+    Path | None,
+    Option("--state", metavar="DIR", help="Keep its state here. [default: FOLDER/.scenesig]"),
+]
 SaveModel = Annotated[
     Path | None, Option("--save-model", metavar="FILE", help="Also save the model that was used.")
 ]
@@ -179,6 +225,11 @@ def with_common(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread
+
+
+def keywords(texts: list[str] | None) -> list[str]:
+    """Return those of every --tagged."""
+    return [word.strip() for text in texts or () for word in text.split(",") if word.strip()]
 
 
 def _numbers(text: str | None, kind: type, usage: str) -> Any:

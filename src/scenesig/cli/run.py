@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,11 @@ SOME_SKIPPED = 3
 
 
 @contextmanager
-def running(common: Common) -> Iterator[Extractor]:
-    """Yield the run's extractor. Afterwards, sum up, and exit with 3 if files were skipped."""
+def running(common: Common, conclude: Callable[[], None] | None = None) -> Iterator[Extractor]:
+    """Yield the run's extractor. Afterwards, sum up, and exit with 3 if files were skipped.
+
+    `conclude` prints the last lines, unless the run is quiet.
+    """
     show_messages(common.quiet)
     common.reading()  # a mistake in --bands or --range is found before any work
     with (
@@ -32,6 +35,8 @@ def running(common: Common) -> Iterator[Extractor]:
         yield extractor
     sys.stdout.flush()
     _sum_up(extractor.statistics)
+    if conclude and not common.quiet:
+        conclude()
     if extractor.statistics.skipped:
         raise typer.Exit(SOME_SKIPPED)
 

@@ -120,6 +120,7 @@ def replacing(
     owned_like: StrPath | None = None,
     may_take_over: bool = False,
     check: Callable[[Path], None] | None = None,
+    mode: int = 0,
 ) -> Iterator[Path]:
     """Yield an empty file beside `target`, which takes its place if the block succeeds.
 
@@ -128,20 +129,54 @@ def replacing(
     the owner cannot be kept; that is for our own records, which a group may share.
 
     `check` raises `ValueError` if another program has written the target, which then stays.
+    `mode` is for a new file, in place of the usual one.
     """
     final = Path(os.path.realpath(target))
-    with draft_of(target, owned_like=owned_like, may_take_over=may_take_over) as (draft, mode):
+    with draft_of(target, owned_like=owned_like, may_take_over=may_take_over) as (draft, usual):
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        if final.exists():
-            mode = _inherit_attributes(draft, final)
+        mode = _inherit_attributes(draft, final) if final.exists() else mode or usual
         with suppress(OSError):  # some drives have no permissions
             draft.chmod(mode_within(mode, draft, sources))
         if check:
             _compare_and_swap(draft, final, check)
         else:
             _replace_patiently(draft, final)
+
+
+def swap_content(
+    target: StrPath,
+    content: bytes | None,
+    expected: bytes | None,
+    *,
+    mode: int = 0,
+    owned_like: StrPath | None = None,
+    sources: Iterable[StrPath] = (),
+) -> None:
+    """Give a file this content, or with none remove it; and a `mode`, if it has to be made anew.
+
+    Raises `ValueError` if it no longer holds what is `expected`.
+    """
+
+    def check(path: Path) -> None:
+        if (path.read_bytes() if path.exists() else None) != expected:
+            raise ValueError("another program changed it meanwhile; run again")
+
+    if content is None:
+        check(Path(target))
+        Path(target).unlink(missing_ok=True)
+        return
+    owner = owned_like if owned_like and os.path.exists(owned_like) else None
+    with replacing(
+        target,
+        sources=sources,
+        owned_like=owner,
+        may_take_over=not owned_like,
+        check=check,
+        mode=mode,
+    ) as draft:
+        draft.write_bytes(content)
 
 
 def _compare_and_swap(draft: Path, final: Path, check: Callable[[Path], None]) -> None:

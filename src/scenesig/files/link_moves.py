@@ -48,6 +48,12 @@ def find_entries(root: StrPath) -> Whereabouts:
     return Whereabouts(record, changed, folders)
 
 
+def is_as_recorded(root: StrPath) -> bool:
+    """Tell whether no entry has been moved or deleted."""
+    entries = read_record(root).files
+    return all(os.path.lexists(x.path(root)) and _is_in_place(root, x) for x in entries)
+
+
 def _as_found(root: StrPath, entry: LinkEntry) -> LinkEntry:
     is_made_real = not entry.digest and not os.path.islink(entry.path(root))
     return entry._replace(digest=MADE_REAL) if is_made_real else entry

@@ -90,8 +90,8 @@ def read_record(root: StrPath) -> LinkRecord:
             labels = data["labels"] if data["format"] > 2 else _labels_by_name(files)
             record = LinkRecord(files, data["folders"], labels, data.get("group", ""))
             if data["format"] < FORMAT_VERSION:
-                return _checked(_with_one_label_each(record))
-            return _checked(
+                return checked_record(_with_one_label_each(record))
+            return checked_record(
                 record._replace(corrections=[Correction(*x) for x in data["corrections"]])
             )
     except FileNotFoundError:
@@ -146,7 +146,8 @@ def _labels_by_name(files: list[LinkEntry]) -> dict[str, str]:
     return {x: "" if x == UNSURE else unquote(x).removesuffix(" (category)") for x in folders}
 
 
-def _checked(record: LinkRecord) -> LinkRecord:
+def checked_record(record: LinkRecord) -> LinkRecord:
+    """Raise `ValueError` for one that we cannot have written."""
     for entry in [*record.files, *record.corrections]:
         if list(map(type, entry)) != list(type(entry).__annotations__.values()):
             raise ValueError("an entry has a value of the wrong kind")

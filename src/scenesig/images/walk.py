@@ -12,7 +12,7 @@ from scenesig.files.locks import is_open_database
 from scenesig.files.packages import is_package
 from scenesig.files.path_collections import PathList
 from scenesig.files.paths import Paths, StrPath, file_identity, path_list
-from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of
+from scenesig.images.formats import HEAD_BYTES, IMAGE_ENDINGS, RAW_ENDINGS, format_of, is_named_raw
 
 OWN_OUTPUT = "scenesig's own output"
 PACKAGE = "a catalogue's own package"
@@ -43,6 +43,7 @@ class FileListing:
     left_out: Counter[str] = field(default_factory=Counter)
     ours: set[str] = field(default_factory=set)  # links and copies that scenesig made
     sidecars: PathList = field(default_factory=PathList)
+    roots: list[str] = field(default_factory=list)  # the files and folders that were named
 
     def __iter__(self) -> Iterator[str]:
         """A listing can be given wherever paths can, and is then not searched again."""
@@ -58,6 +59,7 @@ def find_images(roots: Paths) -> FileListing:
     named = set[str]()  # only these can come twice
     for root in path_list(roots):
         path = _existing(root)
+        found.roots.append(path)
         if not os.path.isdir(path):
             named.add(path)
             found.paths.append(path)
@@ -93,6 +95,8 @@ def find_sidecars(roots: Paths) -> list[str]:
             walk_folder(path, found, set())
         else:
             found.sidecars.append(f"{path.removesuffix('.xmp')}.xmp")
+            if is_named_raw(path) and os.path.isfile(short := f"{os.path.splitext(path)[0]}.xmp"):
+                found.sidecars.append(short)
     return list(dict.fromkeys(found.sidecars))
 
 
@@ -148,7 +152,7 @@ def walk_folder(root: str, found: FileListing, visited: set[Hashable]) -> None:
                 linked.append(entry.path)
             elif reason := _reason_to_leave_out(entry):
                 found.left_out[reason] += 1
-                if entry.name.endswith(".xmp"):
+                if entry.name.endswith((".xmp", ".XMP")):
                     found.sidecars.append(entry.path)
             else:
                 found.paths.append(entry.path)

@@ -22,7 +22,7 @@ class Medium(IntEnum):
     KEYWORD = auto()
     FOLDER = auto()
     RECORD = auto()  # our note, with a tag or a link, of a correction that was made elsewhere
-    CARRIED = auto()  # the same in a results table
+    CARRIED = auto()  # the same in a table of results or decisions
     TABLE = auto()
     LINK = auto()
     CATALOGUE = auto()
@@ -204,8 +204,9 @@ def _warn_of_tie(lost: Answer, winner: Decision, stood: list[Decision]) -> None:
 
 def _retyped(rivals: list[Decision]) -> list[Decision]:
     """Return a no to what we recorded in place of a guess, if a table now has another there."""
-    recorded = {x.answer() for x in rivals if x.medium is Medium.RECORD}
-    in_hand = {x.answer() for x in rivals if x.medium is not Medium.RECORD}
+    notes = Medium.RECORD, Medium.CARRIED
+    recorded = {x.answer() for x in rivals if x.medium in notes}
+    in_hand = {x.answer() for x in rivals if x.medium not in notes}
     edits = [x for x in rivals if x.medium is Medium.TABLE]
     retyped = {x.revision for x in edits if not x.is_yes and x.answer() in recorded}
     successors = {x.revision: x for x in edits if x.is_yes and x.revision in retyped}

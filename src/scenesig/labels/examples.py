@@ -15,6 +15,7 @@ from scenesig.files.paths import Paths, file_identity, path_list
 from scenesig.images.walk import OWN_OUTPUT, PACKAGE, FileListing, is_litter, walk_folder
 from scenesig.labels.answers import is_list
 from scenesig.labels.bulk_edits import Edit, bulk_edits
+from scenesig.labels.decision_table import is_of_decisions, read_decisions
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.link_edits import current_record, folder_label, moved_links, written_labels
 from scenesig.labels.mistakes import meant_decider, mistaken_labels
@@ -43,6 +44,8 @@ class ExampleList:
         For each results table, what has become of its guesses, and whether they were unsure.
     problems
         A line for each bad cell, so that one run can report them all.
+    remembered
+        The pictures that an archive knew of before, and may lack without a word.
     """
 
     decisions: list[Decision] = field(default_factory=list)
@@ -54,6 +57,7 @@ class ExampleList:
     corrected_to: set[str] = field(default_factory=set)
     edits: dict[str, Counter[tuple[Edit, bool]]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    remembered: set[str] = field(default_factory=set)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -107,7 +111,13 @@ def list_examples(
         _add_folder(folder, examples)
     tables = [read_label_table(x, encoding) for x in path_list(sources) if not os.path.isdir(x)]
     for table in sorted(tables, key=LabelTable.is_of_results):  # which may repeat the others
-        _add_table(table, examples)
+        count = len(examples.decisions)
+        add_table(table, examples)
+        if len(examples.decisions) == count and not examples.problems:
+            log.warning(
+                "%s has no row that a person decided: change a label, or set decided_by to user",
+                table.path,
+            )
     return examples
 
 
@@ -168,7 +178,11 @@ def _add_folder(root: str, examples: ExampleList) -> None:
     examples.add(decisions, (decision.label for decision in decisions))
 
 
-def _add_table(table: LabelTable, examples: ExampleList) -> None:
+def add_table(table: LabelTable, examples: ExampleList) -> None:
+    """Add what a person has said in a table of labels, results or an archive's decisions."""
+    if is_of_decisions(table):
+        examples.add(read_decisions(table))
+        return
     decisions = []
     shown = set()
     meant_by = cache(meant_decider)
@@ -196,11 +210,6 @@ def _add_table(table: LabelTable, examples: ExampleList) -> None:
             decisions += [decision._replace(line=line) for decision in said]
         else:
             examples.problems.append(f"{place}: the label {said[-1].label} has no path")
-    if not (decisions or examples.problems):
-        log.warning(
-            "%s has no row that a person decided: change a label, or set decided_by to user",
-            table.path,
-        )
 
     known = list(examples.spellings.values())
     shown = set(map(tidy_label, shown)) - {""}

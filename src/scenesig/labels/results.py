@@ -8,6 +8,7 @@ from scenesig.labels.answers import Answer, only, parse_answers, revision_of, sp
 from scenesig.labels.decisions import supersedes
 from scenesig.labels.identity import file_part, is_same_picture
 from scenesig.labels.names import DEFAULT_GROUP, EXAMPLE, is_same_label, label_key
+from scenesig.learning.verdicts import NO_FIT, Verdict
 
 REPLACED = "another picture has taken its place at "
 """Starts the note of a row that has no path, and is followed by the path that it had."""
@@ -75,6 +76,19 @@ class Row(_Cells):
     def tags(self) -> list[str]:
         """Return the tags that are `ok`, the best first."""
         return [self.label, *split_cell(self.also)] if self.status == "ok" and self.label else []
+
+    def verdict(self) -> Verdict:
+        """Return what it shows of a guess, which is only the name of each further sure tag."""
+        chance = self.confidence or 0.0
+        if self.status == "none":
+            return Verdict(self.predicted, chance, NO_FIT)
+        doubt = "" if self.status == "ok" else self.note.partition(f"; {MAY_ALSO_BE}")[0]
+        others = [Verdict(tag, chance, "") for tag in self.tags()[1:]]
+        return Verdict.of([Verdict(self.label, chance, doubt), *others], self.predicted)
+
+    def has_doubt(self) -> bool:
+        """Tell whether some tag of it is unsure."""
+        return self.status == "unsure" or MAY_ALSO_BE in self.note
 
     def corrections(self) -> list[Answer]:
         """Return a person's answers. A row with only a revision gives its label, and no other."""

@@ -1,6 +1,6 @@
 """Classification with a reject option: from a head's chances to ok, unsure or none."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from scenesig.learning.open_set.settings import USUAL
 from scenesig.runtime.batching import slices
 from scenesig.runtime.process_state import one_blas_thread
 
+BARELY_SURE = "it has only just become likely enough"
 BEST_CANDIDATE = "among the best candidates of a category that finds nothing"
 CLOSE_CALL = "close call"
 INDISTINCT = "this category cannot be told from the rest"
@@ -30,6 +31,7 @@ example, as a share of the limit for `UNFAMILIAR`. `benchmarks.ablation weights`
 
 _DOUBTS_OF_FIT = BEST_CANDIDATE, INDISTINCT, MAY_BE_NONE, MAY_LIE_SIDEWAYS, NO_FIT, TOO_FEW
 _NO_FIT_CHANCE = 0.15
+_HYSTERESIS = 2  # a factor on the odds
 _BATCH = 256
 
 
@@ -87,6 +89,26 @@ class Verdict(_Fields):
             Verdict(x.label, x.confidence, x.doubt or MAY_BE_NONE * (x.confidence < confidence))
             for x in self.each()
         ]
+        return Verdict.of(tags, self.predicted) if tags else self
+
+    def steadied(self, were_ok: Mapping[Any, bool], threshold: float) -> "Verdict":
+        """Return it with hysteresis: a tag changes only if its chance is well past the threshold.
+
+        `were_ok` tells for each category that was judged before whether the image had it.
+        """
+        odds = threshold / max(1 - threshold, 1e-9)
+        low, high = (x / (1 + x) for x in (odds / _HYSTERESIS, odds * _HYSTERESIS))
+
+        def steady(tag: Verdict) -> Verdict:
+            is_by_chance = tag.doubt in ("", MAY_BE_NONE, TOO_FEW) or tag.doubt.startswith(
+                CLOSE_CALL
+            )
+            if not (is_by_chance and tag.label in were_ok and low <= tag.confidence < high):
+                return tag
+            doubt = "" if were_ok[tag.label] else tag.doubt or BARELY_SURE
+            return Verdict(tag.label, tag.confidence, doubt)
+
+        tags = list(map(steady, self.each()))
         return Verdict.of(tags, self.predicted) if tags else self
 
     def tags(self) -> dict[Any, float]:

@@ -1,6 +1,7 @@
 """Self-contained HTML reports, of bounded size however large the run."""
 
 import base64
+import hashlib
 import heapq
 import math
 import os
@@ -17,7 +18,9 @@ from scenesig.collection.pictures import map_pictures, thumbnail
 from scenesig.files.guard import guarded
 from scenesig.files.kinds import Kind
 from scenesig.files.paths import StrPath
+from scenesig.files.stamps import current_stamp
 from scenesig.files.text import readable
+from scenesig.images.companions import Companions
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import EXAMPLE, USER
 from scenesig.labels.results import MAY_ALSO_BE, Row
@@ -38,6 +41,7 @@ _UNSURE = 0.75  # stands for the certainty of a second tag, which a row does not
 _PIXELS = 30_000_000  # in all of a page's pictures
 _LEAST_SIDE = 160
 _MOST_SIDE = 384
+_SIDE_STEP = 32  # so that a few more photos seldom change the size of all
 
 
 class ClassificationReport:
@@ -64,7 +68,7 @@ class ClassificationReport:
                 if not is_given:
                     _keep_largest(self._nearest_none, row.confidence, row, MOST_OF_NONE)
             else:
-                has_doubtful_tag = row.status == "unsure" or MAY_ALSO_BE in row.note
+                has_doubtful_tag = row.has_doubt()
                 if has_doubtful_tag or not is_given:
                     reason = _kind_of_reason(row.note)
                     is_of_another = reason == MAY_ALSO_BE
@@ -90,12 +94,14 @@ class ClassificationReport:
         title: str = TITLE,
         next_step: str = "",
         next_command: str = "",
+        cache: StrPath | None = None,
         extractor: Extractor | None = None,
         force: bool = False,
     ) -> None:
         """Write the page; `reading` is the model's, so that it shows what the model saw.
 
-        `next_step` and `next_command` tell the reader how to teach it more.
+        `next_step` and `next_command` tell the reader how to teach it more. A folder
+        `cache` keeps the thumbnails for the next report, and must hold nothing else.
         """
         labels = sorted({label for label, status in self._counts if status in ("ok", "unsure")})
         each = max(1, MOST_IN_CATEGORIES // max(1, len(labels)))
@@ -126,7 +132,7 @@ class ClassificationReport:
             doubtful=doubtful,
             of_none=of_none,
             skipped=self._skipped,
-            thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor),
+            thumbnails=embed_thumbnails((row.path for row in shown), reading, extractor, cache),
         )
 
     def _least_certain(self) -> list[Row]:
@@ -179,6 +185,14 @@ class SearchReport:
         )
 
 
+def advice_on(table: str, aim: str = "To teach it more") -> str:
+    """Say how a results table is corrected."""
+    return (
+        f"{aim}, correct the label and also columns of {table}. Delete a wrong tag, add a missing "
+        "one, or type none where no category fits. Then run:"
+    )
+
+
 def write_evaluation_report(
     evaluations: Sequence[Evaluation], path: StrPath, *, force: bool = False
 ) -> None:
@@ -187,15 +201,23 @@ def write_evaluation_report(
 
 
 def embed_thumbnails(
-    paths: Iterable[str], reading: Reading, extractor: Extractor | None
+    paths: Iterable[str],
+    reading: Reading,
+    extractor: Extractor | None,
+    cache: StrPath | None = None,
 ) -> dict[str, str]:
     """Return a data address for each file. The more there are, the smaller each is."""
     paths = list(paths)
-    side = min(_MOST_SIDE, max(_LEAST_SIDE, math.isqrt(_PIXELS // max(1, len(paths)))))
+    side = math.isqrt(_PIXELS // max(1, len(paths))) // _SIDE_STEP * _SIDE_STEP
+    side = min(_MOST_SIDE, max(_LEAST_SIDE, side))
+    kept = {x: _cached(cache, x, side, reading) for x in paths} if cache else {}
+    jpegs = {path: file.read_bytes() for path, file in kept.items() if file.exists()}
+    lacking = [path for path in dict.fromkeys(paths) if path not in jpegs]
     with extractor_or_new(extractor) as extractor:
         shrink = partial(thumbnail, side=side)
-        distinct = list(dict.fromkeys(paths))
-        jpegs = dict(map_pictures(shrink, distinct, reading, extractor, "Making thumbnails"))
+        jpegs |= map_pictures(shrink, lacking, reading, extractor, "Making thumbnails")
+    if cache:
+        _keep_only({file: jpegs[path] for path, file in kept.items() if path in jpegs}, Path(cache))
     return {p: "data:image/jpeg;base64," + base64.b64encode(x).decode() for p, x in jpegs.items()}
 
 
@@ -218,6 +240,21 @@ def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None
     }
     with guarded(path, Kind.REPORT, force=force, sources=values.get("thumbnails", ())) as temporary:
         temporary.write_text(readable(environment.get_template(template).render(values)), "utf-8")
+
+
+def _cached(cache: StrPath, path: str, side: int, reading: Reading) -> Path:
+    key = path, current_stamp(path), Companions.of(path).key(), side, reading
+    return Path(cache, hashlib.sha256(ascii(key).encode()).hexdigest())
+
+
+def _keep_only(jpegs: dict[Path, bytes], cache: Path) -> None:
+    cache.mkdir(0o700, exist_ok=True)
+    for file in set(cache.iterdir()) - jpegs.keys():
+        file.unlink()
+    for file in (file for file in jpegs if not file.exists()):
+        draft = file.with_suffix(".new")
+        draft.write_bytes(jpegs[file])
+        draft.replace(file)
 
 
 def _kind_of_reason(note: str) -> str:

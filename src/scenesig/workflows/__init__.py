@@ -1,5 +1,6 @@
 """Whole jobs. Each command is one of these calls, with parsing before and printing after."""
 
+from scenesig.archive.settings import Settings
 from scenesig.geo.land_use import LandUseMap
 from scenesig.labels.decisions import Decisions
 from scenesig.labels.results import Row
@@ -21,6 +22,8 @@ from scenesig.workflows.mapping import (
 )
 from scenesig.workflows.teaching import Teaching
 from scenesig.workflows.training import train
+from scenesig.workflows.undoing import Undone, undo
+from scenesig.workflows.updating import Update, update
 from scenesig.workflows.words import classify_by_words
 
 __all__ = [
@@ -33,9 +36,12 @@ __all__ = [
     "Match",
     "Refinement",
     "Row",
+    "Settings",
     "Suspect",
     "Teaching",
     "Training",
+    "Undone",
+    "Update",
     "Written",
     "classify",
     "classify_by_words",
@@ -49,4 +55,6 @@ __all__ = [
     "train",
     "train_on_pixels",
     "train_on_raster",
+    "undo",
+    "update",
 ]

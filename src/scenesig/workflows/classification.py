@@ -16,9 +16,11 @@ from scenesig.descriptors.spec import DEFAULT
 from scenesig.errors import UsageError
 from scenesig.files.kinds import Kind
 from scenesig.files.paths import Paths, StrPath, path_list
+from scenesig.files.undo_log import UndoLog
 from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing, find_images
 from scenesig.labels.decisions import Decisions
+from scenesig.labels.earlier_guesses import EarlierGuesses
 from scenesig.labels.results import Row
 from scenesig.learning.verdicts import Verdict
 from scenesig.model.classifier import SceneClassifier
@@ -108,6 +110,9 @@ class Classification(Iterator[Row]):
     _min_confidence: float | None
     _chosen_reading: Reading
     _given_extractor: Extractor | None
+    # These are an archive's. With the first, the model is used as it is.
+    _earlier: EarlierGuesses | None = None
+    _undo_log: UndoLog | None = None
 
     def __post_init__(self) -> None:
         self._teaching = self._model if isinstance(self._model, Teaching) else None
@@ -169,6 +174,7 @@ class Classification(Iterator[Row]):
         links: StrPath | None = None,
         copy: bool = False,
         xmp: bool = False,
+        lightroom: bool = False,
         dry_run: bool = False,
         force: bool = False,
         next_step: Callable[[], tuple[str, str]] = lambda: ("", ""),
@@ -189,6 +195,7 @@ class Classification(Iterator[Row]):
         """
         if copy and not links:
             raise UsageError("`copy=True` goes with `links=`")
+        xmp |= lightroom
         if dry_run and not (links or xmp):
             raise UsageError("`dry_run=True` goes with `links=` or `xmp=True`")
         if links and self._teaching and not self._teaching.links:  # learn from the moved ones
@@ -200,7 +207,14 @@ class Classification(Iterator[Row]):
             check_link_folder(links, self._listing.paths, copy=copy, group=self.decisions.group)
         classifier = self.classifier  # a mistake in the teaching shows before any output starts
         kept = list(self) if links or xmp else []
-        publication = Publication(kept, links=links, copy=copy, xmp=xmp, searched=self._paths)
+        publication = Publication(
+            kept,
+            links=links,
+            copy=copy,
+            xmp=xmp,
+            lightroom=lightroom,
+            searched=self._listing.roots or self._listing,
+        )
         if not (dry_run or force):
             publication.check()
 
@@ -227,7 +241,7 @@ class Classification(Iterator[Row]):
                     force=force,
                 )
         if not dry_run:
-            publication.apply(force=force)
+            publication.apply(force=force, log=self._undo_log)
         return Written(page.totals(), publication)
 
     def _check(self, outputs: Outputs, force: bool, *, tags: bool) -> None:
@@ -267,7 +281,12 @@ class Classification(Iterator[Row]):
             files = self._extractor.files_in(self._listing)
             reading = self._reading(learnt)
             return Survey.of(
-                files, learnt, self._extractor, exhaustive=self._exhaustive, reading=reading
+                files,
+                learnt,
+                self._extractor,
+                exhaustive=self._exhaustive,
+                reading=reading,
+                may_learn=not self._earlier,
             )
 
     def _learn(self) -> SceneClassifier | Refinement:
@@ -310,7 +329,9 @@ class Classification(Iterator[Row]):
         with self._working():
             learnt = self._learnt
             if isinstance(learnt, Survey):
-                yield from learnt.rows(self.decisions, self._min_confidence, self._single)
+                yield from learnt.rows(
+                    self.decisions, self._min_confidence, self._single, earlier=self._earlier
+                )
             else:
                 yield from learnt.rows
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from scenesig.catalogues.corrections import read_corrections
 from scenesig.catalogues.own_keywords import read_tagged
+from scenesig.catalogues.sidecar_names import adobe_sidecar, usual_sidecar
 from scenesig.collection import Extractor
 from scenesig.collection.describer import Describer
 from scenesig.collection.extractor import extractor_or_new
@@ -76,23 +77,50 @@ def gather_decisions(
     listed = list_examples(examples, encoding, categories)
     listed.established.update(confirmed)
     with extractor_or_new(extractor) as extractor:
-        extractor.statistics.left_out.update(listed.left_out)
-        identify = partial(picture_ids, describer=Describer(Colour(), reading, extractor))
-        if tagged:
-            of_keywords = read_tagged(listing.paths, tagged, extractor.progress, identify)
-            listed.add(of_keywords)
-            listed.established.update(decision.label for decision in of_keywords)
-        group = _group_of(listed, group, categories)
-        known = {*categories, *(x.label for x in listed.decisions if x.is_yes)} - {""}
-        moved_elsewhere = _add_links(listed, links, known, group) if links else []
-        of_tags, written = read_corrections(_sidecars_of(listing), group, known, identify)
-        listed.add(of_tags)
-        listed.established |= written
-        listed.check(categories, moved_elsewhere)
-        # Drop before `settle`, or a dropped label could outrank a correction to its new name.
-        remaining = Decisions(listed.decisions).dropping(dropped)
-        listed.decisions = remaining.found
-        places = locate(listed.decisions, listing.paths, reading, extractor)
+        return gather_beside(
+            listed,
+            listing,
+            tagged=tagged,
+            links=links,
+            group=group,
+            categories=categories,
+            dropped=dropped,
+            reading=reading,
+            extractor=extractor,
+        )
+
+
+def gather_beside(
+    listed: ExampleList,
+    listing: FileListing,
+    *,
+    tagged: Sequence[str],
+    links: StrPath | None,
+    group: str | None,
+    categories: Collection[str],
+    dropped: Collection[str],
+    reading: Reading,
+    extractor: Extractor,
+) -> Decisions:
+    """Add to what is `listed` all that some photos' keywords, sidecars and links say; settle it."""
+    extractor.statistics.left_out.update(listed.left_out)
+    identify = partial(picture_ids, describer=Describer(Colour(), reading, extractor))
+    if tagged:
+        found = {x.label for x in listed.decisions if x.medium is Medium.KEYWORD}
+        of_keywords = read_tagged(listing.paths, tagged, extractor.progress, identify, found)
+        listed.add(of_keywords)
+        listed.established.update(decision.label for decision in of_keywords)
+    group = _group_of(listed, group, categories)
+    known = {*categories, *(x.label for x in listed.decisions if x.is_yes)} - {""}
+    moved_elsewhere = _add_links(listed, links, known, group) if links else []
+    of_tags, written = read_corrections(_sidecars_of(listing), group, known, identify)
+    listed.add(of_tags)
+    listed.established |= written
+    listed.check(categories, moved_elsewhere)
+    # Drop before `settle`, or a dropped label could outrank a correction to its new name.
+    remaining = Decisions(listed.decisions).dropping(dropped)
+    listed.decisions = remaining.found
+    places = locate(listed.decisions, listing.paths, reading, extractor)
     return replace(_settled(listed, places, group, known), dropped=remaining.dropped)
 
 
@@ -118,7 +146,8 @@ def _settled(
     pairs = list(zip(listed.decisions, places, strict=True))
     # Our own records are not reported as missing: they stay with their tags or links.
     missing = settle(x for x, place in pairs if not place and x.medium is not Medium.RECORD)
-    _warn_of_missing(list({x.picture(): x for x in sorted(missing, key=_is_tag)}.values()))
+    news = {x.picture(): x for x in sorted(missing, key=_is_tag)}
+    _warn_of_missing([x for picture, x in news.items() if picture not in listed.remembered])
     located = list(filter(None, places))
     in_hand = (x for x in located if x.teaches and x.is_yes and x.medium is not Medium.RECORD)
     taught = {*known, *(decision.label for decision in in_hand)}
@@ -154,7 +183,9 @@ def _sidecars_of(listing: FileListing) -> Iterator[str]:
     """Yield those that the walk found, and those of named files or written since."""
     yield from listing.sidecars
     walked = PathSet(listing.sidecars)
-    beside = (f"{path}.xmp" for path in listing.paths)
+    beside = filter(
+        None, (x(path) for path in listing.paths for x in (usual_sidecar, adobe_sidecar))
+    )
     yield from (path for path in beside if os.access(path, os.F_OK) and path not in walked)
 
 

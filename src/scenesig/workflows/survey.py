@@ -12,9 +12,10 @@ from scenesig.descriptors.batch import Batch
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource, ImageInfo
 from scenesig.labels.decisions import Decisions
+from scenesig.labels.earlier_guesses import EarlierGuesses
 from scenesig.labels.overlay import Guess, Overlay
 from scenesig.labels.results import Row
-from scenesig.learning.verdicts import Scope, Verdict
+from scenesig.learning.verdicts import Scope, Verdict, usual_threshold
 from scenesig.model.classifier import SceneClassifier, with_unlabelled
 from scenesig.model.unlabelled import PROBE_SIZE, draw_sample, must_learn, warn_of_limits
 from scenesig.workflows.raw_pairs import raw_partners, shared_with_raws
@@ -40,6 +41,7 @@ class Survey:
         *,
         exhaustive: bool,
         reading: Reading | None = None,
+        may_learn: bool = True,
     ) -> "Survey":
         """Fit on an unlabelled sample, unless that is needless or it has seen one like it."""
         measurement = classifier.measurement_
@@ -47,9 +49,10 @@ class Survey:
             measurement.image_descriptor(), reading or measurement.reading, extractor
         )
         head = classifier.head_
-        sampled = [] if exhaustive else draw_sample(files, PROBE_SIZE if head.open_set else None)
+        may_learn &= not exhaustive
+        sampled = draw_sample(files, PROBE_SIZE if head.open_set else None) if may_learn else []
         sample = describer.joined(describer.files(sampled, "Sampling"))
-        if not exhaustive and must_learn(head, sample):
+        if may_learn and must_learn(head, sample):
             if head.open_set:  # it was only probed
                 probed = set(sampled)
                 sampled = draw_sample(files)
@@ -85,6 +88,7 @@ class Survey:
         answers: Mapping[str, Verdict] | None = None,
         teacher: str = "",
         of_teacher: Collection[str] = (),
+        earlier: EarlierGuesses | None = None,
     ) -> Iterator[Row]:
         """Yield each file's row. A person's answer outranks a teacher's, and that the model's.
 
@@ -108,4 +112,8 @@ class Survey:
         partners = raw_partners(self.files)
         reason = measurement.fallback_reason
         overlay = Overlay(decisions, categories, judged, reason, is_single, partners)
-        return overlay.rows(shared_with_raws(starmap(guess, self.judged(min_confidence)), partners))
+        guesses: Iterator[Guess] = starmap(guess, self.judged(min_confidence))
+        if earlier:
+            threshold = usual_threshold(head, self.scope)
+            guesses = (earlier.steadied(x, threshold) for x in guesses)
+        return overlay.rows(shared_with_raws(guesses, partners))

@@ -46,9 +46,7 @@ class Teaching:
         if self.words and (self.model or self.refine):
             raise UsageError("`words=` teaches a new model, so it takes no `model=` or `refine=`")
         if not (self.examples or self.tagged or self.words or self.model):
-            raise UsageError(
-                "give either `examples=`, to learn from, or `model=`, a file from train"
-            )
+            raise nothing_taught()
         if self.model and (self.descriptor or self.classifier or self.refine):
             raise UsageError(
                 "`descriptor=`, `classifier=` and `refine=` need `examples=`, not `model=`"
@@ -56,3 +54,16 @@ class Teaching:
         if self.budget is not None and not self.refine:
             raise UsageError("`budget=` goes with `refine=`")
         check_learner(self.classifier or "default")
+
+
+def nothing_taught() -> UsageError:
+    """Return the error that names every way to start."""
+    return UsageError("nothing says which tags to give; start in one of these ways:").with_details(
+        [
+            "`examples='FOLDER'`, with a folder of about twenty photos for each category",
+            "`words=['beach']`, with a category in words, as often as you like",
+            "`tagged=['KEYWORD']`, to learn from the keywords that your photos have",
+            "`examples='TABLE.csv'`, with the labels that you gave on the page of scenesig label",
+            "`model='FILE'`, with a model from scenesig train",
+        ]
+    )
