@@ -50,6 +50,12 @@ def everything(*folders):
     return found
 
 
+def differences(before):
+    """Return the paths that are not as `everything` found them."""
+    now = everything()
+    return sorted(path for path in {*before, *now} if before.get(path) != now.get(path))
+
+
 def stopped(job, fault, step, settings=None):
     """Run a job in a process that is killed, or whose disk fills, at so many changes to files.
 

@@ -17,6 +17,7 @@ from tests.archive.owner import (
     SETTINGS,
     STATE,
     corrections,
+    differences,
     everything,
     stopped,
     updated,
@@ -24,6 +25,8 @@ from tests.archive.owner import (
 from tests.workflows.archive import COLOURS, draw, edit, make_archive, retag, tags
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="needs a fork server")]
+
+RECORD = "sorted/.scenesig-links.json"
 
 picks = st.integers(0, 99)
 categories = st.sampled_from(list(COLOURS))
@@ -38,6 +41,7 @@ class Owner(RuleBasedStateMachine):
         self.closing.enter_context(chdir(self.closing.enter_context(tempfile.TemporaryDirectory())))
         make_archive(Path())
         self.said = {}
+        self.typed = set()  # a person's own keywords, which we never remove
         self.runs = {}  # by their logs: the files before and after
         self.added = 0
         self.update()
@@ -66,11 +70,14 @@ class Owner(RuleBasedStateMachine):
         self.recording(lambda first: updated(first, folder))
         assert corrections() == set(self.said.items())
         for photo in Path("photos").rglob("*.jpg"):
-            label = self.said.get(photo.name)
-            links = [x for x in Path("sorted").glob("*/*") if x.resolve() == photo.resolve()]
-            if label:
-                assert tags(photo) == [f"Scene/{label}"]
-            assert [f"Scene/{x.parent.name}" for x in links] == (tags(photo) or ["Scene/unsure"])
+            linked = self.linked(photo)
+            assert linked == self.said.get(photo.name, linked)
+            own = {label for name, label in self.typed if name == photo.name}
+            assert set(tags(photo)) == {f"Scene/{x}" for x in {linked, *own} - {"unsure"}}
+
+    def linked(self, photo):
+        (link,) = (x for x in Path("sorted").glob("*/*") if x.resolve() == photo.resolve())
+        return link.parent.name
 
     @rule(category=categories, count=st.integers(1, 4))
     def add_photos(self, category, count):
@@ -89,13 +96,14 @@ class Owner(RuleBasedStateMachine):
     def correct(self, number, label, place):
         self.update()
         photo = self.photo(number)
-        old = "".join(tags(photo)).removeprefix("Scene/")
-        if label == old or not old:
+        old = self.linked(photo)
+        if old in (label, "unsure") or (place == "catalogue" and (photo.name, label) in self.typed):
             return
         if place == "table":
             edit(RESULTS, photo.name, label=label)
         elif place == "catalogue":
             retag(photo, old, label)
+            self.typed = self.typed - {(photo.name, old)} | {(photo.name, label)}
         else:
             Path("sorted", label).mkdir(exist_ok=True)
             os.rename(f"sorted/{old}/{photo.name}", f"sorted/{label}/{photo.name}")
@@ -112,7 +120,8 @@ class Owner(RuleBasedStateMachine):
         result = updated()
         assert (result.new, result.has_learnt, result.publication.changes) == (0, False, {})
         updated(force=True)  # which looks at every photo
-        assert (everything(), self.logs()) == (before, logs)
+        assert differences(before) == []
+        assert self.logs() == logs
 
     @rule(fault=faults, step=steps)
     def stop_an_update(self, fault, step):
@@ -134,13 +143,8 @@ class Owner(RuleBasedStateMachine):
         was_stopped = stop and stopped("undo", *stop)
         if log.exists():
             undo("photos")
-        if is_untouched:
-            now = everything()
-            for files in (
-                (now, before) if was_stopped else ()
-            ):  # it may list the same in another way
-                files.pop("sorted/.scenesig-links.json", None)
-            assert now == before
+        if is_untouched:  # after a stop, the record may list the same links in another way
+            assert set(differences(before)) <= ({RECORD} if was_stopped else set())
 
 
 TestOwner = Owner.TestCase

@@ -92,7 +92,7 @@ class LinkUpdate:
                 record = record._replace(
                     labels=record.labels | {name: label for label, name in plan.folders.items()},
                     group=self._group or record.group,
-                    corrections=plan.corrections,
+                    corrections=sorted(plan.corrections),
                 )
                 with _logged(self._root, plan, log):
                     return _apply(self._root, plan, record, self._copy)
@@ -206,7 +206,7 @@ def _apply(root: Path, plan: LinkPlan, record: LinkRecord, copy: bool) -> list[C
             (root / name).rmdir()
     folders = [name for name in folders if (root / name).exists()]
     labels = {name: label for name, label in record.labels.items() if (root / name).exists()}
-    write_record(root, record._replace(files=kept + added, folders=folders, labels=labels))
+    write_record(root, record._replace(files=sorted(kept + added), folders=folders, labels=labels))
     return _changes(root, notes, removed, added)
 
 

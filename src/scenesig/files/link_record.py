@@ -108,7 +108,7 @@ def read_record(root: StrPath) -> LinkRecord:
 
 def write_record(root: StrPath, record: LinkRecord) -> None:
     with replacing(Path(root, RECORD_NAME), may_take_over=True) as draft:
-        draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}))
+        draft.write_text(json.dumps({"format": FORMAT_VERSION, **record._asdict()}, sort_keys=True))
 
 
 def sample_of(path: str) -> str:

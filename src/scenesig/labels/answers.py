@@ -21,6 +21,10 @@ class Answer(NamedTuple):
     is_yes: bool
     revision: int
 
+    def rank(self) -> tuple[int, bool, bool, str]:
+        """Return a key to sort by, under which tags that were given together keep their order."""
+        return self.revision, not is_none(self.label), self.is_yes, self.label * (not self.is_yes)
+
 
 def only(label: str, revision: int) -> list[Answer]:
     """Return what a correction meant when a photo had one label: that tag, and no other."""

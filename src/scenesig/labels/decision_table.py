@@ -26,7 +26,7 @@ def decision_rows(
     for name, phrase in words:
         yield ["", name, "yes", _WORDS, phrase, "", "", "yes"]
     kinds = {medium: kind for kind, medium in _KINDS.items()}
-    for x in sorted(decisions, key=lambda x: (not x.is_correction, x.path)):
+    for x in sorted(decisions, key=lambda x: (not x.is_correction, x.path, x.answer().rank())):
         kind = _CORRECTION if x.is_correction else kinds[x.medium]
         source = "" if x.source == table else path_to_text(x.source)
         answer, teaches = ("yes" if flag else "no" for flag in (x.is_yes, x.teaches))

@@ -164,13 +164,16 @@ def standing(rivals: list[Decision]) -> list[Decision]:
 
     by_label = defaultdict[str, dict[str, Decision]](dict)  # and then by file
     ties: dict[Answer, Decision] = {}
-    for new in sorted(rivals, key=moment):
+    in_order = list(dict.fromkeys(sorted(rivals, key=moment)))
+    for new in in_order:
         file = os.path.realpath(new.path)
         for by_file in by_label.values():
             replaced = [by_file.pop(x) for x in _replaced(new, file, by_file)]
-            ties |= {x.answer(): new for x in replaced if x.is_yes and x.revision == new.revision}
+            tied = (x.answer() for x in replaced if x.is_yes and x.revision == new.revision)
+            ties |= {answer: new for answer in tied if answer != new.answer()}
         by_label[label_key(new.label)][file] = new
-    stood = sorted((x for by_file in by_label.values() for x in by_file.values()), key=moment)
+    lasting = {x for by_file in by_label.values() for x in by_file.values()}
+    stood = [decision for decision in in_order if decision in lasting]
     for answer in ties.keys() - {decision.answer() for decision in stood}:
         _warn_of_tie(answer, ties[answer], stood)
     return stood

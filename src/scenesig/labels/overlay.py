@@ -158,7 +158,9 @@ class Overlay:
         also = join_cell(
             [x.label for x in given[1:]] + [str(x.label) for x in guesses if not x.doubt]
         )
-        answers = dict.fromkeys(x.answer() for x in said if x.is_correction)
+        answers = sorted(
+            dict.fromkeys(x.answer() for x in said if x.is_correction), key=Answer.rank
+        )
         return row._replace(
             **cells,
             label=label,

@@ -277,7 +277,7 @@ class _Run:
 
     @cached_property
     def _copy_of_results(self) -> LabelTable | None:
-        """The table that `out` names, if an earlier run wrote it; a person may correct there too."""
+        """The table that `out` names, if an earlier run wrote it. It can be corrected too."""
         out = self._settings.out
         if not (out and out == self._state.settings.out and os.path.isfile(out)):
             return None

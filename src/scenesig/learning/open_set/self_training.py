@@ -19,6 +19,7 @@ NO, UNKNOWN, YES, SIDEWAYS = -1, 0, 1, 2
 """The answers for a row and a category. The last is for an example that was turned on its side."""
 
 _TOP_BIN = 0.75
+_LEAST_FOR_PRIOR = 10
 
 
 class Regression(NamedTuple):
@@ -76,11 +77,11 @@ def self_train(
 def _class_prior(unlabelled: Floats, examples: Floats) -> float:
     """Estimate the share of positives from a bin that holds three quarters of the examples.
 
-    This is the top-bin estimator of Blanchard, Lee and Scott (2010). It is shrunk where the
-    examples are so few that one poor score would stretch the bin.
+    This is the top-bin estimator of Blanchard, Lee and Scott (2010). With few examples, one poor
+    score would stretch the bin, so there is no estimate.
     """
     in_bin = float(np.mean(unlabelled > np.quantile(examples, 1 - _TOP_BIN)))
-    return max(0, 1 - 2 / len(examples)) * in_bin / _TOP_BIN
+    return in_bin / _TOP_BIN if len(examples) >= _LEAST_FOR_PRIOR else 0
 
 
 def regress(

@@ -21,7 +21,7 @@ class Settings:
     member_score: float = 0.75
     outsider_score: float = 0.55
     outsider_neighbourhood: float = 0.5  # the most that its neighbours may score on average
-    prior_margin: float = 1.4  # on the estimated share of members, which are never outsiders
+    prior_margin: float = 1.26  # on the estimated share of members, which are never outsiders
     least_prior: float = 0.12  # below it, that estimate is too rough to use
     example_weight: float = 0.4
     member_weight: float = 0.05
