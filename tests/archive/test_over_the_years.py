@@ -119,9 +119,9 @@ class Owner(RuleBasedStateMachine):
         before, logs = everything(), self.logs()
         result = updated()
         assert (result.new, result.has_learnt, result.publication.changes) == (0, False, {})
-        updated(force=True)  # which looks at every photo
-        assert differences(before) == []
-        assert self.logs() == logs
+        assert (differences(before), self.logs()) == ([], logs)
+        self.recording(lambda _: updated(force=True))  # which looks at every photo
+        assert set(differences(before)) <= {str(RESULTS), str(STATE / "report.html")}  # by rounding
 
     @rule(fault=faults, step=steps)
     def stop_an_update(self, fault, step):

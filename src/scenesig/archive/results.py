@@ -11,6 +11,7 @@ from scenesig.labels.csv_escaping import from_cell, path_from_text
 from scenesig.labels.identity import picture_part
 from scenesig.labels.results import NOT_FOUND, NOT_IN_RUN, REPLACED, Row
 from scenesig.labels.table import LabelTable
+from scenesig.outputs.tables import as_text
 
 _NEEDED = "predicted", "label_was", "also_was", "answers", "revision", "content_id"
 _CONFIDENCE = Row._fields.index("confidence")
@@ -71,8 +72,13 @@ def _number(text: str) -> float | None:
 def renewed(earlier: Iterable[Row], rows: Iterable[Row], photos: Iterable[str]) -> Iterator[Row]:
     """Yield each photo's new row, or else its earlier one."""
     by_path = {row.path: row for row in earlier}
-    by_path |= {row.path: row for row in rows if not _only_carries(row)}
+    by_path |= {row.path: _rounded(row) for row in rows if not _only_carries(row)}
     return filter(None, map(by_path.get, photos))
+
+
+def _rounded(row: Row) -> Row:
+    """So that a report does not depend on which of its rows were read back."""
+    return row._replace(confidence=_number(as_text(row.confidence)))
 
 
 def _only_carries(row: Row) -> bool:

@@ -186,6 +186,8 @@ def _reason_to_leave_out(entry: os.DirEntry[str]) -> str:
     ending = entry.name[entry.name.rfind(".") :].lower()
     if ending in _SIDECAR_ENDINGS:
         return "sidecar"
+    if ending.endswith("_original"):
+        return "ExifTool's backup"
     if ending in _VIDEO_ENDINGS:
         return _VIDEO
     if not entry.is_file(follow_symlinks=False) and not os.path.isfile(entry.path):

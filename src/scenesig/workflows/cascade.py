@@ -13,7 +13,7 @@ from scenesig.files.paths import Paths
 from scenesig.learning.splits import even_sample
 from scenesig.learning.verdicts import UNFAMILIAR, Scope, certainty
 from scenesig.model.training import Training
-from scenesig.workflows.distillation import MOST_EACH, Lesson, Refinement, distil, pseudo_label
+from scenesig.workflows.distillation import Lesson, Refinement, distil, pseudo_label
 from scenesig.workflows.survey import Survey
 from scenesig.workflows.training import fit_decisions
 
@@ -21,6 +21,7 @@ DEFAULT_BUDGET = 0.33
 ROUNDS = 4
 SURE_ENOUGH = 0.97
 MOST_TAUGHT = 8000
+MOST_EACH = 30  # more pseudo-labels would leave only the hard images in the unlabelled sample
 
 
 def refine(

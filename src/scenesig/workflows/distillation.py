@@ -21,9 +21,6 @@ from scenesig.workflows.training import fit_decisions
 
 log = logging.getLogger(__name__)
 
-MOST_EACH = 30
-"""More pseudo-labels for a category would leave only the hard images in the unlabelled sample."""
-
 
 @dataclass
 class Refinement:

@@ -25,7 +25,7 @@ from scenesig.learning.verdicts import NO_FIT, Verdict
 from scenesig.search.embedding import Embedder
 from scenesig.search.vectors import embed_files
 from scenesig.search.words import MATCH, TEACHER, ask_about, parse_words
-from scenesig.workflows.distillation import MOST_EACH, Lesson, Refinement, distil, pseudo_label
+from scenesig.workflows.distillation import Lesson, Refinement, distil, pseudo_label
 from scenesig.workflows.survey import Survey
 from scenesig.workflows.training import check_none_forgotten
 
@@ -38,6 +38,7 @@ _SURE_MATCH = -6.5
 _CLEAR_MATCH = -5.0  # a search for anything turns up a few weak matches
 _SECOND_MATCH = -3.0  # a look-alike of the best match scores high too
 _LIKENESS_BONUS = 3.0  # for a copy of one of the person's examples
+_MOST_EACH = 20  # each pseudo-label is one member less in the unlabelled sample
 _MOST_OF_NONE = 40
 
 
@@ -119,7 +120,7 @@ class _ZeroShot:
         """Return each image's cosine to the mean of each phrase's examples, if it is positive."""
         means = np.zeros((len(self.phrases), vectors.shape[1]), np.float32)
         for at, name in enumerate(self.categories):
-            own = [path for path, label in self.examples if label == name][:MOST_EACH]
+            own = [path for path, label in self.examples if label == name][:_MOST_EACH]
             batch = self.describer.joined(self.describer.files(own, "Describing examples"))
             means[at] = embedder.embed(batch.readable().features).sum(axis=0)
         return np.asarray(vectors @ unit_length(means).T).clip(0)
@@ -146,7 +147,7 @@ def _lesson(paths: list[str], names: list[str], logits: Doubles, may_reject: boo
     taught = [
         pseudo_label(path, name)
         for name, own in members.items()
-        for path in own[: _MOST_OF_NONE if is_none(name) else MOST_EACH]
+        for path in own[: _MOST_OF_NONE if is_none(name) else _MOST_EACH]
     ]
     return Lesson(verdicts, taught)
 
