@@ -29,6 +29,7 @@ nav:
       - guides/researcher.md
   - Using it:
       - commands.md
+      - archive.md
       - corrections.md
       - labelling.md
       - words.md

@@ -20,6 +20,7 @@ BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
 PAGES = [
     page for page in MANUAL if BLOCK.search(page.read_text("utf-8")) and page.stem != "descriptors"
 ]
+PAGES.append(ROOT / "tests/fixtures/released-guide.md")
 INSTALLERS = ("pipx", "make")
 
 
@@ -43,7 +44,7 @@ def test_the_page_runs(page, collection, tmp_path, scenesig, monkeypatch, reques
         shutil.copytree(folder, tmp_path / folder.name)
     if page.stem == "gis":
         make_area(tmp_path)
-    if page.stem == "archivist":
+    if page.stem in ("archivist", "released-guide"):
         make_later_years(tmp_path)
     monkeypatch.chdir(tmp_path)
     for language, code in BLOCK.findall(page.read_text("utf-8")):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tomlkit
-from tomlkit.exceptions import ParseError, TOMLKitError
+from tomlkit.exceptions import KeyAlreadyPresent, ParseError, TOMLKitError
 
 from scenesig.archive import settings as kinds
 from scenesig.archive.settings import OPTIONS, Settings, with_paths
@@ -39,7 +39,7 @@ def parse_settings(content: bytes, path: Path) -> SettingsFile:
     try:
         values = tomlkit.parse(text).unwrap()
     except TOMLKitError as error:
-        line = error.line if isinstance(error, ParseError) else 1
+        line = _line_of(error) if isinstance(error, ParseError) else 1
         reason = str(error).partition(" at line")[0].rstrip(".")
         raise InputError(f"{path}, line {line}: {reason}; correct it, and run again") from error
 
@@ -90,6 +90,11 @@ def spell_settings(new: SettingsFile, content: bytes | None, path: Path) -> byte
             spelt = tomlkit.item(list(value) if isinstance(value, tuple) else value)
             document[key] = spelt if key in document else spelt.comment(item.metadata["meaning"])
     return tomlkit.dumps(document).encode()
+
+
+def _line_of(error: ParseError) -> int:
+    """A repeated key is only noticed once its line has been read."""
+    return error.line - (isinstance(error.__cause__, KeyAlreadyPresent) and error.col == 0)
 
 
 def _text(content: bytes, path: Path) -> str:

@@ -26,6 +26,8 @@ class Tally:
 
     Attributes
     ----------
+    refused
+        How many of those that it loses a person has said no to.
     untaught
         How many stay because the run does not know their category.
     """
@@ -34,13 +36,14 @@ class Tally:
     present: Counter[str] = field(default_factory=Counter)
     added: Counter[str] = field(default_factory=Counter)
     removed: Counter[str] = field(default_factory=Counter)
+    refused: Counter[str] = field(default_factory=Counter)
     untaught: Counter[str] = field(default_factory=Counter)
 
     def excessive(self) -> list[str]:
         """Return the categories that would lose so many that it may be a slip."""
         return [
             label
-            for label, count in sorted(self.removed.items())
+            for label, count in sorted((self.removed - self.refused).items())
             if count > max(_MOST_REMOVED, _MOST_REMOVED_SHARE * self.present[label])
         ]
 

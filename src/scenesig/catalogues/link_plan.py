@@ -296,12 +296,18 @@ class LinkPlan:
             names = entry.source, entry.sample, picture_part(entry.content_id)
             return {(label_of(entry), name) for name in names if name}
 
+        def is_refused(entry: LinkEntry) -> bool:
+            row = self._rows.get(self._located(entry.source))
+            return bool(row and row.revision_of(label_of(entry)))
+
         of_stale = set().union(*map(marks, self.stale))
         of_lasting = set().union(*map(marks, self.new))
+        removed = [x for x in self.stale if of_lasting.isdisjoint(marks(x))]
         for counts, counted in [
             (self.tally.present, entries),
             (self.tally.added, [x for x in self.new if of_stale.isdisjoint(marks(x))]),
-            (self.tally.removed, [x for x in self.stale if of_lasting.isdisjoint(marks(x))]),
+            (self.tally.removed, removed),
+            (self.tally.refused, list(filter(is_refused, removed))),
         ]:
             counts.update(x for x in map(label_of, counted) if x and not is_none(x))
 

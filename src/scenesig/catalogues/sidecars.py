@@ -162,7 +162,9 @@ class SidecarUpdate:
         tags = self._tags(at, sidecar)
         after = {tag.label for tag in tags if tag.is_shown}
         self.tally.added.update(_missing_from(before, after))
-        self.tally.removed.update(_missing_from({x.label for x in tags if x.is_yes}, before))
+        removed = _missing_from({x.label for x in tags if x.is_yes}, before)
+        self.tally.removed.update(removed)
+        self.tally.refused.update(label for label in removed if row and row.revision_of(label))
         self.tally.untaught.update(label for label in after if row and not row.knows(label))
         self._given += [
             Given(y, x.group, x.content_id, self._folder(at)) for x in tags for y in x.our_labels()

@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -82,13 +82,17 @@ class UndoLog:
         self._length += len(data)
 
 
-def read_log(path: Path) -> Generator[tuple[Entry, bytes | None], None, None]:
-    """Check the whole log. Yield its start; and then, latest first, each change and old content."""
+def read_log(path: Path) -> tuple[Entry, dict[int, Entry]]:
+    """Check a log. Return its start, and its other entries by the offsets of their content."""
     with path.open("rb") as stream:
-        entries = list(_checked_entries(stream, path))
-        for entry, offset in entries[:1] + entries[:0:-1]:
-            stream.seek(offset)
-            yield entry, stream.read(entry.size) if entry.before else None
+        entries = _checked_entries(stream, path)
+        _, start = next(entries, (0, Entry(Kind.START, "", "", "", 0, 0, "")))
+        return start, dict(entries)
+
+
+def content_before(entry: Entry, offset: int, log: IO[bytes]) -> bytes | None:
+    log.seek(offset)
+    return log.read(entry.size) if entry.before else None
 
 
 def content_of(path: StrPath) -> bytes | None:
@@ -107,8 +111,8 @@ def _spelt(entry: Entry) -> bytes:
     return json.dumps(entry).encode() + b"\n"
 
 
-def _checked_entries(stream: IO[bytes], path: Path) -> Iterator[tuple[Entry, int]]:
-    """Yield each entry and the offset of its content. One that a kill cut short changed nothing."""
+def _checked_entries(stream: IO[bytes], path: Path) -> Iterator[tuple[int, Entry]]:
+    """A last entry that a kill has cut short has changed nothing."""
     number = 1
     while (line := stream.readline()).endswith(b"\n"):
         try:
@@ -124,5 +128,5 @@ def _checked_entries(stream: IO[bytes], path: Path) -> Iterator[tuple[Entry, int
                 f"{path}, line {number}: it is damaged ({error}), so that run cannot be undone. "
                 "To go on to the run before, delete this file"
             ) from error
-        yield entry, offset
+        yield offset, entry
         number += 1 + content.count(b"\n")

@@ -37,7 +37,8 @@ class EarlierGuesses:
             return Guess(image, answered.verdict(), answered.decided_by)
         if row := self._rows.get(picture):
             tags = row.tags()
-            verdict = verdict.steadied({x: x in tags for x in self._categories}, threshold)
+            guessed = (x for x in self._categories if not row.revision_of(x))
+            verdict = verdict.steadied({x: x in tags for x in guessed}, threshold)
         return Guess(image, verdict, title)
 
 

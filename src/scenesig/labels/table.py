@@ -168,7 +168,8 @@ class LabelTable:
         try:
             return parse_answers(self.cell(row, "answers"))
         except ValueError as error:
-            raise InputError(f"{self.path}: {error}; put back its answers column") from error
+            place = f"{self.path}, line {self.lines[self.rows.index(row)]}"
+            raise InputError(f"{place}: {error}; put back its answers column") from error
 
     def _edits(self, row: list[str], carried: list[Answer], is_known: IsKnown) -> list[Answer]:
         """Return what a person has changed or confirmed since, with the row's next revision."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from scenesig.errors import InputError
 from scenesig.files.atomic import swap_content, temporary_name
 from scenesig.files.link_record import RECORD_NAME
 from scenesig.files.paths import StrPath
-from scenesig.files.undo_log import Entry, Kind, content_of, digest_of, read_log
+from scenesig.files.undo_log import Entry, Kind, content_before, content_of, digest_of, read_log
 from scenesig.labels.decision_table import COLUMNS, decision_rows, read_decisions
 from scenesig.labels.names import DEFAULT_GROUP
 from scenesig.labels.table import read_label_table
@@ -75,11 +75,11 @@ class _Undoing:
         self._link_records = set[str]()
 
     def take_back(self, log: Path) -> dict[str, list[Change]]:
-        with closing(read_log(log)) as entries:
-            start, _ = next(entries, (None, None))
-            for entry, before in entries:
-                assert start
-                self._undo(self._in_todays_place(entry, start, log), before)
+        start, entries = read_log(log)
+        moved = {offset: self._in_todays_place(x, start, log) for offset, x in entries.items()}
+        with log.open("rb") as stream:
+            for offset, entry in reversed(moved.items()):
+                self._undo(entry, content_before(entry, offset, stream))
         return self._changes
 
     def _in_todays_place(self, entry: Entry, start: Entry, log: Path) -> Entry:

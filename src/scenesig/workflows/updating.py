@@ -13,7 +13,6 @@ from scenesig.archive.examples import changes_to_copies
 from scenesig.archive.history import drop_old_logs
 from scenesig.archive.learnt import Learnt, decisions_digest, settings_digest
 from scenesig.archive.place import (
-    DECISIONS,
     EXAMPLES,
     LEARNT,
     MODEL,
@@ -254,8 +253,9 @@ class _Run:
             model = state.path(MODEL)  # it is away
         names = "tagged", "words", "descriptor", "classifier", "refine", "budget"
         options: dict[str, Any] = {name: getattr(settings, name) for name in names}
-        has_decisions = self._once.imported or not state.is_new
-        examples = settings.examples or [state.path(DECISIONS)] * bool(has_decisions)
+        examples = settings.sources() or self._once.imported
+        if not (examples or model or settings.tagged or settings.words):
+            examples = [x.source for x in state.decisions if x.is_correction]
         return Teaching(examples=examples, model=model, **options)
 
     @cached_property
