@@ -169,7 +169,7 @@ def test_extract_writes_plain_arrays(scenesig, photos, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ("classify in", 2, "either --examples"),
+        ("classify in", 2, "--examples FOLDER"),
         ("classify in --model model --descriptor gist", 2, "need --examples"),
         ("classify in --model model --budget 0.1", 2, "goes with --refine"),
         ("classify in --model model --bands red", 2, "--bands takes numbers"),

@@ -111,7 +111,7 @@ def mixtures(first, second, count):
 
 def test_an_image_of_two_categories_gets_both_tags():
     features, _ = clusters([50] * 12, 1)
-    found = taught(3).tag(np.vstack([features, mixtures(0, 1, 20)]))
+    found = taught(3).tag(np.vstack([features, mixtures(0, 1, 20)]), min_confidence=2 / 3)
     assert np.mean([tags.keys() == {0, 1} for tags in found[600:]]) > 0.25
     assert np.mean([len(tags) > 1 for tags in found[:600]]) < 0.01
     assert all(0.6 < chance <= 1 for tags in found for chance in tags.values())

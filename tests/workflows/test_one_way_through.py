@@ -28,7 +28,7 @@ def archive(examples, tmp_path_factory):
     for path in sorted(examples.glob("*/*.jpg")):
         scene = Image.open(path).reduce(4)
         for number in range(SAMPLE_SIZE // 36):
-            left, top, right, bottom = rng.integers(0, 12, 4)
+            left, top, right, bottom = rng.integers(0, 12, 4).tolist()
             crop = root / "photos" / f"{path.stem}-{number}.png"
             scene.crop((left, top, 64 - right, 64 - bottom)).save(crop)
         if path.parent.name in TAUGHT:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PIL import ImageFile
+from PIL import Image, ImageFile
 
 from scenesig.runtime.process_state import SharedSetting
 
@@ -33,4 +33,14 @@ def _strict_and_quiet() -> Iterator[None]:
                 logging.getLogger(name).removeFilter(_drop)
 
 
+@contextmanager
+def _without_pixel_guard() -> Iterator[None]:
+    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+
+
 strict_and_quiet = SharedSetting(_strict_and_quiet)
+without_pixel_guard = SharedSetting(_without_pixel_guard)

@@ -15,7 +15,7 @@ class Settings:
 
     # Self-training
     rounds: int = 5
-    ridge: float = 0.12
+    ridge: float = 0.2
     first_weight: float = 0.02  # of an unlabelled row in the first fit, beside an example's 1
     noise_floor: float = 2.0  # the least score of the median example, in the negatives' deviations
     member_score: float = 0.75
