@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from scenesig.version import __version__
+
 if TYPE_CHECKING:
     from scenesig.collection import Extractor
     from scenesig.errors import ScenesigError, UnreadableImage
@@ -12,8 +14,6 @@ if TYPE_CHECKING:
     from scenesig.images.reader import read_image
     from scenesig.learning.verdicts import Verdict
     from scenesig.model.classifier import SceneClassifier
-
-__version__ = "0.3.0"
 
 __all__ = [
     "Extractor",

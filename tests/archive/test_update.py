@@ -307,6 +307,25 @@ def test_results_that_are_saved_during_a_run_are_kept():
     assert corrections() == {("sea0.jpg", "wood")}
 
 
+@pytest.mark.parametrize("place", ["catalogue", "links"])
+def test_a_correction_during_a_run_is_learnt_by_the_next(place):
+    begun(min_confidence=0)
+    edit(RESULTS, "sea0.jpg", also="town")
+
+    def correct(title, done, total):
+        if (title, done) == ("Classifying", 0) and place == "links":
+            os.rename("sorted/wood/wood0.jpg", "sorted/town/wood0.jpg")
+        elif (title, done) == ("Classifying", 0):
+            retag("photos/2020/sea0.jpg", "sea", "wood")
+
+    with Extractor(jobs=0, progress=correct) as extractor:
+        update("photos", extractor=extractor)
+    updated()
+    assert {"links": ("wood0.jpg", "town"), "catalogue": ("sea0.jpg", "wood")}[
+        place
+    ] in corrections()
+
+
 def test_keywords_are_followed_as_they_come_or_go():
     for name in ("sea0", "sea2", "wood0", "wood2"):
         give_keyword(f"photos/2020/{name}.jpg", name[:-1])

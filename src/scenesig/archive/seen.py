@@ -60,18 +60,21 @@ class Snapshot:
     def marks(self) -> Marks:
         """Return for each photo a number that changes with its path, its file and its sidecars."""
         stamp = self._of_sidecars.get
-        stamps = (f"{stamp(x)} {stamp(x.rpartition('.')[0])}" for x in self._listing.paths)
+        stamps = (f"{stamp(x, '')} {stamp(x.rpartition('.')[0], '')}" for x in self._listing.paths)
         marks: Marks = self._of_photos ^ _hashes(stamps)
         return marks
 
-    def renew(self, written: Mapping[str, str]) -> None:
-        """Take the stamp of each sidecar that still has the digest with which it was written."""
+    def renew(self, written: Mapping[str, str], stamps_before: Mapping[str, str]) -> None:
+        """Take the new stamp of each sidecar that only this run has changed.
+
+        `written` has the digests that it gave them.
+        """
         for path in (path for path in written if path.lower().endswith(".xmp")):
             stamp = current_stamp(path)
+            was_as_seen = stamps_before[path] == self._of_sidecars.get(path[:-4], "")
             with suppress(OSError):
-                if digest_of(content_of(path)) == written[path]:
-                    self._of_sidecars.pop(path[:-4], None)
-                    self._of_sidecars |= {path[:-4]: stamp} if stamp else {}
+                if was_as_seen and digest_of(content_of(path)) == written[path]:
+                    self._of_sidecars[path[:-4]] = stamp
 
     def unseen(self, marks: Marks) -> list[str]:
         return list(compress(self._listing.paths, np.isin(self.marks(), marks, invert=True)))

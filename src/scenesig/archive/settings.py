@@ -8,8 +8,9 @@ from typing import Any
 
 from scenesig.errors import UsageError
 from scenesig.files.paths import Paths, StrPath, path_list
-from scenesig.images.options import Reading
+from scenesig.images.options import AS_STORED, Reading
 from scenesig.labels.names import is_same_label
+from scenesig.model.classifier import SceneClassifier
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,10 @@ def with_paths(settings: Settings, change: Callable[[str], str]) -> Settings:
         elif item.metadata["kind"] == PATH and value:
             changed[item.name] = change(os.fspath(value))
     return replace(settings, **changed)
+
+
+def reading_of(settings: Settings, model: SceneClassifier | None) -> Reading:
+    return settings.reading().over(model.measurement_.reading if model else AS_STORED)
 
 
 def merged(stored: Settings, given: Settings) -> Settings:

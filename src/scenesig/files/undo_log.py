@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 
 from scenesig.errors import InputError, OutputError
 from scenesig.files.paths import StrPath
+from scenesig.files.stamps import current_stamp
 
 
 class Kind(StrEnum):
@@ -42,13 +43,14 @@ class UndoLog:
 
     Attributes
     ----------
-    written
-        The digest that each file was given.
+    written, stamps_before
+        The digest that each file was given, and the stamp that it had until then.
     """
 
     def __init__(self, path: Path, folder: StrPath, state: StrPath) -> None:
         self.path = path
         self.written: dict[str, str] = {}
+        self.stamps_before: dict[str, str] = {}
         self._start = _spelt(Entry(Kind.START, os.fspath(folder), "", "", 0, 0, os.fspath(state)))
         self._length = 0
 
@@ -66,6 +68,7 @@ class UndoLog:
         entry = Entry(kind, os.fspath(path), *digests, mode, len(before or b""), details)
         self._append(self._start * (self._length == 0) + _spelt(entry) + (before or b""))
         self.written[entry.path] = entry.after
+        self.stamps_before[entry.path] = current_stamp(path)
 
     def _append(self, data: bytes) -> None:
         try:

@@ -7,6 +7,7 @@ from scenesig.labels.results import Row
 from scenesig.learning.validation import Evaluation
 from scenesig.model.training import Suspect, Training
 from scenesig.search.collection import Collection, Match
+from scenesig.workflows.archive_run import Update
 from scenesig.workflows.cascade import refine
 from scenesig.workflows.classification import Classification, Written, classify, learn_collection
 from scenesig.workflows.distillation import Refinement
@@ -23,7 +24,7 @@ from scenesig.workflows.mapping import (
 from scenesig.workflows.teaching import Teaching
 from scenesig.workflows.training import train
 from scenesig.workflows.undoing import Undone, undo
-from scenesig.workflows.updating import Update, update
+from scenesig.workflows.updating import update
 from scenesig.workflows.words import classify_by_words
 
 __all__ = [

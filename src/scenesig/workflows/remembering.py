@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 
 from scenesig.archive.examples import copy_of, examples_away
 from scenesig.archive.place import DECISIONS, EXAMPLES
-from scenesig.archive.settings import Settings
+from scenesig.archive.settings import Settings, reading_of
 from scenesig.archive.state import State
 from scenesig.catalogues.own_keywords import levels_of
 from scenesig.collection import Extractor
 from scenesig.errors import InputError, UsageError
-from scenesig.images.options import AS_STORED, Reading
 from scenesig.images.walk import FileListing, has_visible_entries
 from scenesig.labels.decisions import Decision, Decisions, Medium, settle
 from scenesig.labels.examples import ExampleList, add_table, list_examples
@@ -24,10 +23,6 @@ from scenesig.search.words import parse_words
 from scenesig.workflows.gathering import gather_beside
 
 log = logging.getLogger(__name__)
-
-
-def reading_of(settings: Settings, model: SceneClassifier | None) -> Reading:
-    return settings.reading().over(model.measurement_.reading if model else AS_STORED)
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Settings:
     least_cohesion: float = 0.42
     sideways_score: float = 0.65
     candidates: int = 10  # how many a category offers that finds nothing
-    weights: tuple[float, ...] = (5.42, 6.17, 0.94, 2.7, 0.71, -0.62, -7.15)
+    weights: tuple[float, ...] = (5.28, 6.41, 0.91, 3.12, 0.68, -0.59, -7.49)
     """Of the `terms` of the log odds. They are fitted by `benchmarks.ablation weights`."""
 
 
