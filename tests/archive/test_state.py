@@ -54,10 +54,11 @@ def test_it_travels_with_the_archive(along):
     assert tags("disk/photos/2020/sea0.jpg") == ["Scene/sea"]
 
 
-def test_the_copy_of_an_archive_leaves_the_links_of_the_first():
+@pytest.mark.parametrize("copied", [["photos"], ["photos", "sorted"]])
+def test_the_copy_of_an_archive_leaves_the_links_of_the_first(copied):
     begun()
     before = everything()
-    for name in ("photos", "sorted"):
+    for name in copied:
         shutil.copytree(name, f"copy/{name}", symlinks=True)
     draw(Path("copy/photos/new.jpg"), "sea")
     updated(folder="copy/photos")
@@ -160,6 +161,18 @@ def test_a_file_that_is_deleted_is_made_again(name):
     updated()
     assert (STATE / name).exists()
     assert corrections() == {("sea0.jpg", "wood")}
+
+
+def test_missing_settings_are_no_reason_to_forget():
+    begun()
+    edit(RESULTS, "sea0.jpg", label="wood")
+    updated()
+    os.remove(SETTINGS)
+    before = everything()
+    with pytest.raises(ScenesigError, match=r"settings\.toml is missing"):
+        updated()
+    assert differences(before) == []
+    assert not begun().has_learnt
 
 
 def test_a_damaged_cache_costs_only_time():

@@ -9,7 +9,7 @@ import pytest
 from scenesig import ScenesigError
 from scenesig.archive.history import MOST_RUNS
 from scenesig.catalogues.xmp_packet import Packet
-from scenesig.workflows import Settings, undo
+from scenesig.workflows import Settings, undo, untag
 from tests.archive.owner import (
     RESULTS,
     SETTINGS,
@@ -63,6 +63,22 @@ def test_runs_are_taken_back_one_by_one(copy):
     assert not any(map(os.path.exists, [STATE, "sorted"]))
     with pytest.raises(ScenesigError, match="nothing to undo"):
         undo("photos")
+
+
+def test_an_untag_is_taken_back_by_itself(caplog):
+    begun()
+    before = everything()
+    assert len(untag("photos/2020", category="sea")) == 2
+    assert untag("photos", category="see") == []
+    assert "they have sea, town, wood" in caplog.text
+    undo("photos")
+    assert differences(before) == []
+
+
+def test_a_sidecar_that_has_moved_is_named():
+    begun()
+    os.rename("photos/2020", "photos/old")
+    assert [x.action for x in undo("photos").changes["Sidecars"]].count("keep") == 6
 
 
 def test_it_is_no_correction():

@@ -158,8 +158,34 @@ def test_an_example_that_is_taken_out_is_forgotten():
     assert len(examples_in_decisions()) == len(list(STATE.glob("examples/*"))) == 11
 
 
-def test_a_renamed_category_is_refused_until_the_old_one_is_dropped():
+def test_a_sub_folder_of_examples_that_is_deleted_is_forgotten():
+    add("wood", 2, "examples/sea/oops")
     begun()
+    shutil.rmtree("examples/sea/oops")
+    updated()
+    assert len(examples_in_decisions()) == 12
+
+
+def test_corrections_are_taken_in_before_their_place_is_given_up():
+    begun(out="mine.csv")
+    edit("mine.csv", "sea0.jpg", label="wood")
+    os.rename("sorted/sea/sea1.jpg", "sorted/town/sea1.jpg")
+    updated(Settings(links="other"), forget=["out"])
+    assert corrections() == {("sea0.jpg", "wood"), ("sea1.jpg", "town")}
+
+
+def test_another_archives_decisions_go_on_teaching():
+    begun()
+    add("sea", 1, "second")
+    updated(Settings(examples=DECISIONS, descriptor="colour", exhaustive=True), "second")
+    add("wood", 1, "second")
+    assert updated(folder="second").tags.keys() == EACH.keys()
+
+
+def test_a_renamed_category_is_refused_until_the_old_one_is_dropped():
+    begun(min_confidence=0)
+    edit(RESULTS, "sea0.jpg", decided_by="user")
+    updated()
     os.rename("examples/sea", "examples/ocean")
     before = everything()
     with pytest.raises(ScenesigError, match="would forget sea"):
@@ -167,6 +193,8 @@ def test_a_renamed_category_is_refused_until_the_old_one_is_dropped():
     assert differences(before) == []
     assert updated(dropped=["sea"]).changes == {"ocean": 4, "sea": -4, "town": 0, "wood": 0}
     assert all_links() == {"ocean": 4, "town": 4, "wood": 4}
+    assert corrections() == {("sea0.jpg", "ocean")}
+    assert tags("photos/2020/sea0.jpg") == ["Scene/ocean"]
     assert not updated().has_learnt
 
 

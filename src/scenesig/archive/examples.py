@@ -1,9 +1,10 @@
 """Which remembered examples still hold, and the small copies that stand in while they are away."""
 
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from scenesig.collection import Extractor
 from scenesig.collection.identification import file_digests
@@ -24,14 +25,15 @@ def examples_away(
     """Return the examples of folders and tables that are only away, and were not taken out.
 
     An absent drive looks like a missing or empty folder. So an example was taken out only if its
-    own folder or table is there without it, or if its picture is now listed in another place.
+    category's folder or its table is there without it, or if it is now listed in another place.
     """
     is_populated = cache(has_visible_entries)
     named = {x.path for x in listed if not x.is_correction}
 
     def is_away(example: Decision) -> bool:
         if example.medium is Medium.FOLDER:
-            return not is_populated(os.path.dirname(example.path))
+            place = PurePath(os.path.relpath(example.path, example.source))
+            return not is_populated(os.path.join(example.source, place.parts[0]))
         is_unreachable = example.path in named and not os.path.exists(example.path)
         return is_unreachable or not os.path.exists(example.source)
 
@@ -45,6 +47,20 @@ def examples_away(
         if file_part(x.content_id) not in present
         and (x.path not in named or (x.path, label_key(x.label)) in labels)
     ]
+
+
+def new_names(
+    remembered: Iterable[Decision], listed: list[Decision], extractor: Extractor
+) -> dict[str, str]:
+    """Return by its key each category whose examples are now all in one new category."""
+    before = defaultdict(set)
+    for example in remembered:
+        before[label_key(example.label)].add(file_part(example.content_id))
+    news = [x for x in listed if not x.is_correction and label_key(x.label) not in before]
+    digests = file_digests([x.path for x in news], extractor)
+    labels = {content_id(digests[x.path]): x.label for x in news if x.path in digests}
+    heirs = {key: {labels[x] for x in ids if x in labels} for key, ids in before.items()}
+    return {key: names.pop() for key, names in heirs.items() if len(names) == 1}
 
 
 def copy_of(example: Decision, folder: Path) -> Path:

@@ -63,6 +63,10 @@ class Settings:
         """Return the folders and tables of examples."""
         return [os.fspath(path) for path in path_list(self.examples)]
 
+    def is_taught(self) -> bool:
+        """Tell whether they name anything to learn from."""
+        return bool(self.examples or self.tagged or self.words or self.model)
+
     def reading(self) -> Reading:
         """Return the bands and the range."""
         return Reading(self.bands, self.value_range)
@@ -120,9 +124,8 @@ def without(settings: Settings, forgotten: Collection[str]) -> Settings:
             if len(values[item.name]) == len(value or ()):
                 held = ", ".join(value or ["nothing"])
                 raise UsageError(f"{wanted} is not among the archive's {key}, which are: {held}")
-        elif value is None:
+        elif not values.pop(_GOES_WITH.get(item.name, ""), None) and value is None:
             log.warning("The archive has no %s to forget", key)
-        values.pop(_GOES_WITH.get(item.name, ""), None)
     return Settings(**values)
 
 

@@ -1,5 +1,6 @@
 """The files of an archive's state, as one run reads them and then replaces them."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
@@ -14,11 +15,12 @@ from scenesig.archive.place import (
     REPORT,
     RESULTS,
     SETTINGS,
+    STATE_NAME,
     Archive,
     followed,
 )
 from scenesig.archive.results import checked, rows_as_written
-from scenesig.archive.settings import Settings, with_paths
+from scenesig.archive.settings import Settings, with_paths, without
 from scenesig.archive.settings_file import SettingsFile, parse_settings, spell_settings
 from scenesig.errors import OutputError
 from scenesig.files.atomic import swap_content, temporary_name
@@ -29,6 +31,8 @@ from scenesig.labels.results import Row
 from scenesig.labels.table import LabelTable, read_label_table
 from scenesig.outputs.tables import write_table
 from scenesig.search.words import parse_words
+
+log = logging.getLogger(__name__)
 
 
 class ChangedMeanwhile(OutputError):
@@ -50,12 +54,33 @@ class State:
         stored = SettingsFile(Settings(), str(archive.folder))
         stored = stored if content is None else parse_settings(content, path)
         self.archive = archive.claimed(stored.folder)
+        self._stored = stored
         self.is_new = content is None
         self.followed = partial(followed, old=stored.folder, new=self.archive.folder)
         self.settings = with_paths(stored.settings, self.followed)
         names = DECISIONS, MODEL, LEARNT, RESULTS, REPORT
         self.digests = {str(self.path(x)): digest_of(content_of(self.path(x))) for x in names}
         self.digests[str(path)] = digest_of(content)
+
+    def own_settings(self) -> Settings:
+        """Return them; but if this is a copy of an archive, without the outputs of the first."""
+        first = Path(self._stored.folder, STATE_NAME, SETTINGS)
+        if not first.exists() or self._stored.folder == str(self.archive.folder):
+            return self.settings
+        stored, present = self._stored.settings.chosen(), self.settings.chosen()
+        outputs = {
+            "links": "link-into",
+            "out": "out",
+            "report": "report",
+            "save_model": "save-model",
+        }
+        shared = [key for x, key in outputs.items() if x in stored and stored[x] == present[x]]
+        if shared:
+            log.warning(
+                "This is a copy of %s, which keeps its %s. Give the copy its own",
+                *(self._stored.folder, " and ".join(shared)),
+            )
+        return without(self.settings, shared)
 
     def path(self, name: str) -> Path:
         return self.archive.state / name

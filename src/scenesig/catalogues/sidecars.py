@@ -54,8 +54,7 @@ def remove_tags(
     With `group` or `category`, all other tags stay. So does the record of a correction that a
     person made in their catalogue.
     """
-    targets = [Target(photo_of(path), path, None) for path in find_sidecars(paths)]
-    update = SidecarUpdate(targets, group if group is None else checked_group(group), category)
+    update = SidecarUpdate.untagging(paths, group, category)
     return update.changes if dry_run else update.apply(force=True)
 
 
@@ -103,6 +102,11 @@ class SidecarUpdate:
         return cls(
             [Target(x.path, y, x) for x in labelled for y in _sidecars_for(x.path, lightroom)]
         )
+
+    @classmethod
+    def untagging(cls, paths: Paths, group: str | None, category: str | None) -> "SidecarUpdate":
+        targets = [Target(photo_of(path), path, None) for path in find_sidecars(paths)]
+        return cls(targets, group if group is None else checked_group(group), category)
 
     def apply(self, *, force: bool, log: UndoLog | None = None) -> list[Change]:
         """Carry it out, and return what changed. Each file that changes is read again first."""

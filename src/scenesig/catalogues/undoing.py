@@ -35,7 +35,10 @@ def undo_sidecar(
     """Put back its bytes; or, if it has been changed since, only the tags that it had."""
     path, photo = entry.path, entry.details
     now = read_sidecar(Path(path))
-    if now == before or (now is None and entry.after):
+    is_gone = entry.after and before is not None
+    if now is None and (is_gone or not os.path.exists(photo)):
+        return [Change("keep", path, "it has been moved or deleted since, so any tags in it stay")]
+    if now == before:
         return []
     if digest_of(now) == entry.after and not os.path.islink(path):
         if before is not None:

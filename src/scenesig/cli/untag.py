@@ -21,9 +21,9 @@ def command(
     """
     from scenesig.cli.run import SOME_SKIPPED
     from scenesig.cli.terminal import show_changes, show_messages
-    from scenesig.outputs import remove_tags
+    from scenesig.workflows import untag
 
     show_messages(quiet=False)
-    changes = remove_tags(paths, group=group, category=category, dry_run=dry_run)
+    changes = untag(paths, group=group, category=category, dry_run=dry_run)
     if not show_changes("Sidecars", changes, dry_run):
         raise typer.Exit(SOME_SKIPPED)

@@ -46,6 +46,8 @@ class ExampleList:
         A line for each bad cell, so that one run can report them all.
     remembered
         The pictures that an archive knew of before, and may lack without a word.
+    renamed
+        The new name of each category whose corrections are to follow it, by its old key.
     """
 
     decisions: list[Decision] = field(default_factory=list)
@@ -58,6 +60,7 @@ class ExampleList:
     edits: dict[str, Counter[tuple[Edit, bool]]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remembered: set[str] = field(default_factory=set)
+    renamed: dict[str, str] = field(default_factory=dict)
 
     @property
     def labels(self) -> dict[str, str]:
@@ -181,7 +184,8 @@ def _add_folder(root: str, examples: ExampleList) -> None:
 def add_table(table: LabelTable, examples: ExampleList) -> None:
     """Add what a person has said in a table of labels, results or an archive's decisions."""
     if is_of_decisions(table):
-        examples.add(read_decisions(table))
+        own = (x._replace(source=table.path) for x in read_decisions(table))
+        examples.add([x if x.is_correction else x._replace(medium=Medium.TABLE) for x in own])
         return
     decisions = []
     shown = set()

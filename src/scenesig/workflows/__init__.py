@@ -24,6 +24,7 @@ from scenesig.workflows.mapping import (
 from scenesig.workflows.teaching import Teaching
 from scenesig.workflows.training import train
 from scenesig.workflows.undoing import Undone, undo
+from scenesig.workflows.untagging import untag
 from scenesig.workflows.updating import update
 from scenesig.workflows.words import classify_by_words
 
@@ -57,5 +58,6 @@ __all__ = [
     "train_on_pixels",
     "train_on_raster",
     "undo",
+    "untag",
     "update",
 ]

@@ -129,7 +129,7 @@ class ArchiveRun:
         names = "tagged", "words", "descriptor", "classifier", "refine", "budget"
         options: dict[str, Any] = {name: getattr(settings, name) for name in names}
         examples = settings.sources() or self._once.imported
-        if not (examples or model or settings.tagged or settings.words):
+        if not (examples or settings.is_taught()):
             examples = [x.source for x in state.decisions if x.is_correction]
         return Teaching(examples=examples, model=model, **options)
 
@@ -152,9 +152,9 @@ class ArchiveRun:
 
     @cached_property
     def _copy_of_results(self) -> LabelTable | None:
-        """The table that `out` names, if an earlier run wrote it. It can be corrected too."""
-        out = self._settings.out
-        if not (out and out == self._state.settings.out and os.path.isfile(out)):
+        """The table that `out` has named until now. It can be corrected too."""
+        out = self._state.settings.out
+        if not (out and os.path.isfile(out)):
             return None
         if os.fspath(out).lower().endswith(".jsonl"):
             return None
@@ -246,7 +246,8 @@ class ArchiveRun:
     def _check_outputs(self) -> None:
         settings = self._settings
         check_writable(self._state.path(RESULTS))
-        outputs = [(None if self._copy_of_results else settings.out, Kind.RESULTS)]
+        is_taken_in = self._copy_of_results and self._copy_of_results.path == settings.out
+        outputs = [(None if is_taken_in else settings.out, Kind.RESULTS)]
         outputs += [(settings.report, Kind.REPORT), (settings.save_model, Kind.MODEL)]
         own = [*self._state.digests, settings.model]
         check_outputs(
@@ -261,7 +262,7 @@ class ArchiveRun:
     def _conclude(self, writer: Writer, totals: Totals, publication: Publication) -> None:
         once, context, copy = self._once, self._changes.context, self._copy_of_results
         command = once.next_command(self._state.archive.folder)
-        taken_in = context[copy.path] if copy else ""
+        taken_in = context.get(copy.path, "") if copy else ""
         context |= writer.write_results(self._rows, command, taken_in=taken_in, force=once.force)
         changes = (change for listed in publication.changes.values() for change in listed)
         skipped = [change.path for change in changes if change.action == "skip"]

@@ -81,7 +81,7 @@ def gather_decisions(
             listed,
             listing,
             tagged=tagged,
-            links=links,
+            links=[links] if links else [],
             group=group,
             categories=categories,
             dropped=dropped,
@@ -95,7 +95,7 @@ def gather_beside(
     listing: FileListing,
     *,
     tagged: Sequence[str],
-    links: StrPath | None,
+    links: Sequence[StrPath],
     group: str | None,
     categories: Collection[str],
     dropped: Collection[str],
@@ -112,13 +112,16 @@ def gather_beside(
         listed.established.update(decision.label for decision in of_keywords)
     group = _group_of(listed, group, categories)
     known = {*categories, *(x.label for x in listed.decisions if x.is_yes)} - {""}
-    moved_elsewhere = _add_links(listed, links, known, group) if links else []
+    moved_elsewhere = [x for folder in links for x in _add_links(listed, folder, known, group)]
     of_tags, written = read_corrections(_sidecars_of(listing), group, known, identify)
     listed.add(of_tags)
     listed.established |= written
     listed.check(categories, moved_elsewhere)
     # Drop before `settle`, or a dropped label could outrank a correction to its new name.
-    remaining = Decisions(listed.decisions).dropping(dropped)
+    named = [
+        x._replace(label=listed.renamed.get(label_key(x.label), x.label)) for x in listed.decisions
+    ]
+    remaining = Decisions(named).dropping(dropped)
     listed.decisions = remaining.found
     places = locate(listed.decisions, listing.paths, reading, extractor)
     return replace(_settled(listed, places, group, known), dropped=remaining.dropped)

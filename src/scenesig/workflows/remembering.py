@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from scenesig.archive.examples import copy_of, examples_away
+from scenesig.archive.examples import copy_of, examples_away, new_names
 from scenesig.archive.place import DECISIONS, EXAMPLES
 from scenesig.archive.settings import Settings, reading_of
 from scenesig.archive.state import State
@@ -60,6 +60,10 @@ class Memory:
         categories += map(str, fitted.classes_) if fitted else []
         listed = list_examples([*self._sources(), *self.imported], settings.encoding, categories)
         self._check_not_taught(listed, categories)
+        if dropped := set(map(label_key, self.dropped)):
+            examples = (x for x in self.state.decisions if not x.is_correction)
+            names = new_names(examples, listed.decisions, self.extractor)
+            listed.renamed = {key: name for key, name in names.items() if key in dropped}
         away = examples_away(self._of_sources(), listed.decisions, self.extractor)
         copies = {x: str(copy_of(x, self.state.path(EXAMPLES))) for x in away}
         copies = {x: copy for x, copy in copies.items() if os.path.isfile(copy)}
@@ -82,7 +86,7 @@ class Memory:
             listed,
             photos,
             tagged=settings.tagged,
-            links=settings.links,
+            links=list(filter(None, dict.fromkeys([self.state.settings.links, settings.links]))),
             group=settings.group or (fitted and fitted.group) or None,
             categories=[*categories, *{x.label for x in copies}],
             dropped=self.dropped,
@@ -104,7 +108,8 @@ class Memory:
         if not self.fitted and (lost := sorted(x for x in had if counts[label_key(x)] < 2)):
             raise InputError(
                 f"this run would forget {', '.join(lost)}, whose examples it cannot find. Put them "
-                f"back; or, if it is dropped or renamed, say so once with `dropped={lost[:1]}`"
+                f"back; or, if it is dropped or renamed, say so once with `dropped={lost[:1]}`. "
+                "Its corrections follow a renamed folder, and otherwise go with it"
             )
 
     def _sources(self) -> list[str]:

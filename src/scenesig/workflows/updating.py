@@ -7,6 +7,8 @@ from pathlib import Path
 
 from scenesig.archive.history import drop_old_logs
 from scenesig.archive.place import (
+    DECISIONS,
+    SETTINGS,
     Archive,
 )
 from scenesig.archive.settings import Settings, merged, real_place, with_paths, without
@@ -15,9 +17,8 @@ from scenesig.catalogues.own_keywords import levels_of
 from scenesig.collection import Extractor
 from scenesig.collection.extractor import extractor_or_new
 from scenesig.descriptors.spec import DEFAULT, DEFAULT_SPEC
-from scenesig.errors import OutputError, UsageError
+from scenesig.errors import InputError, OutputError, UsageError
 from scenesig.files.paths import StrPath
-from scenesig.labels.decision_table import is_of_decisions
 from scenesig.labels.names import is_same_label, label_key
 from scenesig.labels.table import read_label_table
 from scenesig.search.words import parse_words
@@ -78,10 +79,10 @@ def update(
 
 
 def _without_results(given: Settings) -> tuple[Settings, list[str]]:
-    """Set apart the tables that other runs wrote. Their corrections are taken in once."""
+    """Set apart the results tables of other runs. Their corrections are taken in once."""
     paths = given.sources()
     tables = (read_label_table(path, given.encoding) for path in paths if os.path.isfile(path))
-    imported = [x.path for x in tables if x.is_of_results() or is_of_decisions(x)]
+    imported = [x.path for x in tables if x.is_of_results()]
     return replace(given, examples=[path for path in paths if path not in imported]), imported
 
 
@@ -89,7 +90,12 @@ def _resolved(
     state: State, given: Settings, forget: Collection[str], dropped: Collection[str]
 ) -> Settings:
     """Return the run's settings, with nothing left to a default that could change or fall back."""
-    settings = merged(without(state.settings, forget), given)
+    settings = merged(without(state.own_settings(), forget), given)
+    if state.is_new and state.digest(DECISIONS) and not settings.is_taught():
+        raise InputError(
+            f"{state.path(SETTINGS)} is missing. Put it back, or give the options of the first run "
+            "again; the archive's decisions are still there"
+        )
     keys = set(map(label_key, dropped))
     words = [x for x in settings.words if label_key(parse_words([x])[0][0]) not in keys]
     tagged = [x for x in settings.tagged if label_key(levels_of(x)[-1]) not in keys]
@@ -99,8 +105,8 @@ def _resolved(
     group = state.learnt.group
     if group and not is_same_label(settings.group or group, group):
         raise UsageError(
-            f"this archive's tags are of the group {group}. To ask another question, give it a "
-            "state of its own with `state='FOLDER'`"
+            f"this archive's tags are of the group {group}. To ask another question, name a "
+            "new folder in `state=` too. If this archive was begun by a slip, undo its runs"
         )
     if settings.links and not given.links and not os.path.isdir(os.path.dirname(settings.links)):
         raise OutputError(

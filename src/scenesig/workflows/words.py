@@ -38,7 +38,7 @@ _SURE_MATCH = -6.5
 _CLEAR_MATCH = -5.0  # a search for anything turns up a few weak matches
 _SECOND_MATCH = -3.0  # a look-alike of the best match scores high too
 _LIKENESS_BONUS = 3.0  # for a copy of one of the person's examples
-_MOST_EACH = 20  # each pseudo-label is one member less in the unlabelled sample
+_MOST_EACH = 12  # each pseudo-label is one member less in the unlabelled sample
 _MOST_OF_NONE = 40
 
 
