@@ -71,6 +71,10 @@ class ProtectedFile(OutputError):
         return f"{self.path} {self.reason}; {way_out}"
 
 
+class TooManyRemovals(OutputError):
+    """A run would remove so many tags or links that it may be a slip."""
+
+
 class MissingWeights(ScenesigError):
     """A pretrained network's files can neither be found nor fetched."""
 

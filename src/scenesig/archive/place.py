@@ -28,9 +28,9 @@ SETTINGS, DECISIONS, MODEL, LEARNT = (
     "learnt.json",
 )
 RESULTS, REPORT, EXAMPLES, HISTORY = "results.csv", "report.html", "examples", "history"
-SEEN, THUMBNAILS, _LOCK = "seen.npz", "thumbnails", "lock"
+LABELS, SEEN, THUMBNAILS, _LOCK = "labels.csv", "seen.npz", "thumbnails", "lock"
 
-_NAMES = SETTINGS, DECISIONS, MODEL, LEARNT, RESULTS, REPORT, EXAMPLES, HISTORY, SEEN, THUMBNAILS
+_NAMES = SETTINGS, DECISIONS, MODEL, LEARNT, RESULTS, REPORT, EXAMPLES, HISTORY, LABELS
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Archive:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Wait for any other run. A state that is still without settings afterwards is removed."""
-        self._make_state()
+        self.make_state()
         say_waiting = partial(log.warning, "Waiting for another run to finish with %s", self.folder)
         try:
             with locked(self.state / _LOCK, say_waiting):
@@ -90,10 +90,13 @@ class Archive:
                 finally:
                     self._tidy()
         finally:
-            with suppress(OSError):  # it holds something
-                self.state.rmdir()
+            self.remove_if_empty()
 
-    def _make_state(self) -> None:
+    def remove_if_empty(self) -> None:
+        with suppress(OSError):  # it holds something
+            self.state.rmdir()
+
+    def make_state(self) -> None:
         check_outside_packages(self.state)
         try:
             self.state.mkdir(exist_ok=True)
@@ -105,8 +108,8 @@ class Archive:
                 f"cannot keep the state in {self.state}: {error.strerror}. For an archive that is "
                 "read-only, name another place with `state='FOLDER'`"
             ) from error
-        is_ours = self.state.name == STATE_NAME or not names.isdisjoint([SETTINGS, HISTORY])
-        if names - {_LOCK} and not is_ours:
+        is_ours = self.state.name == STATE_NAME or not names.isdisjoint([SETTINGS, HISTORY, SEEN])
+        if names - {_LOCK, LABELS} and not is_ours:
             raise UsageError(f"{self.state} holds other files; give the state a folder of its own")
 
     def _tidy(self) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from scenesig.archive.examples import changes_to_copies
 from scenesig.archive.learnt import Learnt
-from scenesig.archive.place import EXAMPLES, LEARNT, MODEL, REPORT, RESULTS, THUMBNAILS
+from scenesig.archive.place import EXAMPLES, LABELS, LEARNT, MODEL, REPORT, RESULTS, THUMBNAILS
 from scenesig.archive.settings import Settings, reading_of
 from scenesig.archive.state import ChangedMeanwhile, State
 from scenesig.collection import Extractor
@@ -38,7 +38,7 @@ class Writer:
         settings, state = self.settings, self.state
         state.write_decisions(decisions, settings.words)
         state.write_settings(replace(settings, group=group))
-        sources = set(settings.sources())
+        sources = set(settings.sources()) - {str(state.path(LABELS))}  # which are in the archive
         examples = [x for x in decisions if x.source in sources and x.medium != Medium.LINK]
         reading = reading_of(settings, self.model)
         copies = changes_to_copies(examples, state.path(EXAMPLES), reading, self.extractor)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from scenesig.errors import FallbackRefused, OutputError
+from scenesig.errors import FallbackRefused, TooManyRemovals
 from scenesig.labels.results import Row
 
 _MOST_REMOVED = 10
@@ -66,7 +66,7 @@ def check_removals(tallies: list[Tally]) -> None:
     if excessive := [tally for tally in tallies if tally.excessive()]:
         nouns = " and ".join(tally.noun for tally in excessive)
         labels = ", ".join(sorted({label for tally in excessive for label in tally.excessive()}))
-        raise OutputError(
+        raise TooManyRemovals(
             f"this run would remove many {nouns} of {labels}, so it wrote nothing. Check its "
             "examples and options. If you mean it, add `force=True`"
         ).with_details([line for tally in tallies for line in tally.lines()])

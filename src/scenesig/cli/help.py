@@ -6,7 +6,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 COMMANDS = {
-    "Photos": "update undo label search classify train untag index demo".split(),
+    "Photos": "update undo label themes search classify train untag index demo".split(),
     "Maps": ["map"],
     "Research": "evaluate extract plot".split(),
 }

@@ -14,8 +14,10 @@ def command(
     *,
     folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="The collection.")],
     labels: Annotated[
-        Path, Option("--labels", metavar="FILE.csv", help="Keep the labels here; made if need be.")
-    ],
+        Path | None,
+        Option("--labels", metavar="FILE.csv", help="Keep the answers here, and use no archive."),
+    ] = None,
+    state: options.State = None,
     port: Annotated[
         int,
         Option(min=0, max=65535, metavar="N", show_default=False, help="[default: any free one]"),
@@ -26,7 +28,10 @@ def command(
     classifier: options.Classifier = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Label a collection in the browser, while the model learns and suggests."""
+    """See what is in an archive, and teach it tags, in the browser.
+
+    It shows the archive's tags and themes. Writing from the page is an update.
+    """
     from scenesig.cli.terminal import log, show_messages
     from scenesig.descriptors.spec import DEFAULT
     from scenesig.labelling import LabellingPage
@@ -38,6 +43,7 @@ def command(
         folders,
         labels,
         descriptor or DEFAULT,
+        state=state,
         classifier=classifier or "default",
         exhaustive=exhaustive,
         reading=common.reading(),
@@ -46,6 +52,7 @@ def command(
         **common.extraction(),
     ) as page:
         print(page.address, flush=True)
-        log.info("Open that address. Every label is saved in %s at once; Ctrl-C stops.", labels)
+        table = page.session.store.path
+        log.info("Open that address. Your answers are saved in %s; Ctrl-C stops.", table)
         page.serve(open_browser=not no_browser)
         accept_interrupt()

@@ -124,6 +124,11 @@ class Siglip(VisionTransformer):
         return _find(os.fspath(self.model) or os.environ.get(self.variable, ""))
 
 
+def is_at_hand() -> bool:
+    """Tell whether it can be used without a download."""
+    return bool(os.environ.get(RELEASE.variable)) or RELEASE.is_cached()
+
+
 @cache
 def _find(name: str) -> Weights:
     if not name:

@@ -14,7 +14,7 @@ from scenesig.collection.pictures import thumbnail
 from scenesig.errors import ScenesigError
 from scenesig.images.decoded import Scale
 from scenesig.images.reader import read_picture
-from scenesig.labelling.finishing import OUTPUTS, Json
+from scenesig.labelling.cards import Json
 from scenesig.labelling.session import LabellingSession
 from scenesig.labelling.store import Action
 
@@ -96,68 +96,38 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         indexer = session.indexer
         return thumbnail(read_picture(indexer.paths[number], indexer.reading(), scale), side)
 
-    def by_path(name: str) -> dict[str, str]:
-        pairs = field(name, list)
-        if not all(
-            type(pair) is list and len(pair) == 2 and type(pair[1]) is str for pair in pairs
-        ):
-            abort(400, "expected pairs of an image and a label")
-        return {session.indexer.paths[image_id(number)]: label for number, label in pairs}
-
     def ids(name: str) -> list[int]:
         return list(map(image_id, field(name, list)))
 
-    def accept() -> Action:
-        labels, seen = by_path("labels"), by_path("seen")
-        if labels.keys() != seen.keys():
-            abort(400, "expected the label that was seen for each image")
-        return confirm(seen)
+    def fields(**kinds: type) -> Json:
+        return {name: field(name, kind) for name, kind in kinds.items()}
 
-    def confirm(seen: dict[str, str] | None = None) -> Action:
-        sure = {session.indexer.paths[number] for number in ids("sure")}
-        return session.store.confirm(by_path("labels"), seen, sure=sure)
+    def chosen() -> Json:
+        return fields(tag=str, period=str, folder=int, words=str)
 
-    def undo() -> Action:
+    def undo() -> tuple[str, Action]:
         if not 0 <= field("action", int) < len(actions):
             abort(404, "there is no such action")
-        return session.store.undo(actions[field("action", int)])
+        return "", session.store.undo(actions[field("action", int)])
 
-    def preview() -> Json:
-        if (output := field("output", str)) not in OUTPUTS:
-            abort(400, f"expected one of {', '.join(OUTPUTS)}")
-        return session.finisher.preview(output, field("folder", str), field("group", str))
-
-    changes: dict[str, Callable[[], Action]] = {
-        "assign": lambda: session.store.assign(by_path("labels")),
-        "confirm": confirm,
-        "accept": accept,
+    changes: dict[str, Callable[[], tuple[str, Action]]] = {
+        "answer": lambda: session.answer(
+            field("kind", str), field("name", str), ids("yes"), ids("no"), ids("skipped")
+        ),
+        "answer-all": lambda: session.answer_all(
+            chosen(), field("name", str), field("isYes", bool)
+        ),
+        "rename": lambda: session.rename(field("name", str), field("to", str)),
+        "delete": lambda: session.rename(field("name", str), None),
         "undo": undo,
-        "create": lambda: session.store.create(field("name", str)),
-        "rename": lambda: session.store.rename(field("name", str), field("to", str)),
-        "delete": lambda: session.store.delete(field("name", str)),
-    }
-    notes: dict[str, Callable[[], None]] = {
-        "skip": lambda: session.store.pass_over(session.indexer.paths[x] for x in ids("ids")),
-        "unskip": lambda: session.store.pass_over(None),
-        "vouch": lambda: session.store.vouch(by_path("seen")),
-        "measure-more": lambda: session.measure_more(field("page", int)),
-        "answered": lambda: session.note_answers([session.indexer.paths[x] for x in ids("ids")]),
     }
     questions: dict[str, Callable[[], Json]] = {
         "state": session.state,
-        "labels": lambda: {"labels": session.labels_of(ids("ids"))},
-        "suspect-count": lambda: {"count": session.suspect_count()},
-        "measure": session.measure,
-        "words": lambda: session.matching(field("text", str)),
-        "suspects": session.suspects,
-        "preview": preview,
-        "finish": lambda: session.finisher.write(field("plan", str)),
-        "finish-by-force": lambda: session.finisher.write(field("plan", str), force=True),
-        "suggestions": session.suggestions,
-        "similar": lambda: session.similar(image_id(field("id", int))),
-        "labelled": lambda: session.labelled(field("name", str), ids("passed")),
-        "predicted": lambda: session.predicted(
-            field("name", str), ids("passed"), field("doubtfulFirst", bool), field("isFresh", bool)
+        "question": lambda: session.question(field("kind", str), field("subject", str)),
+        "browse": lambda: session.browse(chosen(), max(0, field("start", int))),
+        "photo": lambda: session.photo(image_id(field("id", int))),
+        "write": lambda: session.write(
+            fields(output=str, folder=str, group=str, plan=str, force=bool)
         ),
     }
 
@@ -174,15 +144,12 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
     def api(name: str) -> Json:
         if name in questions:
             return questions[name]()
-        if name in notes:
-            notes[name]()
-            return {}
         if name not in changes:
             abort(404)
-        action = changes[name]()
+        tag, action = changes[name]()
         with registering:
             actions.append(action)
             number = len(actions) - 1
-        return {"action": number if action else None, "changed": len(action.changes)}
+        return {"action": number if action else None, "tag": tag}
 
     return app

@@ -1,12 +1,13 @@
 """The collection behind the page, described in the background while the user works."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from scenesig.arrays import Floats, Integers
+from scenesig.catalogues.dates import date_of
 from scenesig.collection import Extractor
 from scenesig.collection.describer import Describer
 from scenesig.collection.value_range import describe_fitting_range
@@ -17,11 +18,13 @@ from scenesig.files.paths import real_path_finder
 from scenesig.images.options import Reading
 from scenesig.images.sources import FileSource
 from scenesig.images.walk import FileListing
+from scenesig.labels.identity import content_id
 from scenesig.runtime.process_state import one_blas_thread
 from scenesig.search.embedding import EMBEDDING_LENGTH, Embedder, fit_embedder
+from scenesig.search.themes import looks_of
 from scenesig.workflows.locating import picture_ids
 
-_FIRST = 600
+_FIRST = 1000
 _NEXT = 256
 
 
@@ -41,24 +44,22 @@ class BackgroundIndexer:
     ) -> None:
         self.listing = listing
         self.paths = list(dict.fromkeys(map(real_path_finder(), listing.paths)))
-        self.size = len(self.paths)  # labelled files from elsewhere are added after these
+        self.size = len(self.paths)
         self.descriptor = descriptor
         self.new_extractor = new_extractor
         self.embeddings = np.zeros((self.size, EMBEDDING_LENGTH), np.float32)
         self.is_ready = np.zeros(self.size, bool)
+        self.dates = np.zeros(self.size, "datetime64[s]")
         self.done = 0
         self.problems: dict[str, str] = {}  # why each of these files cannot be read
         self.failure = ""
         self._reading = reading
-        self._width = descriptor.width()
         self._is_reading_settled = threading.Event()
         self._embedder: Embedder | None = None
+        self._looks, self._columns = looks_of(descriptor)
         self._ids = {path: number for number, path in enumerate(self.paths)}
-        self._numbering = threading.Lock()
-        self._originals: dict[bytes, int] = {}  # the first image with each digest
-        self._digests: dict[str, bytes] = {}
-        self._is_original = np.zeros(self.size, bool)
-        self._kept: dict[str, Batch] = {}
+        self._of_others: dict[str, Floats | None] = {}  # embeddings, besides `embeddings`
+        self._content_ids: dict[str, str] = {}
         self._is_stopping = False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -82,48 +83,46 @@ class BackgroundIndexer:
         with self.new_extractor() as extractor:
             yield Describer(self.descriptor, self.reading(), extractor)
 
-    def id_of(self, path: str) -> int:
-        with self._numbering:
-            if path not in self._ids:
-                self._ids[path] = len(self.paths)
-                self.paths.append(path)
-            return self._ids[path]
+    def id_of(self, path: str) -> int | None:
+        return self._ids.get(path)
 
-    def files_so_far(self) -> list[str]:
+    def ids_of(self, paths: Iterable[str]) -> Integers:
+        """Return those of the files that are in the collection."""
+        return np.array([x for x in map(self._ids.get, paths) if x is not None], int)
+
+    def files_so_far(self) -> Sequence[str]:
         """Return the files that have been described; in the end, the unreadable ones too."""
         if self.is_done:
-            return self.paths[: self.size]
+            return self.paths
         return [self.paths[number] for number in np.flatnonzero(self.is_ready).tolist()]
 
-    def others_than(self, paths: Iterable[str]) -> Integers:
-        """Return one copy of each described picture, but for those in these files."""
-        is_other = self.is_ready & self._is_original
-        digests = (self._digests.get(path, b"") for path in paths)
-        is_other[[self._originals[x] for x in digests if x in self._originals]] = False
-        return np.flatnonzero(is_other)
-
-    def described(self, paths: Iterable[str]) -> Batch:
-        """Return those of these files that can be read. Their features are kept for next time."""
-        paths = list(paths)
-        if new := [path for path in paths if path not in self._kept]:
+    def embedded(self, paths: Iterable[str]) -> dict[str, Floats]:
+        """Return the embeddings of any files that can be read, also from outside the collection."""
+        ids = {path: self._ids.get(path) for path in paths}
+        ready = {
+            x: self.embeddings[y] for x, y in ids.items() if y is not None and self.is_ready[y]
+        }
+        if new := [x for x in ids if x not in ready and x not in self._of_others]:
             with self.describing() as describer:
-                for batch in describer.files(new):
-                    self._note(batch)
-                    self._kept |= {x.key: batch.take([row]) for row, x in enumerate(batch.images)}
-        rows = (self._kept[path] for path in paths if path in self._kept)
-        return Batch.joined(rows, self._width).readable()
-
-    def embed(self, features: Floats) -> Floats:
-        """Return embeddings, on axes that are fitted on the first features that it is given."""
-        if self._embedder is None:
-            self._embedder = fit_embedder(features, self.descriptor.blocks())
-        return self._embedder.embed(features)
+                batch = describer.joined(describer.files(new)).readable()
+            keys = (image.key for image in batch.images)
+            vectors = self._embed(batch.features) if batch and self._embedder else ()
+            self._of_others |= dict.fromkeys(new) | dict(zip(keys, vectors, strict=False))
+        return {x: y for x in ids if (y := ready.get(x, self._of_others.get(x))) is not None}
 
     def content_ids(self, paths: list[str]) -> dict[str, str]:
-        if not paths:
-            return {}
-        with self.describing() as describer:
-            return picture_ids(paths, describer)
+        if new := [path for path in paths if path not in self._content_ids]:
+            with self.describing() as describer:
+                self._content_ids |= picture_ids(new, describer)
+        return {path: self._content_ids[path] for path in paths if path in self._content_ids}
+
+    def _embed(self, features: Floats) -> Floats:
+        """The axes are fitted on the first features that it is given."""
+        looks = features[:, self._columns]
+        if self._embedder is None:
+            self._embedder = fit_embedder(looks, self._looks.blocks())
+        with one_blas_thread:
+            return self._embedder.embed(looks)
 
     def _work(self) -> None:
         order = [self.paths[at] for at in np.random.default_rng(0).permutation(self.size)]
@@ -155,19 +154,11 @@ class BackgroundIndexer:
         self.done = self.size
 
     def _add(self, batch: Batch, extractor: Extractor) -> None:
-        self._note(batch)
+        self.problems |= {x.key: str(x.problem) for x in batch.images if x.problem}
         if usable := batch.readable():
             ids = [self._ids[image.key] for image in usable.images]
-            with one_blas_thread:
-                self.embeddings[ids] = self.embed(usable.features)
+            self._content_ids |= {x.key: content_id(x.digest, x.fingerprint) for x in usable.images}
+            self.embeddings[ids] = self._embed(usable.features)
+            self.dates[ids] = [date_of(image.key) for image in usable.images]
             self.is_ready[ids] = True
         self.done = min(self.size - 1, len(extractor.statistics.met))
-
-    def _note(self, batch: Batch) -> None:
-        for image in batch.images:
-            if image.problem:
-                self.problems[image.key] = str(image.problem)
-                continue
-            self._digests[image.key] = image.digest
-            if (number := self.id_of(image.key)) < self.size:
-                self._is_original[self._originals.setdefault(image.digest, number)] = True

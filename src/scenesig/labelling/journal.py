@@ -1,4 +1,4 @@
-"""A write-ahead journal of the page's changes to a label table, in the user's state folder.
+"""A write-ahead journal of the page's answers and notes, in the user's state folder.
 
 A spreadsheet can replace the table with an older copy at any time, or hold it locked.
 """
@@ -6,40 +6,36 @@ A spreadsheet can replace the table with an older copy at any time, or hold it l
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
 from scenesig.errors import InputError
 from scenesig.files.atomic import replacing
-from scenesig.labelling.audit import Audit
+from scenesig.labels.answers import Answer
+from scenesig.labels.editable_table import EditableTable, Entry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Changes = dict[str, tuple[str, str]]  # for each file, its label before and after
+SKIPPED, CHECKED, TALLY, FORMER = "skipped", "checked", "tally", "former"
+NoteKey = tuple[str, str, str]  # one of those kinds, a tag, and a path if it is of one photo
 
 
 @dataclass
 class Journal:
-    """The labels as they should be, and how they came to be so.
+    """The answers as they should be.
 
     Attributes
     ----------
-    history
-        What each revision changed.
-    order
-        Every category that there has been, in the order of their number keys.
-    first_rows
-        The files that the table had before the page first changed it.
-    passed
-        The files that the user has skipped.
-    vouched
-        The labels that the user has checked.
-    unlearnt
-        The files whose labels only agreed with a sure guess.
-    audits
-        The last few samples of tags for the user to answer for, the latest first.
+    entries
+        By path. One without answers remembers that they were taken back.
+    taken_in
+        For each row that a person has edited, that row as it was last read.
+    notes
+        The photos that were skipped or checked; each tag's measurement; and tags that are no more.
     last_written
         The choices with which tags or links were last written.
     stamp
@@ -48,49 +44,40 @@ class Journal:
         Whether the table holds all of this.
     """
 
-    labels: dict[str, str] = field(default_factory=dict)
-    unused: list[str] = field(default_factory=list)
-    history: dict[int, Changes] = field(default_factory=dict)
-    order: list[str] = field(default_factory=list)
-    first_rows: list[str] = field(default_factory=list)
-    passed: list[str] = field(default_factory=list)
-    vouched: dict[str, str] = field(default_factory=dict)
-    unlearnt: list[str] = field(default_factory=list)
-    audits: list[Audit] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    taken_in: dict[str, Entry] = field(default_factory=dict)
+    notes: dict[NoteKey, Any] = field(default_factory=dict)
     last_written: dict[str, str] = field(default_factory=dict)
     stamp: str | None = None
     is_saved: bool = True
 
-    def lacking_in(self, labels: dict[str, str], revision: int) -> Changes:
-        """Return our changes that a table of this revision lacks. An edit of its own stands."""
-        return {
-            path: (before, self.labels.get(path, ""))
-            for number, changes in self.history.items()
-            if number > revision
-            for path, (before, _) in changes.items()
-            if labels.get(path, "") == before != self.labels.get(path, "")
-        }
+    def last_serial(self) -> int:
+        return max((entry.serial for entry in self.entries.values()), default=0)
 
     def write(self, path: Path) -> None:
+        values = {"format": FORMAT_VERSION, **vars(self), "notes": list(self.notes.items())}
         path.touch(0o600)
         with replacing(path) as draft:
-            draft.write_text(json.dumps({"format": FORMAT_VERSION, **vars(self)}, default=vars))
+            draft.write_text(json.dumps(values))
 
     @classmethod
-    def read(cls, path: Path) -> "Journal":
+    def read(cls, path: Path, table: Path, encoding: str | None) -> "Journal":
         try:
             values = json.loads(path.read_bytes() or b"{}")
-            if values.pop("format", 0) > FORMAT_VERSION:
+            version = values.pop("format", FORMAT_VERSION)
+            if version > FORMAT_VERSION:
                 raise ValueError("it is from a newer scenesig")
-            history = {
-                int(number): {file: (old, new) for file, (old, new) in changes.items()}
-                for number, changes in values.pop("history", {}).items()
-            }
-            audits = [Audit(**audit) for audit in values.pop("audits", [])]
-            return cls(history=history, audits=audits, **values)
+            if version == 1:
+                return _of_format_1(values, EditableTable(table, encoding))
+            for name in ("entries", "taken_in"):
+                values[name] = {x: _entry(*fields) for x, fields in values.get(name, {}).items()}
+            values["notes"] = {tuple(key): value for key, value in values.get("notes", [])}
+            return cls(**values)
         except FileNotFoundError:
             return cls()
-        except (ValueError, TypeError, AttributeError) as error:
+        except InputError:
+            raise
+        except (ValueError, TypeError, AttributeError, KeyError) as error:
             raise InputError(
                 f"cannot use {path} ({error}); if your label table is whole, delete this file"
             ) from error
@@ -99,3 +86,33 @@ class Journal:
 def journal_path(table: Path) -> Path:
     name = hashlib.sha256(os.fsencode(table)).hexdigest()[:16]
     return platformdirs.user_state_path("scenesig", ensure_exists=True) / f"labels-{name}.json"
+
+
+def _entry(answers: list[list[Any]], *others: Any) -> Entry:
+    return Entry(tuple(Answer(*fields) for fields in answers), *others)
+
+
+def _of_format_1(values: dict[str, Any], table: EditableTable) -> Journal:
+    """A photo had one label, and the name of an empty column told how old a table was."""
+    marks = (re.fullmatch(r"scenesig_revision_(\d+)", name) for name in table.columns)
+    revision = next((int(mark[1]) for mark in marks if mark), 0)
+    rows = {path: entry for path, (entry, _) in table.entries().items()}
+    if not revision and rows.keys().isdisjoint(values["first_rows"]):
+        return Journal()  # it is a fresh start under the same name
+    labels = values["labels"]
+    later = (changes for number, changes in values["history"].items() if int(number) > revision)
+    journal = Journal(dict(rows), last_written=values.get("last_written", {}), is_saved=False)
+    for path, (before, _) in (pair for changes in later for pair in changes.items()):
+        if "".join(x.label for x in rows.get(path, Entry()).answers) == before:
+            answers = (Answer(labels[path], True, 0),) if path in labels else ()
+            journal.entries[path] = Entry(answers, 1, path not in values["unlearnt"])
+    journal.stamp = table.stamp()
+    for tag in set(labels.values()):
+        journal.notes |= {(SKIPPED, tag, path): True for path in values.get("passed", ())}
+    journal.notes |= {(CHECKED, x, path): True for path, x in values.get("vouched", {}).items()}
+    for audit in reversed(values["audits"]):
+        for tag, drawn in audit["drawn"].items():
+            if given := [labels[x] for x in drawn if x in audit["answered"] and x in labels]:
+                counts = [audit["sizes"][tag], len(given), given.count(tag)]
+                journal.notes[TALLY, tag, ""] = {"sample": audit["basis"], "counts": counts}
+    return journal

@@ -1,198 +1,121 @@
-"""The models that the labels give, and their verdicts on the collection."""
+"""The tags that `classify` would give by the answers so far, worked out in the background."""
 
 import threading
-from collections import Counter
-from collections.abc import Callable, Generator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from scenesig.errors import InputError, ScenesigError
+from scenesig.errors import ScenesigError
 from scenesig.files.path_collections import PathList
-from scenesig.images.resolution import ground_resolution
+from scenesig.files.paths import real_path_finder
 from scenesig.images.walk import FileListing
 from scenesig.labelling.indexer import BackgroundIndexer
-from scenesig.learning.head import can_be_learnt, is_none
-from scenesig.learning.splits import even_sample
-from scenesig.learning.verdicts import Verdict
-from scenesig.model.examples import Examples
-from scenesig.model.hints import with_sideways
-from scenesig.model.training import fit_training
-from scenesig.model.unlabelled import draw_sample
-from scenesig.workflows import Training, classify
+from scenesig.labelling.knowledge import Knowledge
+from scenesig.labels.results import MAY_ALSO_BE, Row
+from scenesig.learning.head import can_be_learnt
+from scenesig.workflows import Teaching, classify
 
-_MOST_FOR_GUESSES = 200
-_LEAST_TO_BROWSE = 5000
-_TOO_FEW = "first label at least two images of one category"
+_PAUSE_SECONDS = 1.0  # so that the page's next question is not kept waiting
 
-ByPath = dict[str, str]
-Verdicts = Generator[tuple[str, Verdict], None, None]
+Flags = NDArray[np.bool_]
 
 
-class Judgement:
-    """One model's verdicts on the images that had been described, made in a thread of its own."""
+class Guesses:
+    """For each tag, the photos that have it and those for which it is unsure.
+
+    `digest` is that of the `Knowledge` that gave them.
+    """
 
     def __init__(
-        self,
-        labels: ByPath,
-        files: list[str],
-        judge: Callable[[], Verdicts],
-        after: "Judgement | None",
+        self, indexer: BackgroundIndexer, digest: str = "", rows: Iterable[Row] = ()
     ) -> None:
-        self.labels = labels
-        self.files = files
-        self.verdicts: dict[str, Verdict] = {}
-        self.is_finished = False
-        self.failure = ""
-        self._is_cancelled = False
-        self._thread = threading.Thread(target=self._work, args=(judge, after), daemon=True)
-        self._thread.start()
+        self.digest = digest
+        self.sure = defaultdict[str, Flags](lambda: np.zeros(indexer.size, bool))
+        self.unsure = defaultdict[str, Flags](lambda: np.zeros(indexer.size, bool))
+        self._indexer = indexer
+        self._real_path = real_path_finder()
+        for row in rows:
+            self.add(row)
 
-    @property
-    def can_be_browsed(self) -> bool:
-        return self.is_finished or len(self.verdicts) >= _LEAST_TO_BROWSE
-
-    def cancel(self, seconds_to_wait: float | None = 0) -> None:
-        self._is_cancelled = True
-        self._thread.join(seconds_to_wait)
-
-    def _work(
-        self,
-        judge: Callable[[], Verdicts],
-        after: "Judgement | None",
-    ) -> None:
-        try:
-            if after:
-                after.cancel(None)
-            if self._is_cancelled:
-                return
-            with closing(judge()) as verdicts:
-                for path, verdict in verdicts:
-                    if self._is_cancelled:
-                        return
-                    self.verdicts[path] = verdict
-            self.is_finished = True
-        except ScenesigError as error:
-            self.failure = str(error)
-        except Exception as error:  # such as a plug-in's; the page must not wait for ever
-            self.failure = repr(error)
-            raise
+    def add(self, row: Row) -> None:
+        number = self._indexer.id_of(self._real_path(row.path)) if row.label else None
+        if number is not None:
+            for tag in row.tags():
+                self.sure[tag][number] = True
+            further = row.note.partition(MAY_ALSO_BE)[2].split(", ")
+            for tag in filter(None, [row.label * (row.status == "unsure"), *further]):
+                self.unsure[tag][number] = True
 
 
 class Learner:
-    """Learns as `classify` does, so that the page shows what that command would write."""
+    """No view waits for it. Until it has finished, they show its last `guesses`.
 
-    def __init__(self, indexer: BackgroundIndexer, classifier: str, exhaustive: bool) -> None:
+    Attributes
+    ----------
+    failure
+        Why the last attempt failed, if it did.
+    """
+
+    def __init__(self, indexer: BackgroundIndexer, teaching: Teaching, **judging: Any) -> None:
         self.indexer = indexer
-        self.exhaustive = exhaustive
-        self.classifier = classifier
-        self._fit = lru_cache(maxsize=2)(self._fit_anew)
-        self._lock = threading.Lock()
-        self._latest: Judgement | None = None
-
-    def settings(self) -> str:
-        """Return all that decides its tags, besides the labels."""
-        indexer = self.indexer
-        parts = indexer.descriptor.spec(), indexer.size
-        return repr([*parts, self.classifier, self.exhaustive])
+        self.teaching = teaching
+        self.judging = judging
+        self.guesses = Guesses(indexer)
+        self.failure = ""
+        self._wanted: tuple[Knowledge, Sequence[str]] | None = None
+        self._is_wanted = threading.Event()
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
-        if self._latest:
-            self._latest.cancel(5)
+        self._stop.set()
+        self._is_wanted.set()
+        self._thread.join(5)
 
-    def training(self, labels: ByPath) -> Training | None:
-        """Learn the categories that have two images, if there is one such."""
-        return self._fit(tuple(sorted(labels.items())))
+    def is_current(self, knowledge: Knowledge) -> bool:
+        return self.guesses.digest == knowledge.digest
 
-    def required_training(self, labels: ByPath) -> Training:
-        if training := self.training(labels):
-            return training
-        raise InputError(_TOO_FEW)
+    def follow(self, knowledge: Knowledge) -> bool:
+        """Learn from this, unless that has been done or begun. Tell whether it is under way."""
+        indexer, teaching = self.indexer, self.teaching
+        labels = [label for _, label in knowledge.decisions.to_learn()]
+        if not (can_be_learnt(labels) or teaching.words or teaching.model):
+            self.guesses, self._wanted, self.failure = Guesses(indexer, knowledge.digest), None, ""
+        if self.is_current(knowledge) or not indexer.done:
+            return False
+        # While describing goes on, a few more images are no reason to start again.
+        least = indexer.size if indexer.is_done else indexer.done / 2
+        wanted = self._wanted
+        if not wanted or wanted[0].digest != knowledge.digest or len(wanted[1]) < least:
+            self._wanted, self.failure = (knowledge, indexer.files_so_far()), ""
+            self._is_wanted.set()
+        return not self.failure
 
-    def quick_training(self, labels: ByPath) -> Training | None:
-        """Learn from few enough of the labels that nobody has to wait."""
-        if len(labels) <= _MOST_FOR_GUESSES:
-            return self.training(labels)
-        pairs = sorted(labels.items())
-        names, numbers = np.unique([label for _, label in pairs], return_inverse=True)
-        rows = even_sample(numbers, max(_MOST_FOR_GUESSES, 2 * len(names)))
-        return self.training(dict(pairs[row] for row in rows))
+    def _work(self) -> None:
+        while self._is_wanted.wait() and not self._stop.wait(_PAUSE_SECONDS):
+            self._is_wanted.clear()
+            try:
+                if wanted := self._wanted:
+                    self._judge(*wanted)
+            except Exception as error:  # also a plug-in's; the page must not wait for ever
+                self.failure = str(error) if isinstance(error, ScenesigError) else repr(error)
 
-    def _verdicts(self, labels: ByPath, files: list[str]) -> Verdicts:
-        training = self.required_training(labels)
-        with self.indexer.new_extractor() as extractor:
-            examples = with_sideways(training.examples, extractor)
-            training = fit_training(examples, self.classifier)
+    def _judge(self, knowledge: Knowledge, files: Sequence[str]) -> None:
+        indexer = self.indexer
+        guesses = Guesses(indexer)
+        with indexer.new_extractor() as extractor:
             listing = FileListing(PathList(files))
-            run = classify(listing, training, exhaustive=self.exhaustive, extractor=extractor)
-            yield from run.verdicts()
-
-    def judgement(self, labels: ByPath) -> Judgement:
-        """Return the judgement by these labels, which may have only just begun.
-
-        Raises
-        ------
-        ScenesigError : once, if it has failed.
-        """
-        if not can_be_learnt(labels.values()):
-            raise InputError(_TOO_FEW)
-        with self._lock:
-            latest = self._latest
-            if latest and latest.failure:
-                self._latest = None
-                raise ScenesigError(latest.failure)
-            files = self.indexer.files_so_far()
-            # While describing goes on, a few more images are no reason to start again.
-            least = len(files) if self.indexer.is_done else len(files) / 2
-            if latest is None or latest.labels != labels or len(latest.files) < least:
-                judge = partial(self._verdicts, labels, files)
-                latest = self._latest = Judgement(labels, files, judge, after=latest)
-            return latest
-
-    def last_judgement(self) -> Judgement | None:
-        """Return the last that was asked for, whatever has been labelled since."""
-        latest = self._latest
-        return None if latest is None or latest.failure else latest
-
-    def share_changed(self, judgement: Judgement, last: int) -> float | None:
-        """Return the share of the tags on unlabelled images that the last labels have changed."""
-        earlier = _without_last(judgement.labels, last)
-        if not self.training(earlier):
-            return None
-        pairs = [
-            (_tag(verdict), _tag(judgement.verdicts.get(path)))
-            for path, verdict in self._verdicts(earlier, draw_sample(judgement.files))
-            if path not in judgement.labels
-        ]
-        tagged = [pair for pair in pairs if any(pair)]
-        return sum(old != new for old, new in tagged) / len(tagged) if tagged else None
-
-    def _fit_anew(self, pairs: tuple[tuple[str, str], ...]) -> Training | None:
-        labels = dict(pairs)
-        batch = self.indexer.described(labels)
-        names = [labels[image.key] for image in batch.images]
-        if not can_be_learnt(names):
-            return None
-        counts = Counter(names)
-        resolution = ground_resolution([image.key for image in batch.images])
-        examples = Examples(
-            batch, names, self.indexer.descriptor, self.indexer.reading(), resolution
-        )
-        usable = examples.where([counts[name] > 1 or is_none(name) for name in names])
-        return fit_training(usable, self.classifier)
-
-
-def _without_last(labels: ByPath, count: int) -> ByPath:
-    """Each category keeps half, since a table may be sorted by category rather than by time."""
-    spare = {name: size // 2 for name, size in Counter(labels.values()).items()}
-    earlier = dict(labels)
-    for path, name in reversed(labels.items()):
-        if spare[name] and len(labels) - len(earlier) < count:
-            spare[name] -= 1
-            del earlier[path]
-    return earlier
-
-
-def _tag(verdict: Verdict | None) -> str:
-    return verdict.label if verdict and verdict.status == "ok" else ""
+            options = {"reading": indexer.reading(), "extractor": extractor, **self.judging}
+            run = classify(listing, self.teaching, decisions=knowledge.decisions, **options)
+            with closing(run):
+                for row in run:
+                    if self._is_wanted.is_set():
+                        return
+                    guesses.add(row)
+        guesses.digest = knowledge.digest if len(files) == indexer.size else ""
+        self.guesses = guesses

@@ -1,302 +1,237 @@
-"""What the page shows: suggestions, likenesses, the collection by category, and how good it is."""
+"""What the page shows, and what each of its actions does."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
-from typing import Any
+import random
+import threading
+import time
+from collections.abc import Sequence
 
 import numpy as np
 
 from scenesig.arrays import Integers
+from scenesig.catalogues.corrections import read_corrections
+from scenesig.catalogues.sidecar_names import adobe_sidecar, usual_sidecar
 from scenesig.errors import InputError
 from scenesig.files.text import readable
-from scenesig.labelling.audit import LAST_LABELS, Audit
-from scenesig.labelling.finishing import Finisher, Json
-from scenesig.labelling.journalled_table import Labels
-from scenesig.labelling.learner import Judgement, Learner
-from scenesig.labelling.store import LabelStore
-from scenesig.labels.names import is_same_label
-from scenesig.learning.active import OUTSIDE, varied_groups, worth_asking
-from scenesig.learning.head import NONE, can_be_learnt, is_none
-from scenesig.learning.verdicts import UNFAMILIAR, Scope, judge
-from scenesig.runtime.process_state import one_blas_thread
-from scenesig.search.embedding import nearest
-from scenesig.search.words import MATCH, ask_about, best_rows, parse_words
+from scenesig.labelling.browser import Browser
+from scenesig.labelling.cards import Json, stacked
+from scenesig.labelling.finishing import Finisher
+from scenesig.labelling.journal import CHECKED, SKIPPED
+from scenesig.labelling.knowledge import Knowledge
+from scenesig.labelling.learner import Flags, Guesses, Learner
+from scenesig.labelling.questions import BATCH, Questions
+from scenesig.labelling.store import Action, LabelStore, checked_name
+from scenesig.labels.answers import Answer
+from scenesig.labels.names import label_key
 
-BATCH = 24
-PAGE = 120
-SETTLED_SHARE = 0.1
-"""Labelling no longer helps when the last labels have changed less than this share of the tags."""
+PAGE = 72
 
 _MOST_NAMED = 100
-_AUDITS_KEPT = 3
-_SEEN_FOR_WORDS = 150  # which takes some seconds
-_GROUPS = 10
-_PER_GROUP = 4
-
-Guesses = Mapping[int, tuple[str, float | None]]  # a category and its confidence, by image
+_COVER = 4
+_MOST_TAUGHT_AT_ONCE = 10
+_FRESH_SECONDS = 3  # after which a photo may have been deleted
 
 
 class LabellingSession:
-    """One collection, one label table, and the model that the labels give."""
+    """One collection, one label table, and the model that the answers give."""
 
-    def __init__(self, learner: Learner, store: LabelStore) -> None:
+    def __init__(self, learner: Learner, store: LabelStore, finisher: Finisher) -> None:
         self.indexer = learner.indexer
         self.learner = learner
         self.store = store
-        self.finisher = Finisher(learner, store)
+        self.finisher = finisher
+        self.browser = Browser(self.indexer)
+        self.questions = Questions(learner)
+        self._lock = threading.Lock()
+        self._known: tuple[object, float, Knowledge] | None = None
+        store.identify = self.indexer.content_ids
+        store.said_elsewhere = self._said_elsewhere
+        self._take_results()
+
+    def knowledge(self) -> Knowledge:
+        with self._lock:
+            earlier = self.finisher.earlier
+            key = self.store.refresh(), id(earlier)
+            if not self._known or self._known[0] != key or self._has_lost_a_photo(*self._known[1:]):
+                self._known = (
+                    key,
+                    time.monotonic(),
+                    Knowledge(self.store, earlier.decisions, earlier.tags),
+                )
+            return self._known[2]
 
     def state(self) -> Json:
-        """Return what is known without any training."""
-        indexer = self.indexer
-        counts = self.store.categories()
+        """Return the tags, and how far the work in the background has come."""
+        indexer, knowledge = self.indexer, self.knowledge()
+        is_learning = self.learner.follow(knowledge)
         problems = list(indexer.problems.copy().items())
+        obstacle = self.store.obstacle and f"Your answers wait, because {self.store.obstacle}"
         return {
-            "table": readable(str(self.store.path)),
-            "usualChoices": self.finisher.usual_choices(),
-            "categories": [{"name": name, "count": count} for name, count in counts.items()],
-            "canLearn": can_be_learnt(Counter(counts).elements()),
-            "measured": self._measured(),
-            "restored": self.store.restored,
-            "obstacle": self.store.obstacle,
+            "name": self.browser.folder_names()[0],
+            "tags": [self._summary(knowledge, tag) for tag in knowledge.answers],
+            "themes": self.browser.themes(),
             "images": indexer.size,
             "done": indexer.done,
-            "passed": len(self.store.passed()),
+            "isLearning": is_learning,
             "unreadable": len(problems),
             "problems": [(readable(x), readable(y)) for x, y in problems[:_MOST_NAMED]],
-            "failure": indexer.failure,
+            "trouble": readable(indexer.failure or obstacle or self.learner.failure),
+            "writing": self.finisher.choices(),
         }
 
-    def labels_of(self, numbers: Iterable[int]) -> list[tuple[int, str]]:
-        """Return the present label of each of these images."""
-        labels = self.store.current().by_path
-        return [(number, labels.get(self.indexer.paths[number], "")) for number in numbers]
+    def question(self, kind: str, subject: str) -> Json:
+        """Return the photos for a tag's question; or those that would start a tag."""
+        knowledge, questions = self.knowledge(), self.questions
+        choosers = {
+            "unsure": questions.unsure,
+            "check": questions.to_check,
+            "measure": questions.to_measure,
+        }
+        if kind in choosers:
+            return {"cards": choosers[kind](knowledge, self._tag(knowledge, subject))}
+        if kind == "words":
+            order, count = self.browser.matching(subject)
+        elif kind == "theme":
+            order, count = self.browser.theme(self._number(subject))[: 20 * BATCH], 20 * BATCH
+        else:
+            order, count = self.browser.like(self._number(subject), 10 * BATCH), 1
+        likely = set(order[:count].tolist())
+        cards = stacked(self.indexer, order, BATCH).cards
+        return {"cards": [card | {"isYes": card["id"] in likely} for card in cards]}
 
-    def suspect_count(self) -> int:
-        """Return how many unchecked labels look wrong."""
-        training = self.learner.training(self.store.current().to_learn())
-        return len({x.path for x in training.suspects()} - self.store.vouched()) if training else 0
+    def browse(self, chosen: Json, start: int) -> Json:
+        """Return a page of the photos that have the `chosen` tag, period, folder and words."""
+        knowledge = self.knowledge()
+        order = self._chosen(knowledge, chosen)
+        cards, end = stacked(self.indexer, order, PAGE, min(start, len(order)))
+        tagged = {tag: self._has(knowledge, tag) for tag in knowledge.answers}
+        for card in cards:
+            card["tags"] = [tag for tag, has in tagged.items() if has[card["id"]]]
+        found = {"cards": cards, "total": len(order), "next": end if end < len(order) else None}
+        return found | {"months": self.browser.months(), "folders": self.browser.folder_names()}
 
-    def suggestions(self) -> Json:
-        """Return what is most worth labelling, leaving out what the user has passed over."""
-        labels = self.store.current()
-        indexer = self.indexer
-        training = self.learner.quick_training(labels.to_learn())
-        unseen = indexer.others_than([*labels.by_path, *self.store.passed()])
-        if len(unseen) == 0:
-            return {"groups": [], "waiting": not (indexer.is_done or indexer.failure)}
-        if training is None:
-            found = varied_groups(indexer.embeddings[unseen], _GROUPS, _PER_GROUP)
-            groups = [self._group(f"Alike {n}", unseen[x], labels) for n, x in enumerate(found, 1)]
-            return {"groups": groups, "opening": True}
-
-        rough = self._roughly_guessed(unseen, labels)
-        head = training.classifier.head_
-        batch = indexer.described(indexer.paths[number] for number in rough)
-        guesses = {}
-        verdicts = judge(head, batch.features, Scope.CLASSES)
-        for image, verdict in zip(batch.images, verdicts, strict=True):
-            guess = rough[self._id(image.key)]
-            if guess in head.categories:  # which one with a single example is not
-                is_outside = verdict.doubt == UNFAMILIAR and not self.learner.exhaustive
-                guess = NONE if is_outside else verdict.label
-            guesses[self._id(image.key)] = guess, None
-        ordered = sorted(guesses, key=lambda x: (is_none(guesses[x][0]), guesses[x][0].casefold()))
-        return {"groups": [self._group("Worth labelling next", ordered, labels, guesses)]}
-
-    def similar(self, number: int) -> Json:
-        """Return the images most like this one."""
-        if not (number < self.indexer.size and self.indexer.is_ready[number]):
-            raise InputError("this image is not among those described so far")
-        ready = np.flatnonzero(self.indexer.is_ready)
-        near, _ = nearest(
-            self.indexer.embeddings[ready], self.indexer.embeddings[number], 2 * BATCH
+    def photo(self, number: int) -> Json:
+        """Return its date and path, and for every tag a person's answer or the model's guess."""
+        knowledge, guesses, path = (
+            self.knowledge(),
+            self.learner.guesses,
+            self.indexer.paths[number],
         )
-        title = f"Like {os.path.basename(self.indexer.paths[number])}"
-        return {"groups": [self._group(title, ready[near], self.store.current())]}
-
-    def matching(self, text: str) -> Json:
-        """Return the unlabelled images that best match ``NAME[=PHRASE]``, to be confirmed."""
-        ((name, phrase),) = parse_words([text])
-        indexer = self.indexer
-        labels = self.store.current()
-        name = next((x for x in labels.counts() if is_same_label(x, name)), "")
-        unseen = indexer.others_than(labels.by_path)
-        paths = [indexer.paths[number] for number in unseen]
-        vectors = indexer.embeddings[unseen]
-        with indexer.describing() as describer:
-            logits = ask_about([phrase], paths, vectors, _SEEN_FOR_WORDS, describer)[:, 0]
-        best = best_rows(logits, BATCH)
-        guesses = {int(unseen[row]): (name, None) for row in best if logits[row] >= MATCH}
-        return {"groups": [self._group(f"Most like “{phrase}”", unseen[best], labels, guesses)]}
-
-    def labelled(self, category: str, passed: Collection[int]) -> Json:
-        """Return a page of the user's own examples of a category, the latest first."""
-        labels = self.store.current()
-        numbers = [self._id(path) for path, x in reversed(labels.by_path.items()) if x == category]
-        return self._page(f"Labelled {category}", numbers, passed, labels, {})
-
-    def predicted(
-        self, category: str, passed: Collection[int], doubtful_first: bool, is_fresh: bool = True
-    ) -> Json:
-        """Return a page of the unlabelled images that the model puts in a category.
-
-        Unless `is_fresh`, the last model will do, so that turning a page needs no wait.
-        """
-        labels = self.store.current()
-        judgement = self.learner.last_judgement()
-        if is_fresh or not (judgement and category in judgement.labels.values()):
-            judgement = self.learner.judgement(labels.to_learn())
-        if not judgement.can_be_browsed:
-            return _waiting_for(judgement) | {"total": 0, "pagesLeft": 0}
-        is_growing = not judgement.is_finished
-        judged = len(judgement.verdicts if is_growing else judgement.files) / self.indexer.size
-        guesses = {}
-        for number in self.indexer.others_than(labels.by_path).tolist():
-            if verdict := judgement.verdicts.get(self.indexer.paths[number]):
-                if verdict.status == "none" and is_none(category):
-                    guesses[number] = category, 1 - verdict.confidence
-                elif verdict.status != "none" and verdict.label == category:
-                    guesses[number] = category, verdict.confidence
-        numbers = sorted(guesses, key=lambda number: guesses[number][1], reverse=not doubtful_first)
-        page = self._page(f"Predicted {category}", numbers, passed, labels, guesses)
-        for card in page["groups"][0]["images"]:
-            card["isSure"] = judgement.verdicts[self.indexer.paths[card["id"]]].status != "unsure"
-        return page | {"judged": judged, "isGrowing": is_growing}
-
-    def suspects(self) -> Json:
-        """Return the unchecked labels that the other labels support least, the weakest first."""
-        labels = self.store.current()
-        training = self.learner.required_training(labels.to_learn())
-        examples = training.examples
-        support = training.support()
-        vouched = self.store.vouched()
-        ranked = (x for x in np.argsort(support) if examples.batch.images[x].key not in vouched)
-        guesses = {}
-        for row in islice(ranked, BATCH):
-            chances = training.held_out[row]
-            guess = examples.categories[chances.argmax()], float(chances.max())
-            guesses[self._id(examples.batch.images[row].key)] = guess
-        return {"groups": [self._group("Labels to check", guesses, labels, guesses)]}
-
-    def measure(self) -> Json:
-        """Return the page of tags to answer for. A model that has learnt more gets a new sample."""
-        labels = self.store.current()
-        if not (audit := self._current_audit(labels)):
-            judgement = self.learner.judgement(labels.to_learn())
-            if not judgement.is_finished:
-                return _waiting_for(judgement)
-            changed = self.learner.share_changed(judgement, LAST_LABELS)
-            tagged = self._tagged(judgement, labels)
-            audit = Audit.of(tagged, labels.by_path, self.learner.settings(), changed)
-            # An undo, or another tab, may go back to an earlier one.
-            with self.store.noting() as journal:
-                journal.audits = [audit, *journal.audits][:_AUDITS_KEPT]
-        number = audit.open_page(labels.by_path)
-        page = audit.page(number)
-        groups = []
-        for name in filter(page.get, self.store.categories()):
-            guesses = dict.fromkeys(map(self._id, page[name]), (name, None))
-            groups.append(self._group(f"Is this {name}?", guesses, labels, guesses))
-        return {"groups": groups, "page": number, "hasMore": audit.has_more()}
-
-    def measure_more(self, page: int) -> None:
-        """Add a page to the sample, unless that has been done since this one was shown."""
-        labels = self.store.current()
-        settings = self.learner.settings()
-        with self.store.noting() as journal:
-            for audit in journal.audits:
-                if audit.is_current(labels.by_path, settings) and audit.has_more():
-                    audit.pages = max(audit.pages, page + 1)
-
-    def note_answers(self, paths: list[str]) -> None:
-        """Count these files' labels as answers to the samples that showed them."""
-        with self.store.noting() as journal:
-            for audit in journal.audits:
-                audit.note_answers(paths)
-
-    def _current_audit(self, labels: Labels) -> Audit | None:
-        audits = (audit for audit in self.store.audits() if audit.drawn)
-        return next((x for x in audits if self._is_current(x, labels)), None)
-
-    def _is_current(self, audit: Audit, labels: Labels) -> bool:
-        return audit.is_current(labels.by_path, self.learner.settings())
-
-    def _measured(self) -> Json | None:
-        labels = self.store.current()
-        answered = (x for x in self.store.audits() if x.tallies(labels.by_path))
-        if not (audit := self._current_audit(labels) or next(answered, None)):
-            return None
-        each, overall = audit.precisions(labels.by_path)
+        tags = []
+        for tag, answers in knowledge.answers.items():
+            guess = (
+                "sure" if guesses.sure[tag][number] else "unsure" * int(guesses.unsure[tag][number])
+            )
+            answer = answers.get(path, False if path in knowledge.closed else None)
+            tags.append({"name": tag, "answer": answer, "guess": guess})
+        date = str(self.indexer.dates[number])[:16].replace("T", " ")
         return {
-            "each": [{"name": name, **estimate._asdict()} for name, estimate in each.items()],
-            "overall": overall and overall._asdict(),
-            "untagged": [x for x in self.store.categories() if x not in audit.sizes],
-            "tags": sum(audit.sizes.values()),
-            "labelled": audit.labelled,
-            "isCurrent": self._is_current(audit, labels),
-            "changed": audit.changed,
-            "isSettled": audit.changed is not None and audit.changed < SETTLED_SHARE,
+            "path": readable(path),
+            "date": date,
+            "folder": self.browser.folder_of(number),
+            "tags": tags,
         }
 
-    def _tagged(self, judgement: Judgement, labels: Labels) -> dict[str, list[str]]:
-        tagged = defaultdict(list)
-        for number in self.indexer.others_than(labels.by_path).tolist():
-            path = self.indexer.paths[number]
-            if (verdict := judgement.verdicts.get(path)) and verdict.status == "ok":
-                tagged[verdict.label].append(path)
-        return dict(tagged)
+    def answer(
+        self, kind: str, name: str, yes: Sequence[int], no: Sequence[int], skipped: Sequence[int]
+    ) -> tuple[str, Action]:
+        """Take the answers to a question of this kind, or with ``photo`` for one photo."""
+        knowledge, paths = self.knowledge(), self.indexer.paths
+        if kind == "start" and not yes:
+            raise InputError("choose at least one photo that has this tag")
+        tag = (
+            checked_name(name, knowledge.answers) if kind == "start" else self._tag(knowledge, name)
+        )
+        answers = {paths[x]: is_yes for is_yes, some in [(True, yes), (False, no)] for x in some}
+        notes = {(SKIPPED, tag, paths[number]): True for number in skipped}
+        if kind == "measure":
+            notes |= self.questions.tally_with(knowledge, tag, answers)
+        if kind == "check":
+            notes = {(CHECKED, tag, paths[number]): True for number in [*yes, *no, *skipped]}
+            answers = {x: y for x, y in answers.items() if knowledge.answers[tag].get(x) != y}
+        return tag, self.store.answer(tag, answers, notes, may_replace=kind in ("check", "photo"))
 
-    def _roughly_guessed(self, unseen: Integers, labels: Labels) -> dict[int, str]:
-        """Choose a batch, and give each image the category that its embedding suggests."""
-        batch = self.indexer.described(labels.to_learn())
-        given = [labels.by_path[image.key] for image in batch.images]
-        names = sorted(name for name in set(given) if not is_none(name))
-        numbers = np.array([OUTSIDE if is_none(name) else names.index(name) for name in given])
-        examples = self.indexer.embed(batch.features)
-        with one_blas_thread:
-            rows, guesses = worth_asking(self.indexer.embeddings[unseen], examples, numbers, BATCH)
-        return {int(unseen[row]): names[guess] for row, guess in zip(rows, guesses, strict=True)}
+    def answer_all(self, chosen: Json, name: str, is_yes: bool) -> tuple[str, Action]:
+        """Answer for all that `browse` shows and that has no answer. Only a few are learnt from."""
+        knowledge = self.knowledge()
+        tag = checked_name(name, knowledge.answers) if is_yes else self._tag(knowledge, name)
+        paths = [self.indexer.paths[x] for x in self._chosen(knowledge, chosen).tolist()]
+        paths = [path for path in paths if path not in knowledge.answers.get(tag, ())]
+        unlearnt = random.Random(0).sample(paths, max(0, len(paths) - _MOST_TAUGHT_AT_ONCE))
+        return tag, self.store.answer(tag, dict.fromkeys(paths, is_yes), unlearnt=unlearnt)
 
-    def _id(self, path: str) -> int:
-        return self.indexer.id_of(path)
+    def rename(self, name: str, new: str | None) -> tuple[str, Action]:
+        """Rename a tag, merge it with another, or with no new name delete it."""
+        knowledge = self.knowledge()
+        tag = self._tag(knowledge, name)
+        if label_key(tag) not in knowledge.own:
+            raise InputError(f"{tag} is also taught outside this page; change it there, and update")
+        new = None if new is None else checked_name(new, knowledge.answers.keys() - {tag})
+        return new or "", self.store.rename(tag, new)
 
-    def _page(
-        self,
-        title: str,
-        numbers: list[int],
-        passed: Collection[int],
-        labels: Labels,
-        guesses: Guesses,
-    ) -> Json:
-        """Paginate by the images already shown, and not by offset, which labelling would shift."""
-        before = set(passed)
-        rest = [number for number in numbers if number not in before]
-        group = self._group(title, rest[:PAGE], labels, guesses)
-        return {"groups": [group], "total": len(numbers), "pagesLeft": -(-len(rest) // PAGE)}
+    def write(self, choices: Json) -> Json:
+        written = self.finisher.write(self.knowledge(), choices)
+        self._take_results()
+        return written
 
-    def _group(
-        self, title: str, numbers: Iterable[Any], labels: Labels, guesses: Guesses | None = None
-    ) -> Json:
-        images = []
-        for number in map(int, numbers):
-            path = self.indexer.paths[number]
-            guess, confidence = (guesses or {}).get(number, ("", None))
-            label = labels.by_path.get(path, "")
-            name = os.path.basename(path)
-            images.append(
-                {
-                    "id": number,
-                    "name": name,
-                    "label": label,
-                    "guess": guess,
-                    "confidence": confidence,
-                }
-            )
-        return {"title": title, "images": images}
+    def _take_results(self) -> None:
+        if (earlier := self.finisher.earlier).rows:
+            self.learner.guesses = Guesses(self.indexer, earlier.digest, earlier.rows)
 
+    def _summary(self, knowledge: Knowledge, tag: str) -> Json:
+        has, guesses = self._has(knowledge, tag), self.learner.guesses
+        given = self.indexer.ids_of(
+            path for path, is_yes in knowledge.answers[tag].items() if is_yes
+        )
+        return self.questions.progress(knowledge, tag) | {
+            "name": tag,
+            "count": int(has.sum()),
+            "unsure": int((guesses.unsure[tag] & self.questions.is_open(knowledge, tag)).sum()),
+            "answers": len(knowledge.answers[tag]),
+            "cover": list(
+                dict.fromkeys([*given[:_COVER].tolist(), *np.flatnonzero(has)[:_COVER].tolist()])
+            )[:_COVER],
+        }
 
-def _waiting_for(judgement: Judgement) -> Json:
-    progress = len(judgement.verdicts) / max(1, len(judgement.files))
-    return {"groups": [], "waiting": True, "progress": progress}
+    def _has(self, knowledge: Knowledge, tag: str) -> Flags:
+        """Tell which photos have a tag, by a person's answer or else by the model's guess."""
+        answers, ids_of = knowledge.answers[tag], self.indexer.ids_of
+        has = self.learner.guesses.sure[tag].copy()
+        has[ids_of([*answers, *knowledge.closed, *knowledge.gone])] = False
+        has[ids_of(path for path, is_yes in answers.items() if is_yes)] = True
+        return has
+
+    def _chosen(self, knowledge: Knowledge, chosen: Json) -> Integers:
+        is_chosen = self.browser.is_in(chosen["period"], chosen["folder"])
+        if chosen["tag"]:
+            is_chosen &= self._has(knowledge, self._tag(knowledge, chosen["tag"]))
+        if not chosen["words"]:
+            return self.browser.latest_first(is_chosen)
+        best, count = self.browser.matching(chosen["words"])
+        matches: Integers = best[:count][is_chosen[best[:count]]]
+        return matches
+
+    def _tag(self, knowledge: Knowledge, name: str) -> str:
+        tag = next((x for x in knowledge.answers if label_key(x) == label_key(name)), None)
+        if tag is None:
+            raise InputError(f"there is no tag {name}")
+        return tag
+
+    def _number(self, text: str) -> int:
+        if not (text.isdecimal() and int(text) < self.indexer.size):
+            raise InputError("there is no such photo")
+        return int(text)
+
+    def _said_elsewhere(self, path: str) -> list[Answer]:
+        """A catalogue's correction counts even if no run has learnt it yet."""
+        earlier = self.finisher.earlier
+        sidecars = filter(None, [usual_sidecar(path), adobe_sidecar(path)])
+        tags = list(self._known[2].answers) if self._known else []
+        of_sidecars, _ = read_corrections(sidecars, earlier.group, tags, self.indexer.content_ids)
+        return [x.answer() for x in [*of_sidecars, *earlier.by_path.get(path, ())]]
+
+    def _has_lost_a_photo(self, since: float, knowledge: Knowledge) -> bool:
+        if time.monotonic() - since < _FRESH_SECONDS or not self._known:
+            return False
+        self._known = self._known[0], time.monotonic(), knowledge
+        return knowledge.gone != {path for path in knowledge.entries if not os.path.isfile(path)}

@@ -1,183 +1,164 @@
-"""What the user can do to labels and categories, and how each action is undone."""
+"""What a person can do to answers and tags. Every action is one step, which can be undone."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from scenesig.errors import InputError
-from scenesig.labelling.audit import Audit
-from scenesig.labelling.journal import Changes
-from scenesig.labelling.journalled_table import JournalledTable, Labels
-from scenesig.labels.names import label_key, tidy_label
+from scenesig.labelling.journal import FORMER, Journal, NoteKey
+from scenesig.labelling.journalled_table import JournalledTable
+from scenesig.labels.answers import Answer, revision_of
+from scenesig.labels.editable_table import Entry
+from scenesig.labels.names import is_same_label, label_key, tidy_label
 from scenesig.learning.head import is_none
 
 LONGEST_NAME = 100
+ANSWER = "answer"
 
-
-@dataclass(frozen=True)
-class Action:
-    """What one action changed, which is all that it takes to undo it."""
-
-    changes: Changes
-    created: tuple[str, ...]
-    dropped: tuple[str, ...]
-
-    def __bool__(self) -> bool:
-        return bool(self.changes or self.created or self.dropped)
+Values = dict[NoteKey, Any]  # notes, and under `ANSWER` a yes or a no; None takes one away
+Action = dict[NoteKey, tuple[Any, Any]]  # each value before and after
 
 
 class LabelStore(JournalledTable):
-    """Each action is on disk when its method returns: in the table, or else in the journal."""
+    """A photo has at most one answer for each tag.
 
-    def categories(self) -> dict[str, int]:
-        """Return the size of each category, in an order that lasts."""
+    Attributes
+    ----------
+    identify
+        Gives the content ids of files.
+    said_elsewhere
+        Gives what has been decided of a file in other places, which a new answer is to outrank.
+    """
+
+    identify: Callable[[list[str]], dict[str, str]] = staticmethod(lambda paths: {})
+    said_elsewhere: Callable[[str], list[Answer]] = staticmethod(lambda path: [])
+
+    def current(self) -> tuple[dict[str, Entry], Values]:
+        """Return the entries that have answers, the earliest first; and the notes."""
+        with self._up_to_date() as journal:
+            entries = sorted(journal.entries.items(), key=lambda pair: pair[1].serial)
+            return {path: x for path, x in entries if x.answers}, dict(journal.notes)
+
+    def refresh(self) -> int:
+        """Take in any other program's changes, and return the `version`."""
         with self._up_to_date():
-            counts = self._labels().counts()
-            return {name: counts[name] for name in self._journal.order if name in counts}
-
-    def passed(self) -> list[str]:
-        """Return the files that are not to be suggested again."""
-        with self._up_to_date():
-            return self._journal.passed
-
-    def pass_over(self, paths: Iterable[str] | None) -> None:
-        """Add to those files; with `None`, forget them all."""
-        with self.noting() as journal:
-            journal.passed = [] if paths is None else list(dict.fromkeys([*journal.passed, *paths]))
-
-    def vouched(self) -> set[str]:
-        """Return the files that still have the label which the user has checked."""
-        with self._up_to_date():
-            journal = self._journal
-            return {path for path, x in journal.vouched.items() if journal.labels.get(path) == x}
-
-    def vouch(self, labels: dict[str, str]) -> None:
-        with self.noting() as journal:
-            journal.vouched |= labels
-
-    def audits(self) -> list[Audit]:
-        with self._up_to_date():
-            return self._journal.audits
-
-    def former_categories(self) -> set[str]:
-        """Return those that were renamed, deleted or emptied on the page."""
-        with self._up_to_date():
-            journal = self._journal
-            earlier = {old for changes in journal.history.values() for old, _ in changes.values()}
-            return earlier - {"", *journal.labels.values()}
+            return self.version
 
     def last_written(self) -> dict[str, str]:
-        with self._up_to_date():
-            return self._journal.last_written
+        with self._up_to_date() as journal:
+            return journal.last_written
 
-    def confirm(
+    def note_written(self, choices: Mapping[str, str]) -> None:
+        with self._changing() as journal:
+            journal.last_written |= choices
+
+    def answer(
         self,
-        labels: dict[str, str],
-        seen: dict[str, str] | None = None,
+        tag: str,
+        answers: Mapping[str, bool | None],
+        notes: Values | None = None,
         *,
-        sure: Collection[str] = (),
+        may_replace: bool = True,
+        unlearnt: Iterable[str] = (),
     ) -> Action:
-        """Label files from a view that may be out of date.
+        """Say yes or no for some files, or take an answer back.
 
-        No category but ``none`` is made. With `seen`, a file is left alone unless it still has
-        that label. The labels of the files in `sure` only agree with a sure guess.
+        Unless it `may_replace`, a file keeps an answer that it was given meanwhile. The `unlearnt`
+        keep theirs without being learnt from.
         """
+        with self._changing() as journal:
+            values = {(ANSWER, tag, path): x for path, x in answers.items()}
+            values = {x: y for x, y in values.items() if may_replace or _value(journal, x) is None}
+            were_learnt = {
+                x for x in answers if (y := journal.entries.get(x)) and y.answers and y.teaches
+            }
+            action = self._set(journal, values | (notes or {}))
+            unlearnt = set(unlearnt) - were_learnt
+            for _, _, path in (key for key in action if key[0] == ANSWER):
+                journal.entries[path] = journal.entries[path]._replace(teaches=path not in unlearnt)
+            return action
 
-        def plan(now: Labels) -> _Plan:
-            known = now.counts()
-            wanted = {p: _spelling(x, known) if is_none(x) else x for p, x in labels.items()}
-            if gone := {x for x in wanted.values() if x and x not in known and not is_none(x)}:
-                raise InputError(f"there is no longer a category {min(gone)}")
-            is_as_seen = {x: seen is None or seen[x] == now.by_path.get(x, "") for x in labels}
-            given = {path: label for path, label in wanted.items() if is_as_seen[path]}
-            self._note_unlearnt(given, sure)
-            return given, [], []
-
-        return self._change(plan)
-
-    def assign(self, labels: dict[str, str]) -> Action:
-        """Label files by their real paths; an empty label clears one."""
-
-        def plan(now: Labels) -> _Plan:
-            names: dict[str, str] = {"": ""}
-            for label in filter(None, dict.fromkeys(labels.values())):
-                names[label] = _spelling(label, [*now.counts(), *names.values()])
-            given = {path: names[label] for path, label in labels.items()}
-            self._note_unlearnt(given, ())
-            return given, [], []
-
-        return self._change(plan)
-
-    def create(self, name: str) -> Action:
-        return self._change(lambda now: ({}, [_spelling(name, now.counts())], []))
-
-    def rename(self, old: str, new: str) -> Action:
-        """Rename a category; if there is one of the new name, merge them."""
-
-        def plan(now: Labels) -> _Plan:
-            if old not in now.counts():
-                raise InputError(f"there is no longer a category {old}")
-            name = _spelling(new, now.counts().keys() - {old})
-            if name not in now.counts():  # it keeps the number key
-                order = [x for x in self._journal.order if x != name]
-                order.insert(order.index(old), name)
-                self._journal.order = order
-            return (
-                {path: name for path, x in now.by_path.items() if x == old},
-                [name],
-                [old] * (name != old),
-            )
-
-        return self._change(plan)
-
-    def delete(self, name: str) -> Action:
-        """Drop a category, and clear its labels."""
-        return self._change(
-            lambda now: ({p: "" for p, x in now.by_path.items() if x == name}, [], [name])
-        )
+    def rename(self, old: str, new: str | None) -> Action:
+        """Move a tag's answers and notes to another name, which may be a tag; or drop them."""
+        with self._changing() as journal:
+            keys = [
+                (ANSWER, x.label, path) for path, y in journal.entries.items() for x in y.answers
+            ]
+            keys = [
+                x for x in [*keys, *journal.notes] if is_same_label(x[1], old) and x[0] != FORMER
+            ]
+            if not keys:
+                raise InputError(f"there is no longer a tag {old}")
+            values: Values = dict.fromkeys(keys)
+            for kind, _, path in keys if new else ():
+                assert new
+                own, other = (_value(journal, (kind, name, path)) for name in (old, new))
+                values[kind, new, path] = other or own  # in a merger, a yes to either is a yes
+            if not is_same_label(old, new or ""):
+                values[FORMER, old, ""] = True
+            return self._set(journal, values)
 
     def undo(self, action: Action) -> Action:
-        """Take an action back, but for the labels that have been changed again since."""
+        """Take an action back, but for the values that have been changed again since."""
+        with self._changing() as journal:
+            values = {x: old for x, (old, new) in action.items() if _exact(journal, x) == new}
+            return self._set(journal, values)
 
-        def plan(now: Labels) -> _Plan:
-            changes = action.changes.items()
-            labels = {
-                p: before for p, (before, after) in changes if now.by_path.get(p, "") == after
-            }
-            return labels, list(action.dropped), list(action.created)
+    def _set(self, journal: Journal, values: Values) -> Action:
+        action = {
+            x: (_exact(journal, x), new) for x, new in values.items() if _exact(journal, x) != new
+        }
+        paths = {path for kind, _, path in action if kind == ANSWER}
+        ids = self.identify([x for x in paths if not journal.entries.get(x, Entry()).content_id])
+        serial = journal.last_serial() + 1
+        entries = {path: journal.entries.get(path, Entry()) for path in paths}
+        # Removals come first, as a new spelling of a tag replaces the old one.
+        for (kind, tag, path), (_, new) in sorted(
+            action.items(), key=lambda x: x[1][1] is not None
+        ):
+            if kind == ANSWER:
+                answers = self._with_answer(entries[path].answers, tag, new, path)
+                entries[path] = entries[path]._replace(answers=answers, serial=serial)
+        journal.entries |= {
+            x: y._replace(content_id=ids.get(x, y.content_id)) for x, y in entries.items()
+        }
+        notes = journal.notes | {x: new for x, (_, new) in action.items() if x[0] != ANSWER}
+        journal.notes = {key: value for key, value in notes.items() if value is not None}
+        return action
 
-        return self._change(plan)
-
-    def _note_unlearnt(self, given: dict[str, str], sure: Collection[str]) -> None:
-        """A rename, an undo and a redo leave the marks as they are."""
-        journal = self._journal
-        changed = {path for path, x in given.items() if x and x != journal.labels.get(path)}
-        journal.unlearnt = sorted(set(journal.unlearnt) - changed | changed.intersection(sure))
-
-    def _change(self, plan: Callable[[Labels], "_Plan"]) -> Action:
-        with self._up_to_date():
-            before = self._labels()
-            wanted, created, dropped = plan(before)
-            changes = {
-                p: (before.by_path.get(p, ""), x)
-                for p, x in wanted.items()
-                if before.by_path.get(p, "") != x
-            }
-            old = before.counts()
-            categories = [name for name in [*old, *created] if name not in dropped]
-            if changes or set(categories) != set(old):
-                self._apply(changes, categories)
-            new = self._labels().counts()
-            return Action(changes, tuple(new.keys() - old), tuple(old.keys() - new))
+    def _with_answer(
+        self, answers: tuple[Answer, ...], tag: str, is_yes: bool | None, path: str
+    ) -> tuple[Answer, ...]:
+        others = [x for x in answers if not is_same_label(x.label, tag)]
+        if is_yes is None:
+            return tuple(others)
+        elsewhere = self.said_elsewhere(path)
+        latest = max(revision_of(tag, answers), revision_of(tag, elsewhere))
+        new = Answer(tag, is_yes, latest + 1 if latest or elsewhere else 0)
+        return tuple(sorted([*others, new], key=lambda x: (not x.is_yes, is_none(x.label))))
 
 
-_Plan = tuple[dict[str, str], list[str], list[str]]  # labels to set; categories to add, and drop
+def _value(journal: Journal, key: NoteKey) -> Any:
+    """Return a note, or an answer under any spelling of its tag."""
+    kind, tag, path = key
+    if kind != ANSWER:
+        return journal.notes.get(key)
+    answers = journal.entries.get(path, Entry()).answers
+    return next((x.is_yes for x in answers if is_same_label(x.label, tag)), None)
 
 
-def _spelling(name: str, categories: Iterable[str]) -> str:
+def _exact(journal: Journal, key: NoteKey) -> Any:
+    kind, tag, path = key
+    labels = (x.label for x in journal.entries.get(path, Entry()).answers)
+    return _value(journal, key) if kind != ANSWER or tag in labels else None
+
+
+def checked_name(name: str, tags: Iterable[str]) -> str:
+    """Return a new tag's name, or the spelling that it already has among `tags`."""
     name = tidy_label(name)
-    if not 0 < len(name) <= LONGEST_NAME or any(
-        unicodedata.category(c) in ("Cc", "Cs") for c in name
-    ):
-        raise InputError(f"a category's name takes 1 to {LONGEST_NAME} printable characters")
-    return next((known for known in categories if label_key(known) == label_key(name)), name)
+    is_printable = not any(unicodedata.category(x) in ("Cc", "Cs") for x in name)
+    if not (0 < len(name) <= LONGEST_NAME and is_printable):
+        raise InputError(f"a tag's name takes 1 to {LONGEST_NAME} printable characters")
+    if is_none(name):
+        raise InputError(f"{name} means no tag at all; choose another name")
+    return next((known for known in tags if label_key(known) == label_key(name)), name)

@@ -188,7 +188,8 @@ def _replaced(new: Decision, file: str, by_file: dict[str, Decision]) -> list[st
         return []
     old = by_file.get(file) or next(reversed(by_file.values()))
     is_same = is_same_label(old.label, new.label)
-    is_overridden = not new.is_correction and old.medium < new.medium == Medium.TABLE
+    is_example = new.is_yes and not new.is_correction
+    is_overridden = is_example and old.medium < new.medium == Medium.TABLE
     if not (is_same or is_none(new.label) or is_overridden):
         return []
     if old.revision < new.revision or (is_same and old.is_yes != new.is_yes):

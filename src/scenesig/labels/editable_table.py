@@ -2,24 +2,40 @@
 
 import io
 import os
-import re
 from pathlib import Path
+from typing import NamedTuple
 
-from scenesig.errors import InputError
+from scenesig.errors import InputError, OutputError
 from scenesig.files.atomic import replacing
 from scenesig.files.paths import real_path_finder
 from scenesig.files.stamps import current_stamp
+from scenesig.labels.answers import Answer, is_list, join_cell, spell_answers
 from scenesig.labels.csv_escaping import path_to_text, to_cell, write_rows
+from scenesig.labels.decision_table import is_of_decisions
 from scenesig.labels.decisions import Decision
 from scenesig.labels.identity import file_part, is_same_picture
-from scenesig.labels.names import USER, WITHDRAWN, tidy_label
+from scenesig.labels.names import label_key
 from scenesig.labels.results import REPLACED
-from scenesig.labels.table import LabelTable, read_label_table
+from scenesig.labels.table import WAS, LabelTable, read_label_table
 
-# A category with no image yet has a row of its own, with its name in this column.
-_UNUSED = "unused_category"
-# An empty column's name counts our saves, which shows how old a spreadsheet's copy is.
-_REVISION = re.compile(r"scenesig_revision_([0-9]{1,12})")
+_OWN_COLUMNS = "path", "label", "also", "not", "teaches", "content_id", WAS
+
+
+class Entry(NamedTuple):
+    """What a person has said of one photo.
+
+    Attributes
+    ----------
+    serial
+        The number of the save that last changed it.
+    teaches
+        False where it was only answered for together with many others.
+    """
+
+    answers: tuple[Answer, ...] = ()
+    serial: int = 0
+    teaches: bool = True
+    content_id: str = ""
 
 
 class TableChanged(ValueError):
@@ -38,59 +54,68 @@ class EditableTable:
                 str(path), ",", [["path", "label"]], [1], 0, {"path": 0, "label": 1}
             )
         table = self._table
-        marks = filter(None, map(_REVISION.fullmatch, table.columns))
+        if table.is_of_results() or is_of_decisions(table):
+            raise InputError(
+                f"{path} is a table that scenesig wrote; name a new one in `labels=`, and give "
+                "both as `examples=` later"
+            )
         self.code_page = table.encoding if table.is_in_code_page() else encoding
-        self.revision = next((int(mark[1]) for mark in marks), 0)
+        self.columns = table.columns
         self._rows: dict[str, list[list[str]]] = {}
-        self.unused: list[str] = []
         real_path = real_path_finder()
         for row, _ in table.entries():
             if table.cell(row, "path").strip():
                 self._rows.setdefault(real_path(table.file_of(row)), []).append(row)
-            elif name := tidy_label(table.cell(row, _UNUSED)):
-                self.unused.append(name)
 
-    def labels(self) -> dict[str, str]:
-        """Return the label of every file that has a row; it is empty where nobody decided one."""
-        labels = dict.fromkeys(self._rows, "")
-        for path, rows in self._rows.items():
-            for label in filter(None, map(self._table.decided_label, rows)):
-                labels[path] = label
-        return labels
-
-    def unlearnt(self) -> set[str]:
-        """Return the files whose labels are not to be learnt from."""
-        return {
-            path for path, rows in self._rows.items() if not all(map(self._table.teaches, rows))
-        }
+    def entries(self) -> dict[str, tuple[Entry, list[Answer] | None]]:
+        """Return what each file's rows say, and what they said when we wrote them, if we did."""
+        table = self._table
+        rows = [row for own in self._rows.values() for row in own]
+        names = [text for row in rows if not is_list(text := table.cell(row, "label"))]
+        written = {id(row): table.as_written(row) for row in rows}
+        names += (x.label for _, answers in written.values() for x in answers or ())
+        keys = set(map(label_key, set(names)))
+        found = {}
+        for path, own in self._rows.items():
+            said = (x for row in own for x in table.decisions(row, lambda x: label_key(x) in keys))
+            answers = {label_key(x.label): x.answer() for x in said}
+            serial, before = max(
+                (written[id(x)] for x in own), key=lambda x: (x[1] is not None, x[0])
+            )
+            facts = all(map(table.teaches, own)), table.id_of(own[0])
+            found[path] = Entry(tuple(answers.values()), serial, *facts), before
+        return found
 
     def identified(self) -> list[Decision]:
         """Return the decisions that know their picture by its content."""
         of_rows = (self._table.decisions(row) for row, _ in self._table.entries())
         return [said[-1] for said in of_rows if said and said[-1].content_id]
 
-    def set_label(
-        self, path: str, label: str, content_id: str = "", *, teaches: bool = True
-    ) -> None:
-        """Label a file, or with an empty label, withdraw the decision."""
+    def put(self, path: str, entry: Entry) -> None:
+        """Make a file's first row say all this. A row that then says nothing at all goes."""
         table = self._table
-        if label and path not in self._rows:
+        if path not in self._rows:
             self._rows[path] = [[]]
             table.rows += self._rows[path]
             self._put_path(table.rows[-1], path)
-        for row in self._rows.get(path, []):
-            self._put(row, "label", label or table.guess(row))
-            if table.is_of_results() or "decided_by" in table.columns:
-                undecided = WITHDRAWN if table.revision(row) else ""
-                self._put(row, "decided_by", USER if label else undecided)
-            if "teaches" in table.columns or (label and not teaches):
-                self._put(row, "teaches", "no" if label and not teaches else "")
-            if content_id:
-                self._put(row, "content_id", content_id)
-            if not label and "label_was" in table.columns:
-                self._put(row, "label_was", table.guess(row))
-            if not label and sum(map(bool, row)) == 1 + bool(table.id_of(row)):
-                row.clear()  # it no longer says anything of the file
+        label, *others = [x.label for x in entry.answers if x.is_yes] or [""]
+        cells = {
+            "label": label,
+            "also": join_cell(others),
+            "not": join_cell(x.label for x in entry.answers if not x.is_yes),
+            "teaches": "" if entry.teaches else "no",
+            "content_id": entry.content_id,
+            WAS: f"#{entry.serial}:{spell_answers(entry.answers)}",
+        }
+        for number, row in enumerate(self._rows[path]):
+            for column, text in cells.items():
+                if text or column in table.columns:
+                    self._put(row, column, "" if number else text)
+            own = {table.columns.get(column) for column in _OWN_COLUMNS}
+            if (number or not entry.answers) and not any(
+                x for at, x in enumerate(row) if at not in own
+            ):
+                row.clear()
 
     def repoint(self, places: dict[tuple[str, str], Decision | None]) -> None:
         """Give rows, known by their paths and ids, the new ones of their pictures.
@@ -109,27 +134,9 @@ class EditableTable:
                     row, "note", f"{self._table.cell(row, 'note')} {REPLACED}{key[0]}".strip()
                 )
 
-    def save(self, unused: list[str], revision: int) -> None:
-        """Write the table whole, with a row for each of these categories that have no image.
-
-        Raises `TableChanged` if another program's save came first; that one then stays.
-        """
+    def save(self) -> None:
+        """Raise `TableChanged` if another program's save came first; that one then stays."""
         table = self._table
-        mark = f"scenesig_revision_{self.revision}"
-        self._put([], mark, "")
-        table.rows[table.header][table.columns[mark]] = f"scenesig_revision_{revision}"
-        for row in table.rows[table.header + 1 :]:
-            if table.cell(row, _UNUSED):
-                self._put(row, _UNUSED, "")
-                if not any(row):
-                    row.clear()
-        for name in unused:
-            table.rows.append([])
-            self._put(table.rows[-1], _UNUSED, name)
-        if not unused and table.columns.get(_UNUSED) == len(table.rows[table.header]) - 1:
-            position = table.columns.pop(_UNUSED)
-            for row in table.rows[table.header :]:
-                del row[position : position + 1]
         rows = table.rows[: table.header] + [row for row in table.rows[table.header :] if row]
         text = io.StringIO(newline="")
         write_rows(rows, text, table.delimiter)
@@ -154,7 +161,7 @@ class EditableTable:
         try:  # the page is a guess, and only writing it back is sure to keep the user's bytes
             return text.encode(self._table.encoding)
         except UnicodeEncodeError as error:
-            raise InputError(
+            raise OutputError(
                 f"{self._table.path} is not Unicode, and cannot hold {text[error.start]!r}; "
                 "save it as CSV UTF-8 in a spreadsheet first"
             ) from error

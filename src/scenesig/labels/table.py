@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -29,6 +30,9 @@ from scenesig.labels.results import REPLACED
 from scenesig.learning.head import NONE, is_none
 
 MAX_TABLE_BYTES = 512 * 2**20
+
+WAS = "scenesig_was"
+"""The column in which each row of the labelling page says what it was."""
 
 _HEADER_SEARCH_ROWS = 50
 
@@ -87,10 +91,9 @@ class LabelTable:
         `is_known` tells a category's name from a list of labels.
         """
         if not self.is_of_results():
-            labels = typed_labels(self.cell(row, "label"), is_known, may_be_new=False)
-            if labels and label_key(self.cell(row, "decided_by")) not in ("", USER):
+            carried, edits = [], self.plain_answers(row, is_known)
+            if edits and label_key(self.cell(row, "decided_by")) not in ("", USER):
                 raise self._lost("predicted", "corrections cannot be told from guesses")
-            carried, edits = [], [Answer(label, True, 0) for label in labels]
         else:
             carried = self._carried(row)
             edits = self._edits(row, carried, is_known)
@@ -102,12 +105,31 @@ class LabelTable:
         decision = Decision(*place, source=self.path, teaches=self.teaches(row))
         return decision._replace(medium=Medium.CARRIED).saying(carried) + decision.saying(edits)
 
-    def decided_label(self, row: list[str]) -> str:
-        """Return the one label that a person has given a row, if any; it may be ``none``."""
-        label = tidy_label(self.cell(row, "label")) or NONE
-        said = self.decisions(row)
-        is_given = any(x.is_yes and is_same_label(x.label, label) for x in said)
-        return label if is_given or (said and is_none(label)) else ""
+    def plain_answers(self, row: list[str], is_known: IsKnown) -> list[Answer]:
+        """Return those of a label table's row: yes to `label` and `also`, and no to `not`.
+
+        They are examples, unless the labelling page gave one in place of a correction.
+        """
+        before = {label_key(x.label): x for x in self.as_written(row)[1] or ()}
+        answers: dict[str, Answer] = {}
+        texts = [self.cell(row, "label"), *split_cell(self.cell(row, "also"))]
+        for is_yes, cells in [(True, texts), (False, split_cell(self.cell(row, "not")))]:
+            for label in (
+                x for text in cells for x in typed_labels(text, is_known, may_be_new=False)
+            ):
+                old = before.get(label_key(label), Answer(label, is_yes, 0))
+                is_changed = old.is_yes != is_yes
+                if is_changed or label_key(label) not in answers:
+                    revision = old.revision and old.revision + is_changed
+                    answers[label_key(label)] = Answer(label, is_yes, revision)
+        return list(answers.values())
+
+    def as_written(self, row: list[str]) -> tuple[int, list[Answer] | None]:
+        """Return the number of the page's save that last changed a row, and its answers then."""
+        with suppress(ValueError):
+            serial, answers = self.cell(row, WAS).removeprefix("#").split(":", 1)
+            return int(serial), parse_answers(answers)
+        return 0, None
 
     def may_repeat_example(self, row: list[str]) -> bool:
         """Formats 1 and 2 say ``user`` for a row that only repeats an example, too."""

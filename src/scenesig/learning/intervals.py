@@ -1,7 +1,7 @@
 """A proportion and its confidence interval, from a stratified random sample."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,3 +40,20 @@ def estimate_share(tallies: Sequence[Tally]) -> Estimate:
         low = float(betaincinv(hits, misses + 1, _TAIL)) if hits else 0.0
         high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses else 1.0
     return Estimate(share, low, high, int(drawn.sum()))
+
+
+def estimate_exactly(tally: Tally) -> Estimate:
+    """Return the hypergeometric interval, whose ends are shares that the population can have."""
+    from scipy.special import gammaln
+
+    def log_choose(n: Any, k: Any) -> Any:
+        return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+    population, drawn, right = tally
+    totals = np.arange(right, population - (drawn - right) + 1)[:, None]
+    counts = np.arange(drawn + 1)
+    ways = log_choose(totals, counts) + log_choose(population - totals, drawn - counts)
+    chances = np.exp(ways - log_choose(population, drawn))
+    tails = chances[:, right:].sum(axis=1), chances[:, : right + 1].sum(axis=1)
+    possible = totals[np.minimum(*tails) > _TAIL, 0] / population
+    return Estimate(right / drawn, float(possible[0]), float(possible[-1]), drawn)

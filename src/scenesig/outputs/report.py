@@ -9,6 +9,7 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -232,6 +233,7 @@ def write_page(path: StrPath, template: str, force: bool, **values: Any) -> None
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["next_number"] = count().__next__
     environment.filters |= {
         "count": "{:,}".format,
         "percent": lambda share, digits=0: f"{share:.{digits}%}",

@@ -22,6 +22,7 @@ from scenesig.workflows.mapping import (
     train_on_raster,
 )
 from scenesig.workflows.teaching import Teaching
+from scenesig.workflows.theming import Theme, themes
 from scenesig.workflows.training import train
 from scenesig.workflows.undoing import Undone, undo
 from scenesig.workflows.untagging import untag
@@ -41,6 +42,7 @@ __all__ = [
     "Settings",
     "Suspect",
     "Teaching",
+    "Theme",
     "Training",
     "Undone",
     "Update",
@@ -54,6 +56,7 @@ __all__ = [
     "make_map",
     "map_raster",
     "refine",
+    "themes",
     "train",
     "train_on_pixels",
     "train_on_raster",

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from scenesig.archive.examples import copy_of, examples_away, new_names
-from scenesig.archive.place import DECISIONS, EXAMPLES
+from scenesig.archive.place import DECISIONS, EXAMPLES, LABELS
 from scenesig.archive.settings import Settings, reading_of
 from scenesig.archive.state import State
 from scenesig.catalogues.own_keywords import levels_of
@@ -130,13 +130,14 @@ class Memory:
         keywords = {label_key(levels_of(keyword)[-1]) for keyword in self.settings.tagged}
         read = set(photos.paths) if keywords else set()
         table = str(self.state.path(DECISIONS))
+        read_anew = [str(path) for path in [self.state.path(LABELS)] if path.exists()]
         dropped = set(map(label_key, self.dropped))
 
         def stays(decision: Decision) -> bool:
             if decision.medium is Medium.KEYWORD:
                 return label_key(decision.label) in keywords and decision.path not in read
             is_added = decision.source == table and label_key(decision.label) not in dropped
-            return decision.is_correction or is_added
+            return is_added or (decision.is_correction and decision.source not in read_anew)
 
         return list(filter(stays, self.state.decisions))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from scenesig.archive.history import drop_old_logs
 from scenesig.archive.place import (
     DECISIONS,
+    LABELS,
     SETTINGS,
     Archive,
 )
@@ -91,6 +92,8 @@ def _resolved(
 ) -> Settings:
     """Return the run's settings, with nothing left to a default that could change or fall back."""
     settings = merged(without(state.own_settings(), forget), given)
+    if state.path(LABELS).exists():  # the page's answers
+        settings = merged(settings, Settings(examples=str(state.path(LABELS))))
     if state.is_new and state.digest(DECISIONS) and not settings.is_taught():
         raise InputError(
             f"{state.path(SETTINGS)} is missing. Put it back, or give the options of the first run "

@@ -42,6 +42,12 @@ class Release(NamedTuple):
         """Return the cached folder, after fetching what is missing or damaged there."""
         return fetch(self.name, list(self.digests), self.variable, self.revision, self.is_in)
 
+    def is_cached(self) -> bool:
+        from huggingface_hub import try_to_load_from_cache
+
+        found = (try_to_load_from_cache(self.name, x, revision=self.revision) for x in self.digests)
+        return all(isinstance(path, str) for path in found)
+
     def is_in(self, file: Path) -> bool:
         """Tell whether a file holds exactly what this release has under its name."""
         try:

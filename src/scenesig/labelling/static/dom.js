@@ -1,35 +1,28 @@
-// Names reach the page only as text nodes and properties, never as markup.
+// Building elements. Text is only ever added as text.
 
-export const byId = (id) => document.getElementById(id);
+export const $ = (selector) => document.querySelector(selector);
 
-export const NONE = "none";
-export const isNone = (name) => name.toLowerCase() === NONE;
-
-export function element(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
+export function make(tag, properties = {}, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes);
+  Object.assign(element, properties);
+  return fill(element, ...children);
 }
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat().filter(Boolean));
+  return element;
+}
+
+export const button = (text, onclick, kind = "") =>
+  make(`button${kind}`, { type: "button", onclick }, text);
+
+export const thumbnail = (id, alt = "", loading = "eager") =>
+  make("img", { loading, alt, src: `thumbnail/${id}` });
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
-export const count = (number, noun) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const counted = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
-let fading;
-
-export function say(text, { error = false, seconds = 3 } = {}) {
-  const box = byId("message");
-  box.textContent = text;
-  box.classList.toggle("error", error);
-  clearTimeout(fading);
-  fading = setTimeout(() => (box.textContent = ""), 1000 * (error ? 12 : seconds));
-}
-
-export function isConfirmed(question) {
-  const dialog = byId("question");
-  byId("question-text").textContent = question;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
-}
+export const linkTo = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;

@@ -1,94 +1,69 @@
-// The keys and buttons, and the start.
+// The address chooses the view. Each view gives a function that takes the server's latest state.
 
-import { actions, categoryActions, labelAs, mayReplaceLabels, reversing } from "./actions.js";
-import * as chooser from "./chooser.js";
-import { byId } from "./dom.js";
-import * as grid from "./grid.js";
-import * as history from "./history.js";
-import { enqueue } from "./queue.js";
-import * as sidebar from "./sidebar.js";
-import { follow, open, poll, recall, view } from "./views.js";
+import { ask, say } from "./api.js";
+import { browse } from "./browse.js";
+import { openWriting } from "./dialogs.js";
+import { $, counted, make } from "./dom.js";
+import { travel } from "./history.js";
+import { overview } from "./overview.js";
+import { question } from "./question.js";
 
-function updateTools() {
-  const [targets, image] = [grid.targets(), grid.current()];
-  byId("selected").textContent = grid.selected().length ? `${grid.selected().length} selected` : "";
-  for (const id of ["label", "none", "reject", "similar", "view"]) byId(id).disabled = !image;
-  byId("accept").disabled = !targets.some((x) => x.guess && x.guess !== x.label && (!x.label || mayReplaceLabels()));
-  byId("clear").disabled = !targets.some((x) => x.label);
-  for (const stack of ["undo", "redo"]) byId(stack).disabled = !history.last(stack);
-  if (!byId("viewer").open || !image) return;
-  byId("viewer-image").src = `large/${image.id}`;
-  byId("viewer-caption").textContent = [image.name, image.label ? `✓ ${image.label}` : image.guess && `${image.guess}?`].filter(Boolean).join(" · ");
+const POLL_MILLISECONDS = 1500;
+let state = null;
+let onState = () => {};
+let asked = 0;
+let timer;
+
+function route(scene = null) {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  say("error", "");
+  const main = make("main", { tabIndex: -1 });
+  $("main").replaceWith(main);
+  const [path, query] = location.hash.split("?");
+  const [, view, kind, subject] = path.split("/").map(decodeURIComponent);
+  if (view === "browse") onState = browse(main, new URLSearchParams(query));
+  else if (view === "tag" || view === "new") onState = question(main, kind, subject, scene);
+  else onState = overview(main);
+  $("#home").ariaCurrent = view ? null : "page";
+  $("#browse").ariaCurrent = view === "browse" ? "page" : null;
+  if (state) onState(state);
 }
 
-const KEYS = {
-  ArrowLeft: (shift) => grid.move(0, -1, shift),
-  ArrowRight: (shift) => grid.move(0, 1, shift),
-  ArrowUp: (shift) => grid.move(-1, 0, shift),
-  ArrowDown: (shift) => grid.move(1, 0, shift),
-  Enter: (shift) => actions[shift ? "accept-all" : "accept"](),
-  " ": () => grid.toggle(),
-  Escape: () => (byId("viewer").open ? actions.view() : grid.selectNone()),
-  Delete: actions.clear,
-  Backspace: actions.clear,
-  0: actions.none,
-  a: () => grid.current() && grid.selectGroup(),
-  b: () => open("predicted"),
-  c: actions["new-category"],
-  k: actions.vouch,
-  l: actions.label,
-  m: actions.similar,
-  n: actions.next,
-  p: () => open("measure"),
-  s: () => open("suggestions"),
-  v: actions.view,
-  w: actions.words,
-  x: actions.reject,
-  y: actions.redo,
-  z: (shift) => actions[shift ? "redo" : "undo"](),
-  "?": actions.help,
-};
-
-// On a layout without Latin letters, a key goes by its place.
-function keyOf(event) {
-  if (/^\p{L}$/u.test(event.key) && !/^[a-z]$/i.test(event.key)) return event.code.replace("Key", "").toLowerCase();
-  return event.key.length === 1 ? event.key.toLowerCase() : event.key;
+async function poll() {
+  clearTimeout(timer);
+  const number = ++asked;
+  const fresh = await ask("state").catch((error) => error);
+  if (number !== asked) return;
+  timer = setTimeout(poll, fresh.themes ? POLL_MILLISECONDS : POLL_MILLISECONDS / 4);
+  say("trouble", fresh.message ?? fresh.trouble);
+  if (fresh instanceof Error) return;
+  state = fresh;
+  const reading = state.done < state.images && `${state.done.toLocaleString()} read so far`;
+  const parts = [state.name, counted(state.images, "photo"), reading, state.isLearning && "learning…"];
+  $("#status").textContent = parts.filter(Boolean).join(" · ");
+  $("#write").disabled = !state.tags.length;
+  onState(state);
 }
 
-function press(key, shift) {
-  const isReversal = ["y", "z"].includes(key);
-  // What follows an undo is meant for the image to which it returns.
-  if (reversing && !isReversal) return enqueue(() => press(key, shift));
-  if (byId("grid").ariaBusy === "true" && !isReversal) return; // these images are about to be replaced
-  if (KEYS[key]) KEYS[key](shift);
-  else if (sidebar.taught()[key - 1]) labelAs(sidebar.taught()[key - 1]);
+// Undo returns to the photos that it concerns, as they were marked.
+async function step(direction) {
+  const taken = await travel(direction);
+  if (!taken) return;
+  const isBack = direction === "undo";
+  const stillHolds = taken.place.startsWith("#/browse") || (taken.scene && taken.place.startsWith("#/tag"));
+  history.replaceState(null, "", isBack || stillHolds ? taken.place : "#/");
+  route(isBack ? taken.scene : null);
 }
 
-document.addEventListener("keydown", (event) => {
-  const key = keyOf(event);
-  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
-  const pressesButton = event.target.matches("button") && ["Enter", " "].includes(key);
-  if (document.querySelector("dialog[open]:not(#viewer)") || event.target.matches("select")) return;
-  if (pressesButton || (isShortcut && !["y", "z"].includes(key))) return;
-  if (!KEYS[key] && !/^[1-9]$/.test(key)) return;
+$("#undo").onclick = () => step("undo");
+$("#redo").onclick = () => step("redo");
+$("#write").onclick = () => openWriting(state.writing);
+addEventListener("hashchange", () => route());
+addEventListener("changed", poll);
+addEventListener("keydown", (event) => {
+  if (event.code !== "KeyZ" || !(event.ctrlKey || event.metaKey) || event.target.matches("input")) return;
   event.preventDefault();
-  if (!(event.repeat && key === "Enter")) press(key, event.shiftKey);
+  if (!event.repeat) step(event.shiftKey ? "redo" : "undo");
 });
-
-for (const [id, action] of Object.entries(actions)) {
-  byId(id).onclick = () => {
-    grid.focus();
-    if (byId("grid").ariaBusy !== "true") action();
-  };
-}
-document.querySelectorAll("[data-view]").forEach((tab) => (tab.onclick = () => open(tab.dataset.view)));
-byId("shown-category").onchange = byId("order").onchange = () => open(view.name, { isFresh: false });
-byId("viewer").onclick = actions.view;
-byId("grid").onclick = grid.focus;
-Object.assign(grid.hooks, { changed: updateTools, opened: actions.view });
-Object.assign(sidebar.hooks, categoryActions, { changed: chooser.update });
-
-enqueue(follow);
-recall();
-window.onpopstate = recall;
-setInterval(() => document.hidden || enqueue(poll), 2000);
+route();
+poll();

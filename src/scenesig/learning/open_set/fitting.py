@@ -22,6 +22,7 @@ _LIKELY = 0.5
 _COMMON = 0.1  # as a share of the sample
 _STEPS = 12  # of the threshold
 _VARIANCE_FLOOR = 0.01  # as a share of the mean
+_USUAL_EXAMPLES = 20  # more must not make a category seem rarer
 _PRIOR_MEMBERS = 3  # so that a category with none has a finite abundance
 
 Answers = NDArray[np.int8]  # (rows, categories) of those in `self_training`
@@ -64,6 +65,7 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
     turned, of_turned = embedding.vectors[is_turned], answers[is_turned]
     upright, answers = embedding.vectors[~is_turned], answers[~is_turned]
     copy_similarity = 1 - settings.copy_share * _usual_distance(upright, answers)
+    sampled = upright[~answers.any(axis=1)]
     anchors, answers = _without_copies(upright, answers, copy_similarity)
     is_labelled = np.asarray(answers.any(axis=1))
     if np.count_nonzero(~is_labelled) < LEAST_SAMPLE:
@@ -86,6 +88,10 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
     examples = is_example.sum(axis=0).clip(1)
     means = unit_length(is_member.T.astype(np.float32) @ anchors)
     members = is_member[~is_labelled].sum(axis=0)
+    # An example that is in the sample is a member of it too, though it has been set apart.
+    is_sampled = (anchors[is_labelled] @ sampled.T > copy_similarity).any(axis=1)
+    present = members + is_example[is_labelled][is_sampled].sum(axis=0)
+    abundance = (present + _PRIOR_MEMBERS) / examples.clip(max=_USUAL_EXAMPLES)
     is_far = held_out[~is_labelled].max(axis=1) < settings.far_score
     return OpenSetModel(
         centre=embedding.centre,
@@ -99,7 +105,7 @@ def fit_open_set(embedding: Embedding, answers: Answers, settings: Settings) -> 
         is_example=is_example.astype(np.uint8),
         likeness=(means @ means.T).clip(0),
         cohesion=_cohesion(is_member, is_example, neighbours),
-        abundance=np.log((members + _PRIOR_MEMBERS) / examples).clip(max=settings.most_abundance),
+        abundance=np.log(abundance).clip(max=settings.most_abundance),
         outside=np.log(np.array((is_far.sum() + 1) / (len(is_far) + 2))),
         found=members,
         threshold=np.array(settings.least_threshold),
