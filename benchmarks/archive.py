@@ -20,6 +20,7 @@ from benchmarks.common import (
     run_sections,
 )
 from benchmarks.files import crops
+from benchmarks.page_times import print_page_times
 from benchmarks.tasks import FLICKR, pool_of
 from scenesig.archive.results import rows_as_written
 from scenesig.descriptors.spec import DEFAULT_SPEC
@@ -97,8 +98,19 @@ def cost() -> None:
         rows.append(
             ["`--force`, which judges all", *measure("update", photos, "--force", *options)]
         )
+        themes = (
+            "themes",
+            photos,
+            "--descriptor",
+            QUICK,
+            "--no-names",
+            "--out",
+            folder / "themes.csv",
+        )
+        rows += [[f"{x} `themes`", *measure(*themes, *options)] for x in ("First", "Later")]
         print(f"{sum(1 for _ in photos.rglob('*.xmp')):,} sidecars.")
         print_table(["", *USAGE], rows)
+        print_page_times(photos, "forest", *options)
 
 
 if __name__ == "__main__":

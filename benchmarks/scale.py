@@ -4,12 +4,10 @@ import os
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from shutil import which
 
 import numpy as np
 from PIL import Image
@@ -60,7 +58,6 @@ def collection() -> None:
         milliseconds = 1000 * _describing_seconds(photos)
         print(f"Describing alone takes {milliseconds:.2f} processor ms an image.")
         _open_collection(photos, index, query)
-        _labelling_page(photos, index, examples, folder / "labels.csv")
 
 
 def _describing_seconds(photos: Path) -> float:
@@ -128,47 +125,6 @@ def _open_collection(photos: Path, index: Path, query: Path) -> None:
             agreeing += [match.path for match in images.search(images.paths[row])] == expected
     print(f"An open collection answers in {1000 * seconds:.0f} ms, from the query's file.")
     print(f"{agreeing} of {len(rows)} queries equal brute force.")
-
-
-_SECONDS_UNTIL = """([key, watched]) => new Promise((resolve) => {
-    const start = performance.now();
-    const drawn = () => requestAnimationFrame(() => resolve((performance.now() - start) / 1000));
-    new MutationObserver(drawn).observe(document.querySelector(watched), { childList: true });
-    document.body.dispatchEvent(new KeyboardEvent("keydown", { ...key, bubbles: true }));
-})"""
-
-
-def _labelling_page(photos: Path, index: Path, examples: Path, table: Path) -> None:
-    """From the key to the change on the page, in Chromium on the same cores."""
-    from playwright.sync_api import sync_playwright
-
-    rows = [f"{path.resolve()},{path.parent.name}\n" for path in sorted(examples.glob("*/*"))]
-    table.write_text("".join(["path,label\n", *rows]))
-    command = command_line("label", photos, "--labels", table, "--index", index, "--no-browser")
-    times = defaultdict(list)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with sync_playwright() as playwright:
-                page = playwright.chromium.launch(executable_path=which("chromium")).new_page()
-                page.set_default_timeout(600_000)
-                page.goto(server.stdout.readline())
-                page.wait_for_selector("#progress:has-text('images'):not(:has-text('described'))")
-                page.wait_for_selector(".guess span")
-                for _ in range(5):
-                    for _ in range(4):
-                        page.wait_for_timeout(1000)
-                        seconds = page.evaluate(_SECONDS_UNTIL, [{"key": "1"}, ".cursor .given"])
-                        times["A label shows"].append(seconds)
-                    keys = {"key": "Enter", "shiftKey": True}
-                    times["The next batch"].append(page.evaluate(_SECONDS_UNTIL, [keys, "#grid"]))
-                start = time.perf_counter()
-                page.keyboard.press("b")
-                page.wait_for_selector("#page-number:has-text('image')")
-                times["Browse's first page"].append(time.perf_counter() - start)
-        finally:
-            server.terminate()
-    figures = [[title, f"{np.median(x):.2f}", f"{max(x):.2f}"] for title, x in times.items()]
-    print_table([f"The page, from {len(rows)} labels", "Median seconds", "Longest"], figures)
 
 
 def million() -> None:

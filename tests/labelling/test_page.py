@@ -1,176 +1,341 @@
-"""The real command, with its guards over HTTP and its page in Chromium."""
+"""The page in Chromium, with the slips that people make."""
 
-import http.client
-import json
-import re
+import io
+import os
 import shutil
-from collections import Counter
-from contextlib import closing
-from urllib.parse import urlsplit
+import time
+from pathlib import Path
 
-import psutil
+import numpy as np
+import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
-from scenesig import SceneClassifier
-from scenesig.labels.examples import read_examples
-from scenesig.outputs import write_sidecars
-from scenesig.workflows import Row
+from scenesig.errors import MissingWeights
+from scenesig.labelling import session as sessions
+from scenesig.labels.table import WAS
 from tests import tables
-from tests.labelling.browsing import expect_labelled, look
-from tests.labelling.labels import kind
-from tests.labelling.server import serving
+from tests.labelling.person import numbers, saved, teach, written
 from tests.processes import wait_until
-
-HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-def label_by_name(page, name):
-    page.keyboard.press("l")
-    page.keyboard.type(name)
-    page.keyboard.press("Enter")
+from tests.workflows.archive import retag, tags
 
 
-def test_from_an_empty_table_to_a_saved_model_across_a_kill(page, examples, photos, tmp_path):
-    labels = tmp_path / "labels.csv"
-    labels.touch()
-    with serving(examples, labels) as (address, process):
-        page.goto(address)
-        for done, category in enumerate(["city", "closed", "indoor", "open"]):
-            for number in range(3):
-                page.locator(f".card[title^={category}]").nth(number).click()
-            label_by_name(page, category)
-            expect_labelled(page, 3 * done + 3)
-        before = read_examples(labels).labels
-        process.kill()
-        page.keyboard.press("1")
-        expect(page.locator("#message")).to_contain_text("has stopped")
-        expect(page.locator(".given")).to_have_count(12 + page.locator(".given:empty").count())
-
-    assert read_examples(labels).labels == before == {path: kind(path) for path in before}
-    with serving(examples, labels) as (address, _):
-        page.goto(address)
-        expect_labelled(page, 12)
-        expect(page.locator(".guess span")).to_have_count(24)
-        look(page)
-        page.keyboard.press("Shift+Enter")
-        expect_labelled(page, 36)
-        page.keyboard.press("z")
-        expect_labelled(page, 12)
-        expect(page.locator("#message")).to_contain_text("Undone")
-        page.keyboard.press("b")
-        expect(page.locator("#page-number")).to_contain_text("7 images")
-        look(page)
-        for key in ["Shift+ArrowRight", "Shift+ArrowRight", "Enter"]:
-            page.keyboard.press(key)
-        expect_labelled(page, 15)
-        page.keyboard.press("v")
-        expect(page.locator("#viewer-image")).to_have_js_property("naturalWidth", 256)
-        page.keyboard.press("m")
-        expect(page.locator("#grid h3")).to_contain_text("Like city-")
-        page.keyboard.press("Escape")
-        (tmp_path / "labels-results.csv").write_text("corrected by hand")
-        page.click("#finish")
-        page.check("[value=links]")
-        page.click("#finish-preview")
-        expect(page.locator("#finish-outcome")).to_contain_text(" to add")
-        page.fill("[name=folder]", "by scene")
-        expect(page.locator("#finish-write")).to_be_disabled()
-        page.keyboard.press("Enter")
-        expect(page.locator("#finish-outcome")).to_contain_text("by scene/city/")
-        assert not (tmp_path / "by scene").exists()
-        page.click("#finish-write")
-        expect(page.locator("#finish-outcome")).to_contain_text("labels-2-results.csv")
-
-    assert len(list(tmp_path.glob("by scene/*/*.jpg"))) >= 15
-    tests = sorted(photos.iterdir())
-    assert (
-        SceneClassifier.load(tmp_path / "labels.model").score(tests, list(map(kind, tests))) > 0.9
-    )
-    deciders = Counter(row["decided_by"] for row in tables.read(tmp_path / "labels-2-results.csv"))
-    assert deciders == {"example": 15, "scene": 25}
+@pytest.fixture
+def served(start):
+    served = start()
+    teach(served.session, "sea", "wood")
+    return served
 
 
-def test_the_page_asks_before_it_removes_many_tags(page, large_folder, tmp_path):
-    folder = shutil.copytree(large_folder, tmp_path / "photos")
-    paths = sorted(folder.iterdir())
-    write_sidecars([Row(str(path), "city", "city", 1, "ok", "scene", "") for path in paths])
-    labelled = [{"path": path, "label": kind(path)} for path in paths[::6]]
-    tables.write(tmp_path / "labels.csv", labelled)
-    with serving(folder, tmp_path / "labels.csv") as (address, _):
-        page.goto(address)
-        expect_labelled(page, 40)
-        page.click("#finish")
-
-        def previewed():
-            page.click("#finish-preview")
-            expect(page.locator("#finish-preview")).to_be_enabled()
-            return page.is_enabled("#finish-write")  # not until all is described
-
-        wait_until(previewed)
-        expect(page.locator("#finish-outcome .wrong")).to_contain_text("of its 240 tags")
-        page.click("text=Remove them and write")
-        expect(page.locator("#finish-outcome")).to_contain_text("Saved")
-    assert sum(b"Scene|city" in path.read_bytes() for path in folder.glob("*.xmp")) <= 60
-
-
-def test_hostile_names_stay_text_through_every_edit(page, photos, tmp_path):
-    folder = shutil.copytree(photos, tmp_path / "in")
-    labels = tmp_path / "labels.csv"
-    for path in folder.iterdir():
-        path.rename(folder / f'">{HOSTILE}\udce9{path.name}')
-    with serving(folder, labels) as (address, _):
-        page.goto(address)
-        expect(page.locator(".card").first).to_contain_text(HOSTILE)
-        for count, name in enumerate([HOSTILE, "=1+1"], 1):
-            label_by_name(page, name)
-            expect_labelled(page, count)
-        expect(page.locator("#categories .name span")).to_have_text([HOSTILE, "=1+1"])
-        assert page.locator("img[src=x]").count() == 0
-        assert ",'=1+1" in labels.read_text()
-        for position, name, counts in [(1, "../x", ["1", "1"]), (0, "../X", ["2"])]:
-            page.get_by_label(re.compile("^Rename or merge")).nth(position).press("Enter")
-            page.keyboard.type(name)
-            page.keyboard.press("Enter")
-            expect(page.locator("#categories .name span").last).to_have_text("../x")
-            expect(page.locator("#categories b")).to_have_text(counts)
-    assert list(read_examples(labels).labels.values()) == ["../x"] * 2
-
-
-def test_guards_refuse_all_but_the_page_itself(photos, tmp_path):
-    with serving(photos, tmp_path / "labels.csv") as (address, process):
-        _, host, base, *_ = urlsplit(address)
-
-        def status(path, body=None, **headers):
-            with closing(http.client.HTTPConnection(host)) as connection:
-                headers = {"Content-Type": "application/json"} | headers
-                connection.request(
-                    "POST" if body else "GET", path, body and json.dumps(body), headers
-                )
-                return connection.getresponse().status
-
-        sockets = [x for x in psutil.net_connections() if x.pid == process.pid]
-        assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
-        assert (
-            status(base) == status(f"{base}thumbnail/0") == status(f"{base}static/main.js") == 200
+@pytest.fixture
+def slow(monkeypatch):
+    """The server takes a second over each question and each answer."""
+    for name in ("question", "answer"):
+        quick = getattr(sessions.LabellingSession, name)
+        monkeypatch.setattr(
+            sessions.LabellingSession, name, lambda *x, f=quick: time.sleep(1) or f(*x)
         )
-        for path in ["/", "/static/main.js", "/thumbnail/0", "/wrong/", f"{base[:-2]}/"]:
-            assert status(path) == 403
-        for path in [
-            "thumbnail/20",
-            "thumbnail/-1",
-            f"thumbnail/{photos}/city-10.jpg",
-            "static/../app.py",
-        ]:
-            assert status(base + path) == 404
-        assign = f"{base}api/assign"
-        body = {"labels": [[0, "sea"]]}
-        assert status("/api/assign", body) == 403
-        assert status(assign, body, Host=f"elsewhere.example:{host.split(':')[1]}") == 403
-        assert status(assign, body, Origin="http://elsewhere.example") == 403
-        assert status(assign, body, Origin="null") == 403
-        assert status(assign, body, **{"Content-Type": "text/plain"}) == 415
-        assert status(assign, {"labels": [[str(photos / "city-10.jpg"), "sea"]]}) == 404
-        assert status(assign, {"labels": [[0, "x" * 101]]}) == 409
-        assert not (tmp_path / "labels.csv").exists()
-        assert status(assign, body, Origin=f"http://{host}") == 200
-        assert list(read_examples(tmp_path / "labels.csv").labels.values()) == ["sea"]
+
+
+def visit(page, served, place):
+    page.goto(f"{served.address}#/{place}")
+    ready(page)
+
+
+def ready(page):
+    expect(page.locator(".stage")).to_have_attribute("aria-busy", "false")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def names(page, state=None):
+    cards = ".card" + (f'[aria-pressed="{state}"]' if state else "")
+    return page.locator(f"{cards} img").evaluate_all("(all) => all.map((x) => x.alt)")
+
+
+def finish_batch(page):
+    shown = names(page)
+    press(page, "Enter")
+    wait_until(lambda: names(page) != shown)
+
+
+def expect_message(page, text):
+    expect(page.locator("#message")).to_contain_text(text)
+
+
+def test_from_a_theme_to_tags_by_keyboard_alone(page, start):
+    served = start(None, exhaustive=False)
+    page.goto(served.address)
+    page.locator("#themes a").first.wait_for()
+    while not page.evaluate("document.activeElement.matches('#themes a')"):
+        press(page, "Tab")
+    press(page, "Enter")
+    ready(page)
+    shown = names(page)
+    page.keyboard.type("<b>=sea & s/v")
+    press(page, "Tab", "Tab", "Space", "ArrowDown", "s", "Enter")
+    expect(page.locator("h1 b")).to_have_text("<b>=sea & s/v")
+    answers = {name: x for (name, _), x in saved("photos/.scenesig/labels.csv").items()}
+    assert answers == {x: x != shown[0] for x in shown if x != shown[6]}
+    page.locator("#write").press("Enter")
+    page.locator("#form .primary").press("Enter")
+    expect(page.locator("#form .primary")).to_have_text("Done")
+    assert tags(next(Path("photos").rglob(shown[1]))) == ["Scene/<b>=sea & s|v"]
+
+
+@pytest.mark.parametrize("width", [1280, 700])
+def test_photos_fill_the_window(page, served, width):
+    page.set_viewport_size({"width": width, "height": 720})
+    for place in ("tag/unsure/sea", "browse"):
+        visit(page, served, place)
+        boxes = page.locator(".card").evaluate_all(
+            "(all) => all.map((x) => x.getBoundingClientRect())"
+        )
+        assert sum(box["bottom"] <= 720 for box in boxes) >= (24 if width == 1280 else 12)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+# Fault 1: keys that land on a photo that was not meant.
+
+
+def test_a_key_changes_only_the_photo_under_the_cursor(page, served, slow):
+    visit(page, served, "tag/unsure/sea")
+    shown = names(page)
+    press(page, *["ArrowDown"] * 5, *["ArrowRight"] * 7, "Space", "Delete", "1", "ArrowLeft", "s")
+    assert (names(page, "true"), names(page, "mixed")) == ([shown[23]], [shown[22]])
+
+
+@pytest.mark.parametrize("how", ["doubled", "held", "clicked twice", "typed ahead"])
+def test_no_key_answers_for_a_batch_that_is_unseen(page, served, slow, how):
+    visit(page, served, "tag/unsure/sea")
+    shown, before = names(page), saved()
+    if how == "clicked twice":
+        page.get_by_role("button", name="Done").dblclick()
+    else:
+        page.keyboard.down("Enter")
+    while names(page) in (shown, []):
+        if how == "held":
+            page.keyboard.down("Enter")
+        elif how != "clicked twice":
+            page.keyboard.up("Enter")
+            press(page, *(["Enter"] if how == "doubled" else ["Space", "s"]))
+            page.wait_for_timeout(30)
+    if how != "held":
+        expect_message(page, "Not taken")
+    ready(page)
+    if how == "held":
+        page.keyboard.down("Enter")
+        page.wait_for_timeout(1500)
+    assert saved() == before | {(name, "sea"): False for name in shown}
+    assert names(page, "false") == names(page)
+
+
+def test_a_name_that_is_typed_while_the_photos_load_is_whole(page, served, slow):
+    page.goto(f"{served.address}#/new/photo/{numbers(served.session, 'town')[0]}")
+    page.keyboard.type("sv town")
+    ready(page)
+    press(page, "Enter")
+    page.keyboard.type("more s")
+    page.wait_for_url("**/tag/**")
+    ready(page)
+    assert [key for key, is_yes in saved().items() if "town" in key[1] and is_yes] == [
+        ("town0.jpg", "sv town")
+    ]
+    assert names(page, "false") == names(page)
+
+
+# Fault 2: steps that were no undo steps.
+
+
+@pytest.mark.parametrize("kind", ["unsure", "check"])
+def test_skipping_or_confirming_is_a_step_of_its_own(page, served, kind):
+    visit(page, served, f"tag/{kind}/sea")
+    shown, before = names(page), saved()
+    for _ in shown if kind == "unsure" else ():
+        press(page, "s", "ArrowRight")
+    finish_batch(page)
+    assert set(shown).isdisjoint(names(page))
+    page.reload()
+    page.locator("#undo").click()
+    expect_message(page, "Undone")
+    assert (names(page), saved()) == (shown, before)
+    assert [x["name"] for x in served.session.question(kind, "sea")["cards"]] == shown
+    press(page, "Control+Shift+z")
+    expect_message(page, "Done again")
+    assert set(shown).isdisjoint(x["name"] for x in served.session.question(kind, "sea")["cards"])
+
+
+def test_a_search_changes_nothing_nor_is_it_repeated(page, served, monkeypatch):
+    searches = []
+
+    def search(phrases, paths, *others):
+        searches.append(phrases)
+        if phrases == ["fog"]:
+            raise MissingWeights("there is no network")
+        return np.array([[0.0 if "town" in Path(path).name else -20] for path in paths])
+
+    monkeypatch.setattr("scenesig.labelling.browser.ask_about", search)
+    before = saved()
+    page.goto(f"{served.address}#/new/words/fog")
+    expect(page.locator(".stage")).to_contain_text("there is no network")
+    visit(page, served, "browse")
+    page.get_by_label("Search in words").fill("town")
+    press(page, "Enter")
+    page.get_by_text("Make this a tag").click()
+    expect(page.get_by_label("The tag's name")).to_have_value("town")
+    for move in (page.go_back, page.reload):
+        move()
+        expect(page.locator(".standing")).to_have_text("60 photos")
+    assert (searches, saved()) == ([["fog"], ["town"]], before)
+    expect(page.locator("#undo")).to_be_disabled()
+    assert [tag["name"] for tag in served.session.state()["tags"]] == ["sea", "wood"]
+
+
+# Fault 3: a spreadsheet's edit that was reverted.
+
+
+@pytest.mark.parametrize("deleted", ["", WAS])
+def test_a_spreadsheets_edit_stands_though_the_page_once_undid_the_same(page, served, deleted):
+    sheet = tables.read("labels.csv")
+    visit(page, served, "browse?tag=sea&folder=1")
+    page.get_by_alt_text("sea0.jpg").click()
+    page.locator(".chip", has_text="sea").click()
+    wait_until(lambda: not saved()["sea0.jpg", "sea"])
+    press(page, "Escape", "Control+z")
+    expect_message(page, "Undone")
+    for row in sheet:
+        is_edited = row["path"].endswith("sea0.jpg")
+        row |= {"label": "", "not": "sea"} if is_edited else {"not": ""}
+        row.pop(deleted, None)
+    tables.write("labels.csv", sheet)
+    visit(page, served, "tag/check/sea")
+    assert names(page, "false") == ["sea0.jpg"]
+    assert not saved()["sea0.jpg", "sea"]
+
+
+# Fault 4: views that disagreed with each other.
+
+
+def test_every_answer_comes_up_to_be_checked(page, served):
+    visit(page, served, "browse?folder=2")
+    page.get_by_text("Answer for all").click()
+    page.locator("#form input").fill("trip")
+    press(page, "Enter")
+    wait_until(lambda: len(saved()) == 110)
+    visit(page, served, "tag/check/trip")
+    checked = []
+    while names(page):
+        ready(page)
+        checked += names(page)
+        finish_batch(page)
+    expect(page.locator(".stage")).to_have_text("You have checked every answer.")
+    assert sorted(checked) == sorted(os.listdir("photos/2021"))
+
+
+def write(page):
+    page.locator("#write").click()
+    for step in ("Preview", "Write", "Done"):
+        page.locator("#form .primary", has_text=step).click()
+
+
+def test_a_newer_answer_outranks_a_tag_that_the_catalogue_once_removed(page, served):
+    written(served.session)
+    retag("photos/2020/sea0.jpg", "sea")
+    visit(page, served, "browse?tag=sea&folder=1")
+    page.get_by_alt_text("sea0.jpg").click()
+    page.locator(".chip", has_text="sea").click(click_count=2)
+    press(page, "Escape")
+    write(page)
+    assert tags("photos/2020/sea0.jpg") == ["Scene/sea"]
+
+
+def test_another_parent_keyword_is_announced(page, served):
+    written(served.session)
+    page.goto(served.address)
+    page.locator("#write").click()
+    page.get_by_label("Parent keyword").fill("Place")
+    press(page, "Enter")
+    expect(page.locator(".outcome")).to_contain_text("The tags under Scene stay")
+
+
+def test_a_measurement_outlasts_a_new_name_or_a_capital_letter(page, served):
+    teach(served.session, "sea", count=45)
+    visit(page, served, "tag/measure/sea")
+    count = len(names(page))
+    assert 1 < count < 24  # all that it has guessed, so the share is exact
+    press(page, "Space", "Enter")
+    share = f"{100 * (count - 1) / count + 1e-9:.0f}%"
+    figure = f"{share} right ({share}\N{EN DASH}{share})"
+    expect(page.locator(".standing")).to_contain_text(figure)
+    page.get_by_text("Edit").click()
+    page.locator("#form input").first.fill("ocean")
+    press(page, "Enter")
+    expect(page.locator("h1 b")).to_have_text("ocean")
+    sheet = tables.read("labels.csv")
+    next(row for row in sheet if row["label"] == "ocean")["label"] = "Ocean"
+    tables.write("labels.csv", sheet)
+    page.goto(served.address)
+    expect(page.locator("#tags b")).to_have_text(["ocean", "wood"])
+    expect(page.locator("#tags a").first).to_contain_text(figure)
+
+
+def test_a_deleted_tag_shifts_no_key(page, served):
+    visit(page, served, "tag/unsure/sea")
+    page.get_by_text("Edit").click()
+    page.get_by_label("Delete this tag").check()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#tags b")).to_have_text(["wood"])
+    visit(page, served, "tag/unsure/wood")
+    press(page, "1", "2")
+    assert (names(page, "true"), {tag for _, tag in saved()}) == ([], {"wood"})
+
+
+# Fault 5: messages, and photos that are gone.
+
+
+def test_a_message_lies_above_the_large_view_until_it_is_mended(page, served):
+    visit(page, served, "browse")
+    page.locator(".card").first.click()
+    shutil.copy("labels.csv", "whole.csv")
+    Path("labels.csv").write_text("my,shopping\n")
+    expect_message(page, "no header row")
+    press(page, "Escape")
+    page.locator(".card").first.click()
+    message = page.locator("#message")
+    hidden = message.screenshot(style="#viewer { visibility: hidden } ::backdrop { display: none }")
+    assert colour_of(message.screenshot()) == colour_of(hidden)
+    shutil.copy("whole.csv", "labels.csv")
+    expect(message).to_be_hidden()
+
+
+def colour_of(png):
+    return Image.open(io.BytesIO(png)).getpixel((8, 8))
+
+
+def test_answers_for_deleted_photos_do_not_count(page, served, monkeypatch):
+    monkeypatch.setattr(sessions, "_FRESH_SECONDS", 0)
+    served.session.answer("start", "mine", [0], [], [])
+    page.goto(served.address)
+    expect(page.locator("#tags b")).to_have_text(["mine", "sea", "wood"])
+    os.remove(served.session.indexer.paths[0])
+    expect(page.locator("#tags b")).to_have_text(["sea", "wood"])
+    assert served.session.state()["tags"][0]["answers"] == 9
+
+
+def test_an_answer_covers_a_burst_unless_it_is_parted(page, start):
+    for name in ("a", "b"):
+        shutil.copy("photos/2020/sea0.jpg", f"photos/2020/sea0{name}.jpg")
+    served = start()
+    for tag, parted, expected in [("all", False, 3), ("one", True, 1)]:
+        visit(page, served, "new/photo/0")
+        page.keyboard.type(tag)
+        if parted:
+            page.locator(".card").first.click(button="right")
+            page.get_by_text("Answer for the first alone").click()
+            press(page, "Escape")
+        page.get_by_text("Make the tag").click()
+        page.wait_for_url("**/tag/**")
+        assert sum(is_yes for (_, name), is_yes in saved().items() if name == tag) == expected

@@ -1,3 +1,5 @@
+"""The label table, which tabs and a spreadsheet change at once."""
+
 import os
 import random
 import shutil
@@ -7,153 +9,112 @@ import pytest
 
 from scenesig import ScenesigError
 from scenesig.labelling import journalled_table
-from scenesig.labelling.journal import journal_path
+from scenesig.labelling.journal import TALLY, journal_path
 from scenesig.labelling.store import LabelStore
 from scenesig.labels.editable_table import EditableTable
-from scenesig.labels.examples import read_examples
+from scenesig.labels.table import WAS
 from scenesig.workflows import gather_decisions
 from tests import tables
+from tests.labelling.person import saved
 
-
-@pytest.fixture
-def files(tmp_path):
-    paths = [tmp_path / name for name in ("a.jpg", "b.jpg", "=c.jpg", " d.jpg")]
-    for path in paths:
-        path.touch()
-    return list(map(str, paths))
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+TABLE = Path("labels.csv")
 
 
 @pytest.fixture(autouse=True)
-def _no_waiting(monkeypatch):
-    monkeypatch.setattr(journalled_table, "QUIET_SECONDS", 0)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def table(tmp_path):
-    return tmp_path / "labels.csv"
+def say(store, tag, yes="", no="", **options):
+    """Each letter is a file."""
+    answers = {os.path.realpath(x): y for y, names in [(True, yes), (False, no)] for x in names}
+    return store.answer(tag, answers, **options)
 
 
-def test_the_plain_table_follows_every_action_that_undo_can_reverse(files, table):
-    a, b, c, d = files
-    store = LabelStore(table)
-    states = []
-    actions = []
+def held(store):
+    entries = store.current()[0].items()
+    return {(Path(path).name, x.label): x.is_yes for path, y in entries for x in y.answers}
+
+
+def yeses(**labels):
+    return dict.fromkeys(labels.items(), True)
+
+
+def test_the_plain_table_follows_every_action_that_undo_can_reverse():
+    store = LabelStore(TABLE)
+    states, actions = [], []
     for act in [
-        lambda: store.create("désert"),
-        lambda: store.assign({a: "sea", b: "-wood", c: " SEA", d: "-wood"}),
+        lambda: say(store, "sea", "a=", "b"),
+        lambda: say(store, "-wood; 1", "ab", "c"),
+        lambda: say(store, "sea", "b"),
         lambda: store.rename("sea", "Sea"),
-        lambda: store.assign({b: ""}),
-        lambda: store.rename("-wood", "sea"),
-        lambda: store.delete("désert"),
+        lambda: store.rename("-wood; 1", "Sea"),
+        lambda: store.rename("Sea", None),
     ]:
-        states.append(store.current())
+        states.append(held(store))
         actions.append(act())
-        assert LabelStore(table).current() == store.current()
-        assert read_examples(table).labels == store.current().by_path
-    rows = [(row["path"], row["label"]) for row in tables.read(table)]
-    assert rows == [("a.jpg", "Sea"), ("'=c.jpg", "Sea"), ("./ d.jpg", "Sea")]
+        assert held(LabelStore(TABLE)) == held(store) == saved() != states[-1]
     for action, state in zip(actions[::-1], states[::-1], strict=True):
         store.undo(action)
-        assert store.current() == state
+        assert held(store) == saved() == state
 
 
-def test_what_the_user_added_to_the_table_survives(files, table):
-    table.write_bytes(
-        "My list\r\nwho;Path;label\r\nAndré;a.jpg;sea\r\nme;gone.jpg;wood\r\nto do\r\n".encode(
-            "cp1252"
-        )
-    )
-    LabelStore(table).assign({files[0]: "", files[1]: "sea"})
-    expected = (
-        "My list\nwho;Path;label;scenesig_revision_1\nAndré;a.jpg;\nme;gone.jpg;wood\nto do\n"
-    )
-    assert table.read_text("cp1252") == expected + ";b.jpg;sea\n"
-    with pytest.raises(ScenesigError, match="save it as CSV UTF-8"):
-        LabelStore(table).assign({files[0]: "海"})
+def test_what_the_user_added_to_the_table_survives():
+    TABLE.write_bytes("My list\r\nwho;Path;label\r\nAndré;a;sea\r\nto do\r\n".encode("cp1252"))
+    store = LabelStore(TABLE)
+    store.answer("sea", {os.path.realpath("a"): None, os.path.realpath("b"): True})
+    expected = f"My list\nwho;Path;label;{WAS}\nAndré;a;;#1:\nto do\n;b;sea;#1:sea=yes@0\n"
+    assert TABLE.read_text("cp1252") == expected
+    say(store, "海", "a")
+    assert "save it as CSV UTF-8" in store.obstacle
 
 
-def test_a_results_table_can_be_the_label_table(files, table):
-    table.write_text("path,label,predicted,decided_by\na.jpg,sea,sea,scene\nb.jpg,wood,sea,scene\n")
-    store = LabelStore(table)
-    assert store.current().by_path == {files[1]: "wood"}
-    store.assign({files[0]: "sea", files[1]: ""})
-    assert read_examples(table).labels == {files[0]: "sea"}
+@pytest.mark.parametrize("text", ["my,shopping\nlist,here\n", "path,label,predicted\na,sea,sea\n"])
+def test_a_file_that_is_not_a_label_table_is_never_overwritten(text):
+    store = LabelStore(TABLE)
+    TABLE.write_text(text)
+    with pytest.raises(ScenesigError, match=r"no header row|a table that scenesig wrote"):
+        say(store, "sea", "a")
+    assert TABLE.read_text() == text
 
 
-def test_an_undo_spares_what_another_writer_did_since(files, table):
-    first = LabelStore(table)
-    second = LabelStore(table)
-    action = first.assign({files[0]: "sea", files[1]: "sea"})
-    second.assign({files[1]: "wood", files[2]: "wood"})
+def test_an_undo_spares_what_another_writer_did_since():
+    first, second = LabelStore(TABLE), LabelStore(TABLE)
+    action = say(first, "sea", "ab")
+    say(second, "sea", no="b")
     first.undo(action)
-    assert second.current().by_path == {files[1]: "wood", files[2]: "wood"}
+    assert held(second) == {("b", "sea"): False}
 
 
-def test_a_spreadsheet_that_saves_an_older_copy_loses_neither_side(files, table):
-    a, b, c, d = files
-    store = LabelStore(table)
-    store.assign({a: "sea", b: "sea"})
-    open_in_spreadsheet = tables.read(table)
-    store.assign({c: "wood", a: "wood"})
-    for label in ("lake", "pond"):  # it stays open, and saves twice
-        store.assign({d: label})
-        open_in_spreadsheet[1]["label"] = label
-        tables.write(table, open_in_spreadsheet, delimiter=";")
-        assert store.current().by_path == {a: "wood", b: label, c: "wood", d: label}
-        assert read_examples(table).labels == store.current().by_path
-
-
-def test_edits_of_the_current_table_stand_even_if_they_undo_the_last_action(files, table):
-    store = LabelStore(table)
-    store.assign({files[0]: "sea"})
-    store.assign(dict.fromkeys(files, "wood"))
-    tables.write(table, [tables.read(table)[0] | {"label": "sea"}])
-    assert store.current().by_path == {files[0]: "sea"}
-
-
-def test_a_file_that_is_not_a_label_table_is_never_overwritten(files, table):
-    store = LabelStore(table)
-    table.write_text("my,shopping\nlist,here\n")
-    with pytest.raises(ScenesigError, match="no header row"):
-        store.assign({files[0]: "sea"})
-    assert table.read_text() == "my,shopping\nlist,here\n"
-
-
-@pytest.mark.parametrize("is_first_copy", [False, True])
-def test_an_older_copy_loses_nothing_while_the_program_is_stopped(is_first_copy, files, table):
-    a, b, c, _ = files
-    table.write_text("path,label\na.jpg,sea\n")
-    store = LabelStore(table)
-    if not is_first_copy:
-        store.assign({b: "wood"})
-    open_in_spreadsheet = tables.read(table)
-    store.assign({b: "wood", c: "town"})
-    store.create("moor")
-    open_in_spreadsheet[0]["label"] = "lake"
-    tables.write(table, open_in_spreadsheet)
-    assert LabelStore(table).categories() == {"wood": 1, "town": 1, "moor": 0, "lake": 1}
-    assert read_examples(table).labels == {a: "lake", b: "wood", c: "town"}
-    table.unlink()
-    assert LabelStore(table).current().by_path == {}
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_row_that_is_deleted_stays_deleted(is_stopped):
+    store = LabelStore(TABLE)
+    say(store, "sea", "abc")
+    sheet = tables.read(TABLE)
+    say(store, "sea", "d")
+    tables.write(TABLE, [row for row in sheet if row["path"] != "b"])
+    assert held(LabelStore(TABLE) if is_stopped else store) == yeses(a="sea", c="sea", d="sea")
+    TABLE.unlink()
+    assert held(LabelStore(TABLE)) == {}
 
 
 @pytest.mark.parametrize("written", [0, 45])
-def test_a_table_that_is_being_saved_is_left_alone(written, files, table, monkeypatch):
-    a, b, c, d = files
-    store = LabelStore(table)
-    store.assign({a: "sea", b: "sea"})
-    older = table.read_bytes().replace(b"b.jpg,sea", b"b.jpg,lake")
-    store.assign({c: "wood"})
+def test_a_table_that_is_being_saved_is_left_alone(written, monkeypatch):
+    store = LabelStore(TABLE)
+    say(store, "sea", "ab")
+    older = TABLE.read_bytes().replace(b"b,sea", b"b,lake")
+    say(store, "wood", "c")
     monkeypatch.setattr(journalled_table, "QUIET_SECONDS", 100)
-    with table.open("wb", buffering=0) as stream:
+    with TABLE.open("wb", buffering=0) as stream:
         stream.write(older[:written])
-        store.assign({d: "town"})
-        assert (len(store.current().by_path), bool(store.obstacle)) == (4, True)
+        say(store, "town", "d")
+        assert (len(held(store)), bool(store.obstacle)) == (4, True)
         stream.write(older[written:])
-    assert table.read_bytes() == older
-    os.utime(table, (0, 0))
-    assert store.current().by_path == {a: "sea", b: "lake", c: "wood", d: "town"}
-    assert (read_examples(table).labels, store.obstacle) == (store.current().by_path, "")
+    assert TABLE.read_bytes() == older
+    os.utime(TABLE, (0, 0))
+    assert held(store) == saved() == yeses(a="sea", b="lake", c="wood", d="town")
+    assert not store.obstacle
 
 
 @pytest.mark.parametrize(
@@ -166,115 +127,141 @@ def test_a_table_that_is_being_saved_is_left_alone(written, files, table, monkey
         (EditableTable, "save", False),
     ],
 )
-def test_a_spreadsheet_may_save_at_any_step_of_our_own_saving(
-    owner, step, is_before, files, table, monkeypatch
-):
-    a, b, c, d = files
-    store = LabelStore(table)
-    store.assign({a: "sea", b: "sea"})
-    unsaved = [table.read_bytes().replace(b"b.jpg,sea", b"b.jpg,lake")]
-    store.assign({c: "wood"})
+def test_a_spreadsheet_may_save_at_any_step_of_our_own_saving(owner, step, is_before, monkeypatch):
+    store = LabelStore(TABLE)
+    say(store, "sea", "ab")
+    unsaved = [TABLE.read_bytes().replace(b"b,sea", b"b,lake")]
+    say(store, "wood", "c")
     original = getattr(owner, step)
 
     def interrupted(*arguments):
         if is_before and unsaved:
-            table.write_bytes(unsaved.pop())
+            TABLE.write_bytes(unsaved.pop())
         result = original(*arguments)
         if unsaved:
-            table.write_bytes(unsaved.pop())
+            TABLE.write_bytes(unsaved.pop())
         return result
 
     monkeypatch.setattr(owner, step, interrupted)
-    store.assign({d: "town"})
-    assert store.current().by_path == {a: "sea", b: "lake", c: "wood", d: "town"}
-    assert read_examples(table).labels == store.current().by_path
+    say(store, "town", "d")
+    assert held(store) == saved() == yeses(a="sea", b="lake", c="wood", d="town")
 
 
-def test_labels_wait_for_a_locked_table_even_across_a_restart(files, table, monkeypatch):
-    store = LabelStore(table)
-    store.assign({files[0]: "sea"})
+def test_answers_wait_for_a_locked_table_even_across_a_restart(monkeypatch):
+    store = LabelStore(TABLE)
+    say(store, "sea", "a")
     replace = Path.replace
 
     def unless_locked(draft, target):
-        if target == table:
+        if target.name == TABLE.name:
             raise PermissionError(13, "in use by another process")
         return replace(draft, target)
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", unless_locked)
-        for path in files[1:]:
-            store.assign({path: "wood"})
+        patch.setattr("scenesig.files.atomic._RETRY_SECONDS", ())
+        say(store, "wood", "bc")
         assert "in use" in store.obstacle
-        assert len(LabelStore(table).current().by_path) == 4
-    assert len(read_examples(table).labels) == 1
-    assert LabelStore(table).current().by_path == read_examples(table).labels != {files[0]: "sea"}
+        assert len(held(LabelStore(TABLE))) == 3
+    assert len(saved()) == 1
+    assert held(LabelStore(TABLE)) == saved() == yeses(a="sea", b="wood", c="wood")
 
 
-def test_a_label_that_only_agrees_with_a_sure_guess_is_kept_but_not_learnt(files, table):
-    a, b, c, _ = files
-    store = LabelStore(table)
-    store.assign({a: "sea"})
-    store.undo(store.undo(store.confirm({b: "sea", c: "sea"}, sure=[b, c])))
+def test_an_answer_for_many_is_kept_but_not_learnt():
+    for name in "ab":
+        Path(name).touch()
+    store = LabelStore(TABLE)
+    store.undo(store.undo(say(store, "sea", "ab", unlearnt=[os.path.realpath("b")])))
     store.rename("sea", "coast")
-    store.assign({c: "wood"})
-    shutil.copy(table, copy := table.with_name("copy.csv"))
-    decisions = gather_decisions(copy)
-    assert len(decisions.found) == 3
-    assert dict(decisions.to_learn()) == store.current().to_learn() == {a: "coast", c: "wood"}
-    assert LabelStore(copy).current().to_learn() == dict(decisions.to_learn())
+    decisions = gather_decisions(TABLE)
+    assert (len(decisions.found), decisions.to_learn()) == (2, [(os.path.realpath("a"), "coast")])
 
 
-def test_categories_keep_their_places(files, table):
-    store = LabelStore(table)
-    store.create("moor")
-    store.assign(dict(zip(files, ["wood", "sea", "moor", "town"], strict=True)))
-    store.assign({files[0]: "town", files[3]: "wood"})
-    store.rename("sea", "lake")
-    store.undo(store.delete("wood"))
-    assert list(LabelStore(table).categories()) == ["moor", "wood", "lake", "town"]
+@pytest.mark.parametrize(
+    ("version", "table"),
+    [
+        (1, "path,label,scenesig_revision_1\na.jpg,sea,\n"),
+        (2, (FIXTURES / "labels-2.csv").read_text("utf-8")),
+    ],
+)
+def test_a_journal_of_each_format_is_read(version, table, tmp_path):
+    TABLE.write_text(table, "utf-8")
+    journal = journal_path(TABLE.resolve())
+    shutil.copy(FIXTURES / f"journal-{version}.json", journal)
+    journal.write_text(journal.read_text().replace("/photos", str(tmp_path)))
+    store = LabelStore(TABLE)
+    assert held(store) == saved()
+    assert {x for x, is_yes in saved().items() if is_yes} == {("a.jpg", "sea"), ("b.jpg", "wood")}
+    assert store.current()[1][TALLY, "sea", ""]["counts"] == [9, 1, 0]
+    assert store.last_written()["group"] == "Place"
 
 
-def test_a_journal_of_format_1_is_read(files, table, tmp_path):
-    table.write_text("path,label,scenesig_revision_1\na.jpg,sea,\n")
-    shutil.copy(Path(__file__).parents[1] / "fixtures/journal-1.json", journal_path(table))
-    text = journal_path(table).read_text().replace("/photos", str(tmp_path))
-    journal_path(table).write_text(text)
-    store = LabelStore(table)
-    assert store.current().by_path == {files[0]: "sea", files[1]: "wood"}
-    assert store.audits()[0].tallies(store.current().by_path) == {"sea": (9, 1, 0)}
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_interleaved_writers_never_lose_or_invent_a_label(seed, table, tmp_path):
+@pytest.mark.parametrize("seed", range(12))
+def test_two_tabs_with_an_outside_editor_never_lose_or_invent_an_answer(seed):
     rng = random.Random(seed)
-    paths = [str(tmp_path / f"{number}.jpg") for number in range(12)]
-    store = LabelStore(table)
-    truth = {paths[0]: "first"}
-    store.assign(truth)
-    tabs = [dict(truth), dict(truth)]  # what each last showed
-    sheet = tables.read(table)
-    edited = {}
-    for step in range(120):
-        tab, path = rng.choice(tabs), rng.choice(paths)
-        event = rng.choice(["label", "accept", "look", "open", "edit", "save", "restart"])
-        if event == "label":
-            truth[path] = f"typed {step}"
-            store.assign({path: truth[path]})
-        elif event == "accept" and path not in tab:
-            guess = rng.choice(list(truth.values()))
-            store.confirm({path: guess}, {path: ""})
-            truth.setdefault(path, guess)
-        elif event == "look":
-            tab.update(store.current().by_path)
-        elif event == "open":
-            sheet, edited = tables.read(table), {}
-        elif event == "edit":
-            row = rng.choice([row for row in sheet if row["path"]])
-            row["label"] = edited[str(tmp_path / row["path"])] = f"edited {step}"
-        elif event == "save":
-            tables.write(table, sheet)
-            truth |= edited
-            edited = {}
+    store = LabelStore(TABLE)
+    say(store, "sea", "a")
+    truth = yeses(a="sea")
+    steps = [[], []]  # each tab's actions, with the answer before and after
+
+    def opened():
+        return [{name: cell or "" for name, cell in row.items()} for row in tables.read(TABLE)]
+
+    sheet, edits = opened(), {}
+
+    def settle(key, answer):
+        truth.pop(key, None)
+        truth.update({} if answer is None else {key: answer})
+
+    def edit(row, tag, answer):
+        """Return whether that is a change of the row."""
+        cells = [x for name in ("label", "also") for x in row.get(name, "").split(";") if x]
+        said = dict.fromkeys(cells, True) | dict.fromkeys(
+            filter(None, row.get("not", "").split(";")), False
+        )
+        before, said[tag] = said.get(tag), answer
+        row["label"], *others = [x for x, y in said.items() if y] or [""]
+        for other in sheet:
+            other.update({name: other.get(name, "") for name in ("also", "not")})
+        row.update(
+            {"also": ";".join(others), "not": ";".join(x for x, y in said.items() if y is False)}
+        )
+        return before != answer
+
+    for _ in range(150):
+        tab, key = rng.choice(steps), (rng.choice("abcde"), rng.choice(["sea", "wood"]))
+        event = rng.choice("answer answer accept undo open edit save columns restart".split())
+        answer = rng.random() < 0.6
+        if event in ("answer", "accept"):
+            files = (key[0], "") if answer else ("", key[0])
+            if action := say(store, key[1], *files, may_replace=event == "answer"):
+                assert event == "answer" or key not in truth
+                tab.append((action, key, truth.get(key), answer))
+                settle(key, answer)
+        elif event == "undo" and tab:
+            action, key, before, after = tab.pop()
+            store.undo(action)
+            settle(key, before if truth.get(key) == after else truth.get(key))
+        elif event in ("open", "columns"):
+            sheet, edits = opened(), {}
+        if event in ("edit", "columns") and sheet:
+            row = rng.choice(sheet)
+            key, answer = (row["path"], key[1]), rng.choice([True, False, None])
+            if key not in edits and edit(row, key[1], answer):
+                edits[key] = answer
+        if event in ("save", "columns") and sheet:
+            # An edit in a column that is then deleted says nothing, so `not` goes only if unedited.
+            deleted = rng.choice([[WAS], [WAS, "not"][: 1 + (not edits)], ["not"][: not edits]])
+            deleted = deleted * (event == "columns")
+            tables.write(
+                TABLE, [{x: y for x, y in row.items() if x not in deleted} for row in sheet]
+            )
+            for pair in edits.items():
+                settle(*pair)
+            edits = {}
+            if deleted:
+                held(store)
+                sheet = opened()
         if event == "restart" or rng.random() < 0.2:
-            store = LabelStore(table)
-        assert store.current().by_path == truth == read_examples(table).labels
+            store = LabelStore(TABLE)
+        assert held(store) == truth == saved()

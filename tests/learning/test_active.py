@@ -1,58 +1,47 @@
-"""Choosing what to ask, and what the answers show."""
+"""Rough scores for choosing questions, and the intervals of a measurement."""
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, hypergeom
 
-from scenesig.learning.active import OUTSIDE, rough_scores, worth_asking
+from scenesig.learning.active import RoughModel
 from scenesig.learning.components import unit_length
-from scenesig.learning.intervals import Tally, estimate_share
-
-
-def embeddings(kinds, seed=0):
-    centres = np.random.default_rng(9).normal(size=(8, 16))
-    noise = np.random.default_rng(seed).normal(0, 0.4, (len(kinds), 16))
-    return unit_length(centres[kinds] + noise).astype("f4")
+from scenesig.learning.intervals import Tally, estimate_exactly, estimate_share
 
 
 def test_rough_scores_equal_literal_regressions():
-    labels = np.repeat([0, 1, OUTSIDE], 5)
-    examples, others = embeddings(labels), embeddings(np.arange(200) % 8, 1)
-    points = np.column_stack([np.vstack([examples, others]), np.ones(215)])
-    targets = np.vstack([labels[:, None] == [0, 1], np.zeros((200, 2))])
+    rng = np.random.default_rng(0)
+    points = unit_length(rng.normal(size=(60, 5)) + 2 * np.eye(5)[np.arange(60) % 3])
+    is_yes = np.arange(12) % 3 == 0
+    features = np.column_stack([points, np.ones(60)])
+    targets, weights = np.pad(is_yes, (0, 48)) * 1.0, np.repeat([1, 0.02], [12, 48])
 
-    def scores(left_out):
-        weights = np.r_[np.ones(15), np.full(200, 0.05)] * (np.arange(215) != left_out)
-        normal = points.T * weights @ points + 0.1 * np.eye(17)
-        return points @ np.linalg.solve(normal, points.T * weights @ targets)
+    def fitted(weights):
+        normal = features.T * weights @ features + 0.1 * np.eye(6)
+        return np.linalg.solve(normal, features.T @ (weights * targets))
 
-    medians = [np.median([scores(row)[row, x] for row in range(5 * x, 5 * x + 5)]) for x in (0, 1)]
-    expected = scores(-1)[15:] / medians
-    np.testing.assert_allclose(rough_scores(others, examples, labels), expected, atol=1e-3)
-
-
-@pytest.fixture
-def lopsided():
-    """Eight kinds of image, and the questions after many labels of one and few of another."""
-    labels = np.repeat([0, 1], [30, 4])
-    kinds = np.arange(1600) % 8
-    questions = worth_asking(embeddings(kinds, 1), embeddings(labels), labels, 24)
-    return kinds, questions
-
-
-def test_no_question_is_asked_twice(lopsided):
-    _, questions = lopsided
-    assert len(set(questions.rows)) == 24
+    for _ in range(2):
+        held_out = np.array(
+            [features[x] @ fitted(weights * (np.arange(60) != x)) for x in range(60)]
+        )
+        unit = np.median(held_out[:12][is_yes])
+        expected, scores = features @ fitted(weights) / unit, held_out / unit
+        targets[12:] = scores[12:] > 0.8
+        weights[12:] = np.where(scores > 0.8, 0.1, 0.02 * (scores <= 0.5))[12:]
+    model = RoughModel(points[:12], is_yes, points[12:])
+    np.testing.assert_allclose(model.scores(points), expected, atol=1e-4)
+    np.testing.assert_allclose(model.held_out, scores[:12], atol=1e-4)
 
 
-def test_the_first_questions_go_to_unseen_kinds(lopsided):
-    kinds, questions = lopsided
-    assert (kinds[questions.rows[:6]] > 1).all()
-
-
-def test_later_questions_favour_the_smaller_category(lopsided):
-    _, questions = lopsided
-    assert np.count_nonzero(questions.guesses[6:] == 1) > 12
+@pytest.mark.parametrize(("population", "drawn"), [(5, 5), (7, 3), (40, 24), (500, 24)])
+def test_an_exact_interval_covers_the_truth_with_possible_shares(population, drawn):
+    found = [estimate_exactly(Tally(population, drawn, right)) for right in range(drawn + 1)]
+    ends = population * np.array([(x.low, x.high) for x in found])
+    np.testing.assert_allclose(ends, ends.round())
+    assert (ends[:, 0].round() >= range(drawn + 1)).all()
+    for truth in range(population + 1):
+        covers = (ends[:, 0].round() <= truth) & (truth <= ends[:, 1].round())
+        assert hypergeom.pmf(range(drawn + 1), population, truth, drawn) @ covers >= 0.95 - 1e-9
 
 
 @pytest.mark.parametrize("right", [0, 7, 20])

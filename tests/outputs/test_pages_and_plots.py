@@ -54,8 +54,8 @@ def test_a_photo_with_a_rare_reason_can_be_inspected_in_the_report(page, photos,
     figure.click()
     assert rare in figure.inner_text()
     assert figure.locator("img").bounding_box()["width"] > 600
-    page.mouse.click(100, 360)
-    assert page.locator("figure:focus-within").count() == 0
+    page.keyboard.press("Escape")
+    assert rare not in figure.inner_text()
 
 
 def luminance(colour):

@@ -183,19 +183,24 @@ def test_a_row_without_an_id_is_found_by_what_the_index_remembers(monkeypatch):
     assert (row.label, row.decided_by) == ("town", "example")
 
 
+def first_tags(page):
+    return {path: x.answers[0].label for path, x in page.session.store.current()[0].items()}
+
+
 def test_the_labelling_pages_table_follows_its_photos():
     paths = [os.path.realpath(f"photos/2020/{name}0.jpg") for name in ("sea", "wood", "town")]
     with LabellingPage("photos", "mine.csv", "colour", jobs=0) as page:
-        page.session.store.assign(dict(zip(paths, ["a", "b", "c"], strict=True)))
+        for path, tag in zip(paths, "abc", strict=True):
+            page.session.store.answer(tag, {path: True})
     moved = os.path.realpath(SEA.rename("photos/renamed.jpg"))
     add_comment(Path(paths[1]))
     kept = Path(paths[2]).rename("elsewhere.jpg")
     draw(Path(paths[2]), "sea")
     with LabellingPage("photos", "mine.csv", "colour", jobs=0) as page:
-        assert page.session.store.current().by_path == {moved: "a", paths[1]: "b"}
+        assert first_tags(page) == {moved: "a", paths[1]: "b"}
     back = os.path.realpath(kept.rename("photos/back.jpg"))
     with LabellingPage("photos", "mine.csv", "colour", jobs=0) as page:
-        assert page.session.store.current().by_path == {moved: "a", paths[1]: "b", back: "c"}
+        assert first_tags(page) == {moved: "a", paths[1]: "b", back: "c"}
 
 
 def test_corrections_apply_on_top_of_a_shared_model(scenesig):

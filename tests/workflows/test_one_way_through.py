@@ -10,6 +10,7 @@ from scenesig.learning.open_set.fitting import SAMPLE_SIZE
 from scenesig.outputs import write_table
 from scenesig.workflows import Teaching, classify, train
 from tests import tables
+from tests.labelling.person import written
 from tests.processes import wait_until
 
 pytestmark = pytest.mark.slow
@@ -68,8 +69,7 @@ def test_the_page_gives_pythons_rows(archive, from_python, extraction):
         archive / "photos", archive / "labels.csv", DESCRIPTOR, **extraction
     ) as page:
         wait_until(lambda: page.session.indexer.is_done)
-        finisher = page.session.finisher
-        finisher.write(finisher.preview("table", "", "Scene")["plan"])
+        written(page.session, output="table")
     tables.assert_same_rows(text_of(archive / "labels-results.csv"), from_python)
 
 

@@ -1,7 +1,7 @@
 """All that a person has said, on the page and before it, as it stands at one moment."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from scenesig.archive.learnt import decisions_digest
@@ -38,8 +38,9 @@ class Knowledge:
             ).saying(x.answers)
         ]
         others = [*tags, *(x.label for x in earlier if x.is_yes)]
-        # The first spelling stands, so that one cell of the table does not rename a tag.
-        spellings = {label_key(x): x for x in reversed([*others, *(x.label for x in said)])}
+        # The commonest spelling stands, so that one cell of the table does not rename a tag.
+        names = [name for name, _ in Counter(x.label for x in said).most_common()]
+        spellings = {label_key(x): x for x in reversed([*others, *names])}
         standing = settle(
             x._replace(label=spellings.get(label_key(x.label), x.label)) for x in [*earlier, *said]
         )

@@ -54,7 +54,7 @@ def lacking_in(table: EditableTable, journal: Journal) -> dict[str, Entry]:
     def is_shown(path: str, entry: Entry) -> bool:
         row, written = rows.get(path, (Entry(), []))
         is_marked = written == list(entry.answers) and row.serial == entry.serial
-        return set(row.answers) == set(entry.answers) and (is_marked or not entry.answers)
+        return set(row.answers) == set(entry.answers) and (is_marked or path not in rows)
 
     return {path: entry for path, entry in wanted if not is_shown(path, entry)}
 

@@ -174,6 +174,10 @@ class LabellingSession:
         self._take_results()
         return written
 
+    def tagged(self, tag: str) -> Flags:
+        """Tell which photos now have a tag."""
+        return self._has(self.knowledge(), tag)
+
     def _take_results(self) -> None:
         if (earlier := self.finisher.earlier).rows:
             self.learner.guesses = Guesses(self.indexer, earlier.digest, earlier.rows)

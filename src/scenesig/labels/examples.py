@@ -116,7 +116,7 @@ def list_examples(
     for table in sorted(tables, key=LabelTable.is_of_results):  # which may repeat the others
         count = len(examples.decisions)
         add_table(table, examples)
-        if len(examples.decisions) == count and not examples.problems:
+        if table.is_of_results() and len(examples.decisions) == count and not examples.problems:
             log.warning(
                 "%s has no row that a person decided: change a label, or set decided_by to user",
                 table.path,

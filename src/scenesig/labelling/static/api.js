@@ -19,6 +19,7 @@ export async function ask(name, body = {}) {
 // A trouble lasts while the server reports it, an error until the next step, and a note a moment.
 export function say(kind, text) {
   if (messages[kind] === text && kind !== "note") return;
+  if (kind === "trouble" && messages.error === messages.trouble) messages.error = ""; // it is mended
   messages[kind] = text;
   if (kind === "note") {
     clearTimeout(timer);
