@@ -34,13 +34,20 @@ class Browser:
         self._clustered = 0
         self._by_first: dict[int, Integers] = {}
         self._busy = threading.Lock()
+        self._is_stopping = False
         self.matching = lru_cache(maxsize=64)(self._match)
+
+    def close(self) -> None:
+        """Wait for the background, as Python aborts if it exits while a network runs."""
+        self._is_stopping = True
+        with self._busy:
+            pass
 
     def themes(self) -> list[Json] | None:
         """Return them as far as they are known; they are found in the background."""
         ready = int(self._indexer.is_ready.sum())
         is_outgrown = ready > (1 if self._indexer.is_done else 3) * self._clustered
-        if is_outgrown and self._busy.acquire(blocking=False):
+        if is_outgrown and not self._is_stopping and self._busy.acquire(blocking=False):
             threading.Thread(target=self._find_themes, daemon=True).start()
         return [
             {
@@ -135,12 +142,15 @@ class Browser:
             self._by_first |= {int(rows[0]): rows for rows in themes}
             self._themes, self._clustered = themes, len(ready)
             if len(ready) == indexer.is_ready.sum() and indexer.is_done:
-                typical = [[indexer.paths[x] for x in rows[:_COVER]] for rows in themes]
-                with (
-                    suppress(ScenesigError),
-                    indexer.describing() as describer,
-                ):  # they need no names
-                    names = suggest_names(typical, describer)
-                    self._names = {int(x[0]): name for x, name in zip(themes, names, strict=True)}
+                with suppress(ScenesigError):  # they need no names
+                    self._name(themes)
         finally:
             self._busy.release()
+
+    def _name(self, themes: list[Integers]) -> None:
+        typical = [[self._indexer.paths[x] for x in rows[:_COVER]] for rows in themes]
+        with self._indexer.describing() as describer:
+            for rows, name in zip(themes, suggest_names(typical, describer), strict=True):
+                if self._is_stopping:
+                    return
+                self._names[int(rows[0])] = name

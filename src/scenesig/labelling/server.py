@@ -98,6 +98,7 @@ class LabellingPage:
             stack.callback(learner.close)
             finisher = of_archive or TableFinisher(learner, store)
             self.session = LabellingSession(learner, store, finisher)
+            stack.callback(self.session.browser.close)
             logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # thumbnails come in bursts
             try:
                 app = create_app(self.session, token, self._ticket)

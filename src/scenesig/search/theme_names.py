@@ -1,6 +1,7 @@
 """A name for each theme, from SigLIP's zero-shot scores of its most typical photos."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -24,21 +25,19 @@ _NAMES = """
 """
 
 
-def suggest_names(themes: Sequence[Sequence[str]], describer: Describer) -> list[str]:
-    """Return one for each list of files; an empty one if nothing fits, or SigLIP is not at hand."""
+def suggest_names(themes: Sequence[Sequence[str]], describer: Describer) -> Iterator[str]:
+    """Yield one for each list of files; an empty one if nothing fits, or SigLIP is not at hand."""
     if not is_at_hand():
-        return [""] * len(themes)
+        yield from [""] * len(themes)
+        return
     phrases = [" ".join(name.split()) for name in _NAMES.split(",")]
     embedded = Siglip().embed(phrases)
-    teacher = describer.using(as_descriptor(TEACHER))
     shown = [path for paths in themes for path in paths[:_SEEN]]
-    batch = teacher.joined(teacher.files(shown, "Naming themes")).readable()
-    logits = dict(zip((x.key for x in batch.images), embedded.logits(batch.features), strict=True))
-    names = []
+    batches = describer.using(as_descriptor(TEACHER)).files(shown, "Naming themes")
+    seen = (x for batch in batches for x in zip(batch.images, batch.features, strict=True))
     for paths in themes:
-        own = [logits[path] for path in paths[:_SEEN] if path in logits]
-        means = np.mean(own or [np.full(len(phrases), -np.inf)], axis=0)
+        own = [row for image, row in islice(seen, len(paths[:_SEEN])) if not image.problem]
+        means = embedded.logits(np.array(own)).mean(axis=0) if own else np.array([-np.inf])
         first, _, rest = phrases[means.argmax()].partition(" ")
         name = rest if first in ("a", "an", "the") else phrases[means.argmax()]
-        names.append(name if means.max() > _LEAST_LOGIT else "")
-    return names
+        yield name if means.max() > _LEAST_LOGIT else ""
