@@ -196,6 +196,48 @@ def test_on_an_archive_it_starts_from_all_that_is_known(start):
     assert "Scene/sea" not in tags("photos/2020/sea0.jpg")
 
 
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_an_archive_takes_its_answers_along(start, carry):
+    with start(None) as served:
+        teach(served.session, "sea", "wood")
+        written(served.session)
+        before = {x: y["count"] for x, y in learnt(served.session).items()}
+    carry("photos", "elsewhere")
+    session = start(None, "elsewhere").session
+    assert {x: y["count"] for x, y in learnt(session).items()} == before
+    assert min(before.values()) > 10
+    assert len(session.indexer.ids_of(session.knowledge().answers["sea"])) == 10
+
+
+def test_a_corrected_tag_can_be_renamed(start):
+    session = start(None).session
+    teach(session, "sea", "wood")
+    written(session)
+    edit(RESULTS, "town5.jpg", label="sea")
+    written(session)
+    session.rename("sea", "ocean")
+    assert list(learnt(session)) == ["ocean", "wood"]
+    assert "force" not in "".join(written(session)["notes"])
+    written(session, force=True)
+    assert list(learnt(session)) == ["ocean", "wood"]
+    assert ("town5.jpg", "ocean") in corrections()
+    edit(RESULTS, "town6.jpg", label="sea")
+    updated()
+    assert "sea" in learnt(start(None).session)
+
+
+def test_after_a_fresh_start_the_old_tags_go(start):
+    with start(None) as served:
+        teach(served.session, "sea")
+        written(served.session)
+    Path("photos/.scenesig/labels.csv").unlink()
+    session = start(None).session
+    teach(session, "wood")
+    assert written(session)["needsForce"]
+    written(session, force=True)
+    assert tags("photos/2020/sea0.jpg") == []
+
+
 def test_looking_leaves_nothing_in_the_folder(start):
     start(None).close()
     assert not Path("photos/.scenesig").exists()

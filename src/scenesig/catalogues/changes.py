@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from scenesig.errors import FallbackRefused, TooManyRemovals
 from scenesig.labels.results import Row
 
+TOO_MANY = " (too many without `force=True`)"
+
 _MOST_REMOVED = 10
 _MOST_REMOVED_SHARE = 1 / 5
 
@@ -56,7 +58,7 @@ class Tally:
                 f"{label}: {self.present[label]:,} {self.noun} now, "
                 f"{self.added[label]:,} to add, {self.removed[label]:,} to remove"
             )
-            line += " (too many without `force=True`)" * (label in excessive)
+            line += TOO_MANY * (label in excessive)
             lines.append(line + " (not taught in this run)" * (label in self.untaught))
         return lines
 

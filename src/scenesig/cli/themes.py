@@ -48,4 +48,4 @@ def command(
             emit_table(rows, ["theme", "name", "photos", "most typical"])
         elif not out:
             emit_table((row for theme in found for row in theme.rows()), COLUMNS)
-        log.info("Found %s themes.", len(found))
+        log.info("Found %s theme%s.", len(found), "s" * (len(found) != 1))

@@ -8,13 +8,14 @@ from scenesig.archive.examples import copy_of
 from scenesig.archive.place import EXAMPLES, LABELS, Archive
 from scenesig.archive.settings import Settings, merged
 from scenesig.archive.state import State
+from scenesig.catalogues.changes import TOO_MANY
 from scenesig.collection import Extractor
 from scenesig.errors import TooManyRemovals
 from scenesig.files.text import readable
 from scenesig.labelling.cards import Json
 from scenesig.labelling.finishing import Earlier, summary_of
 from scenesig.labelling.knowledge import Knowledge
-from scenesig.labels.names import DEFAULT_GROUP
+from scenesig.labels.names import DEFAULT_GROUP, label_key
 from scenesig.search.words import parse_words
 from scenesig.workflows import update
 
@@ -36,19 +37,22 @@ class ArchiveFinisher:
 
     def write(self, knowledge: Knowledge, choices: Json) -> Json:
         """It needs no preview, as it can be undone."""
+        shown = set(map(label_key, knowledge.answers))
         with self._new_extractor() as extractor:
             try:
                 result = update(
                     self.archive.folder,
                     replace(self._given, xmp=choices["output"] == "tags"),
                     state=self.archive.state,
-                    dropped=knowledge.former_tags().intersection(self._learnt),
+                    dropped=[x for x in self._learnt if label_key(x) not in shown],
                     confirmed=list(knowledge.answers),
                     force=choices["force"],
                     extractor=extractor,
                 )
             except TooManyRemovals as error:
-                return {"needsForce": True, "notes": ["Many tags would go:", *error.lines()[1:]]}
+                lines = [x.replace(TOO_MANY, "") for x in error.lines()[1:]]
+                return {"needsForce": True, "notes": ["Many tags would go:", *lines]}
+        knowledge.store.forget_former_tags()  # the archive may take up such a name again
         self._read()
         notes = [f"The report is {readable(str(result.report))}.", "scenesig undo takes this back."]
         return summary_of(result.publication) | {
@@ -71,6 +75,6 @@ class ArchiveFinisher:
             settings.group or DEFAULT_GROUP,
             [x._replace(path=copies[x]) if is_away.get(x) else x for x in decisions],
             self._learnt if settings.model else [name for name, _ in parse_words(settings.words)],
-            state.rows,
+            [row._replace(path=state.followed(row.path)) for row in state.rows],
             state.learnt.decisions,
         )

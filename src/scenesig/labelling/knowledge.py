@@ -25,10 +25,11 @@ class Knowledge:
     gone
         The answered files that are no longer there.
     own
-        The keys of the tags that only the page teaches.
+        The keys of the tags that only the page teaches, but for corrections.
     """
 
     def __init__(self, store: LabelStore, earlier: Sequence[Decision], tags: Iterable[str]) -> None:
+        self.store = store
         self.entries, self.notes = store.current()
         said = [
             decision
@@ -37,10 +38,13 @@ class Knowledge:
                 path, "", Medium.TABLE, x.content_id, source=str(store.path), teaches=x.teaches
             ).saying(x.answers)
         ]
-        others = [*tags, *(x.label for x in earlier if x.is_yes)]
+        others = [*tags, *(x.label for x in earlier if x.is_yes and not x.is_correction)]
         # The commonest spelling stands, so that one cell of the table does not rename a tag.
         names = [name for name, _ in Counter(x.label for x in said).most_common()]
         spellings = {label_key(x): x for x in reversed([*others, *names])}
+        # The corrections of a renamed tag follow it when the archive is next written.
+        former = {label_key(x) for kind, x, _ in self.notes if kind == FORMER} - spellings.keys()
+        earlier = [x for x in earlier if label_key(x.label) not in former]
         standing = settle(
             x._replace(label=spellings.get(label_key(x.label), x.label)) for x in [*earlier, *said]
         )

@@ -171,7 +171,8 @@ class LabellingSession:
 
     def write(self, choices: Json) -> Json:
         written = self.finisher.write(self.knowledge(), choices)
-        self._take_results()
+        if written.get("isDone"):
+            self._take_results()
         return written
 
     def tagged(self, tag: str) -> Flags:

@@ -52,6 +52,10 @@ class LabelStore(JournalledTable):
         with self._changing() as journal:
             journal.last_written |= choices
 
+    def forget_former_tags(self) -> None:
+        with self._changing() as journal:
+            journal.notes = {key: x for key, x in journal.notes.items() if key[0] != FORMER}
+
     def answer(
         self,
         tag: str,

@@ -185,8 +185,12 @@ def _content(path: Path) -> bytes:
 
 
 def _portable(path: str, folder: str) -> str:
-    """Write a file under the table's folder as a relative path, so that both can move together."""
-    if not Path(path).is_relative_to(folder) or path_to_text(path) != path:
+    """Write a file under the table's folder as a relative path, so that both can move together.
+
+    A hidden folder, such as an archive's state, moves with the one around it.
+    """
+    home = os.path.dirname(folder) if os.path.basename(folder).startswith(".") else folder
+    if not Path(path).is_relative_to(home) or path_to_text(path) != path:
         return path_to_text(path)
     relative = os.path.relpath(path, folder)
     return os.path.join(".", relative) if relative[0].isspace() else relative
