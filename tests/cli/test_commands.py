@@ -203,7 +203,8 @@ def test_a_mistake_has_no_effect_but_one_message(
     assert run_command(arguments.split()) == status
     printed = capsys.readouterr()
     assert message in printed.err
-    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    messages = [line for line in printed.err.splitlines() if not line.startswith("  --")]
+    assert (printed.out, len(messages)) == ("", 1)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 

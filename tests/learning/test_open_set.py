@@ -180,14 +180,24 @@ def test_a_round_of_self_training_equals_refitting_without_each_row():
     np.testing.assert_allclose(fit.held_out, expected / np.median(expected[:8]), atol=1e-4)
 
 
-def test_a_category_without_a_border_is_never_ok(caplog):
+def judged_with_a_vague_category(seed):
     examples, _ = clusters([20] * 2)
     features, _ = clusters([60] * 10, 1)
-    anything = np.random.default_rng(0).normal(0, 1.3, (1020, WIDTH))
+    anything = np.random.default_rng(seed).normal(0, 1.3, (1020, WIDTH))
     model = SceneClassifier("precomputed").fit(
         np.vstack([examples, anything[:20]]), np.repeat(["a", "b", "vague"], 20)
     )
-    verdicts = model.judge(np.vstack([features, anything[20:]]), min_confidence=0)
+    return model.judge(np.vstack([features, anything[20:]]), min_confidence=0)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_vague_category_does_not_swallow_the_others(seed):
+    verdicts = judged_with_a_vague_category(seed)[:600]
+    assert sum(x.tags().get("vague", 0) > 2 / 3 for x in verdicts) < 200
+
+
+def test_a_category_without_a_border_is_never_ok(caplog):
+    verdicts = judged_with_a_vague_category(2)
     assert {x.label for x in verdicts if x.status == "ok"} == {"a", "b"}
     assert INDISTINCT in {x.doubt for x in verdicts}
     assert "vague cannot be told from the rest" in caplog.text

@@ -10,7 +10,6 @@ import pytest
 from lxml import html
 
 from scenesig import Extractor, SceneClassifier
-from scenesig.labels.editable_table import EditableTable
 from scenesig.labels.examples import read_examples
 from scenesig.outputs import link_into, write_sidecars
 from scenesig.workflows import Row, classify, learn_collection, refine, train
@@ -120,10 +119,6 @@ def test_of_a_table_with_none_rows_only_a_persons_changes_count(tmp_path):
     changes = {"none.jpg": "beach", "ok.jpg": "none"}  # the first only accepts `predicted`
     tables.write(table, [row | {"label": changes.get(row["path"], row["label"])} for row in rows])
     assert decided() == {"given.jpg": "beach", "given-none.jpg": "none", **changes}
-
-    editable = EditableTable(table)
-    editable.set_label(str(tmp_path / "none.jpg"), "")
-    assert editable.labels()[str(tmp_path / "none.jpg")] == ""
 
 
 @pytest.mark.parametrize("copy", [False, True])

@@ -59,8 +59,8 @@ def self_train(
         # Where much of the sample are members, their lowest scores would split them too.
         unlabelled = fit.held_out[~is_labelled]
         prior = settings.prior_margin * _class_prior(unlabelled, fit.held_out[is_example])
-        if prior > settings.least_prior:
-            is_outsider &= is_labelled | (fit.held_out < np.quantile(unlabelled, max(1 - prior, 0)))
+        if settings.least_prior < prior < settings.most_prior:
+            is_outsider &= is_labelled | (fit.held_out < np.quantile(unlabelled, 1 - prior))
         weights = np.select(
             [is_example, answers == NO, is_member, is_outsider],
             [
