@@ -50,6 +50,9 @@ def self_train(
     """
     is_example = answers == YES
     weights = np.where(is_labelled, 1, settings.first_weight)
+    # Examples that score like everything else fill the sample, or are vague. Beside other
+    # categories, vague is the safer reading.
+    most_prior = settings.most_prior if (is_labelled & ~is_example).any() else np.inf
     fit = regress(features, is_example, is_example, weights, settings)
     for _ in range(settings.rounds):
         is_member = (fit.held_out > settings.member_score) & (answers == UNKNOWN)
@@ -59,8 +62,8 @@ def self_train(
         # Where much of the sample are members, their lowest scores would split them too.
         unlabelled = fit.held_out[~is_labelled]
         prior = settings.prior_margin * _class_prior(unlabelled, fit.held_out[is_example])
-        if settings.least_prior < prior < settings.most_prior:
-            is_outsider &= is_labelled | (fit.held_out < np.quantile(unlabelled, 1 - prior))
+        if settings.least_prior < prior < most_prior:
+            is_outsider &= is_labelled | (fit.held_out < np.quantile(unlabelled, max(1 - prior, 0)))
         weights = np.select(
             [is_example, answers == NO, is_member, is_outsider],
             [

@@ -23,7 +23,7 @@ class Settings:
     outsider_neighbourhood: float = 0.5  # the most that its neighbours may score on average
     prior_margin: float = 1.26  # on the estimated share of members, which are never outsiders
     least_prior: float = 0.12  # below it, that estimate is too rough to use
-    most_prior: float = 0.5  # above it, the examples may merely score like everything else
+    most_prior: float = 0.5  # unless the category alone is taught
     example_weight: float = 0.4
     member_weight: float = 0.05
     outsider_weight: float = 0.8
