@@ -20,7 +20,7 @@ from scenesig.archive.place import (
     followed,
 )
 from scenesig.archive.results import checked, rows_as_written
-from scenesig.archive.settings import Settings, with_paths, without
+from scenesig.archive.settings import OPTIONS, Settings, with_paths, without
 from scenesig.archive.settings_file import SettingsFile, parse_settings, spell_settings
 from scenesig.errors import OutputError
 from scenesig.files.atomic import swap_content, temporary_name
@@ -68,13 +68,8 @@ class State:
         if not first.exists() or self._stored.folder == str(self.archive.folder):
             return self.settings
         stored, present = self._stored.settings.chosen(), self.settings.chosen()
-        outputs = {
-            "links": "link-into",
-            "out": "out",
-            "report": "report",
-            "save_model": "save-model",
-        }
-        shared = [key for x, key in outputs.items() if x in stored and stored[x] == present[x]]
+        outputs = {x: OPTIONS[x].name for x in ("link-into", "out", "report", "save-model")}
+        shared = [key for key, x in outputs.items() if x in stored and stored[x] == present[x]]
         if shared:
             log.warning(
                 "This is a copy of %s, which keeps its %s. Give the copy its own",

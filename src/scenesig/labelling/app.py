@@ -42,34 +42,9 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
     """
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.config["MAX_CONTENT_LENGTH"] = 4 * 2**20
-    tickets = [ticket]
+    _protect(app, token, ticket)
     actions = list[Action]()
     registering = threading.Lock()
-
-    @app.before_request
-    def guard() -> ResponseReturnValue | None:
-        port = request.environ["SERVER_PORT"]
-        # Against cross-site request forgery and DNS rebinding.
-        host = request.headers.get("Host")
-        if host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
-            abort(403, "this server answers only to its own address")
-        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
-            abort(403, "requests from other sites are refused")
-        given = request.path[1:].partition("/")[0].encode(errors="replace")
-        if any(secrets.compare_digest(given, unused.encode()) for unused in tickets):
-            tickets.clear()
-            return redirect(f"/{token}/")
-        if not secrets.compare_digest(given, token.encode()):
-            abort(403, "use the address that scenesig label printed when it last started")
-        return None
-
-    @app.after_request
-    def add_headers(response: Response) -> Response:
-        if request.endpoint == "static" and response.status_code < 400:
-            response.mimetype = _MEDIA_TYPES[request.path.rpartition(".")[2]]
-        response.headers.update(_HEADERS)
-        response.headers.setdefault("Cache-Control", "no-store")
-        return response
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
@@ -153,3 +128,33 @@ def create_app(session: LabellingSession, token: str, ticket: str) -> Flask:
         return {"action": number if action else None, "tag": tag}
 
     return app
+
+
+def _protect(app: Flask, token: str, ticket: str) -> None:
+    """Refuse any request but the page's own, and give each response its security headers."""
+    tickets = [ticket]
+
+    @app.before_request
+    def guard() -> ResponseReturnValue | None:
+        port = request.environ["SERVER_PORT"]
+        # Against cross-site request forgery and DNS rebinding.
+        host = request.headers.get("Host")
+        if host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
+            abort(403, "this server answers only to its own address")
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            abort(403, "requests from other sites are refused")
+        given = request.path[1:].partition("/")[0].encode(errors="replace")
+        if any(secrets.compare_digest(given, unused.encode()) for unused in tickets):
+            tickets.clear()
+            return redirect(f"/{token}/")
+        if not secrets.compare_digest(given, token.encode()):
+            abort(403, "use the address that scenesig label printed when it last started")
+        return None
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        if request.endpoint == "static" and response.status_code < 400:
+            response.mimetype = _MEDIA_TYPES[request.path.rpartition(".")[2]]
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response

@@ -115,7 +115,7 @@ class TableFinisher:
         if last.get("output") == output == "tags" and not is_same_label(last["group"], group):
             notes.append(
                 f"The tags under {last['group']} stay, so photos will have both. To take those "
-                f"out, run scenesig untag for that group."
+                "out, run scenesig untag for that group."
             )
         too_many = [
             f"{label} would lose {x.removed[label]:,} of its {x.present[label]:,} {x.noun}."

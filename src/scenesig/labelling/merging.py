@@ -48,15 +48,16 @@ def take_in(table: EditableTable, journal: Journal) -> None:
 
 def lacking_in(table: EditableTable, journal: Journal) -> dict[str, Entry]:
     """Return the entries that the table does not show, or has no mark of."""
-    rows = table.entries() if journal.last_serial() else {}
-    wanted = journal.entries.items() if journal.last_serial() else ()
+    if not journal.last_serial():
+        return {}
+    rows = table.entries()
 
     def is_shown(path: str, entry: Entry) -> bool:
         row, written = rows.get(path, (Entry(), []))
         is_marked = written == list(entry.answers) and row.serial == entry.serial
         return set(row.answers) == set(entry.answers) and (is_marked or path not in rows)
 
-    return {path: entry for path, entry in wanted if not is_shown(path, entry)}
+    return {path: entry for path, entry in journal.entries.items() if not is_shown(path, entry)}
 
 
 def _meaning(answers: Sequence[Answer]) -> dict[str, bool]:

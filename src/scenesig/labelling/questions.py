@@ -91,12 +91,11 @@ class Questions:
         return {(TALLY, tag, ""): {"sample": name, "counts": counts}}
 
     def progress(self, knowledge: Knowledge, tag: str) -> Json:
-        """Return a tag's measured precision, and how much its last answers have changed it."""
+        """Return a tag's measured precision, and whether its last answers changed it little."""
         note = knowledge.notes.get((TALLY, tag, ""))
         changed = self._share_changed(knowledge, tag)
         return {
             "precision": note and _estimate(Tally(*note["counts"])),
-            "changed": changed,
             "isSettled": changed is not None and changed < SETTLED_SHARE,
         }
 

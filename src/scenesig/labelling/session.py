@@ -184,14 +184,13 @@ class LabellingSession:
             self.learner.guesses = Guesses(self.indexer, earlier.digest, earlier.rows)
 
     def _summary(self, knowledge: Knowledge, tag: str) -> Json:
-        has, guesses = self._has(knowledge, tag), self.learner.guesses
+        has = self._has(knowledge, tag)
         given = self.indexer.ids_of(
             path for path, is_yes in knowledge.answers[tag].items() if is_yes
         )
         return self.questions.progress(knowledge, tag) | {
             "name": tag,
             "count": int(has.sum()),
-            "unsure": int((guesses.unsure[tag] & self.questions.is_open(knowledge, tag)).sum()),
             "answers": len(knowledge.answers[tag]),
             "cover": list(
                 dict.fromkeys([*given[:_COVER].tolist(), *np.flatnonzero(has)[:_COVER].tolist()])

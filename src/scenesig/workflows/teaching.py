@@ -46,7 +46,7 @@ class Teaching:
         if self.words and (self.model or self.refine):
             raise UsageError("`words=` teaches a new model, so it takes no `model=` or `refine=`")
         if not (self.examples or self.tagged or self.words or self.model):
-            raise nothing_taught()
+            raise _nothing_taught()
         if self.model and (self.descriptor or self.classifier or self.refine):
             raise UsageError(
                 "`descriptor=`, `classifier=` and `refine=` need `examples=`, not `model=`"
@@ -56,7 +56,7 @@ class Teaching:
         check_learner(self.classifier or "default")
 
 
-def nothing_taught() -> UsageError:
+def _nothing_taught() -> UsageError:
     """Return the error that names every way to start."""
     return UsageError("nothing says which tags to give; start in one of these ways:").with_details(
         [
